@@ -1,0 +1,1 @@
+"""Kernel tests for credal sets of Bayesian models, priors, chains and ensembles."""

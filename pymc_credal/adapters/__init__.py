@@ -1,0 +1,1 @@
+"""Turn fits, frames and ensembles into validated, labelled samples."""

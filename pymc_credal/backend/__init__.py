@@ -1,0 +1,1 @@
+"""Kernels, alignment and resampling, on arrays alone."""

@@ -1,0 +1,73 @@
+"""The clean arrays that the backend takes. Adapters validate; nothing here does."""
+
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias
+
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+#: A NumPy or a Dask array, of any real or boolean dtype, with finite values. Never written to.
+Chunked: TypeAlias = Any
+
+
+@dataclass(frozen=True)
+class Steps:
+    """Where a sample's rows lie in their Markov chains.
+
+    A step is one (chain, draw). Steps are sorted by chain, then by draw, and so are the rows.
+    """
+
+    chain: Array  # (step,) str: the chain's label
+    draw: Array  # (step,) int: the draw's label, so thinned fits still line up with whole ones
+    size: Array  # (step,) int, at least 1: rows in the step; a replicate data set has many
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One vertex. With neither `steps` nor `units`, its rows are independent."""
+
+    values: Chunked  # (row, column)
+    steps: Steps | None = None
+    units: Array | None = None  # (row,) int >= 0; a code means one unit in all samples of a test
+    weights: Array | None = None  # (row,) importance weights that sum to 1; only with `steps`
+
+    def __len__(self) -> int:
+        return int(self.values.shape[0])
+
+
+@dataclass(frozen=True)
+class Covariate:
+    """One known value for each observation."""
+
+    name: str
+    values: Array  # (observation,) float, or int codes into `levels`
+    levels: tuple[str, ...] | None = None
+
+
+#: How predictive draws relate to the data: fitted to them ("training"), reweighted to leave each
+#: out ("loo"), whole replicate data sets for unseen data ("whole"), or unrelated forecasts.
+Relation: TypeAlias = Literal["training", "loo", "whole", "separate"]
+
+
+@dataclass(frozen=True)
+class Predictive:
+    """Observations, each paired with its own draws from every model."""
+
+    observed: Array  # (observation, outcome) float64; a categorical outcome holds codes from 0
+    draws: tuple[Chunked, ...]  # for each model (draw, observation, outcome); draw counts may differ
+    n_levels: tuple[int, ...]  # for each outcome: its number of categories, or 0 if it is numeric
+    relation: Relation
+    covariates: tuple[Covariate, ...] = ()
+    #: "loo" only. For each model (draw, observation): PSIS weights that sum to 1 over the draws.
+    weights: tuple[Chunked, ...] | None = None
+    #: "training" only. For each model, its effective number of parameters per observation.
+    leverage: tuple[float, ...] | None = None
+
+
+@dataclass(frozen=True)
+class Forecasts:
+    """An ensemble's class probabilities, with the labels that came true."""
+
+    probabilities: Array  # (case, member, class) float32 or float64; rows sum to 1 up to rounding
+    labels: Array  # (case,) int: positions on the class axis
+    covariates: tuple[Covariate, ...] = ()
