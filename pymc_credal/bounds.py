@@ -133,7 +133,7 @@ def _mean(values: Array, sample: Sample) -> tuple[float, float]:
         return float(values[0]), 0.0
     values = values.astype(float)
     weights = 1 / len(values) if sample.weights is None else sample.weights
-    mean = float(np.sum(weights * values))
+    mean = float(np.average(values, weights=sample.weights))
     # The estimate's error is the sum of these terms; a step's rows count as one.
     terms = weights * (values - mean)
     if sample.steps is not None:

@@ -1,7 +1,9 @@
 """Fit one model under a family of priors."""
 
 import inspect
-from collections.abc import Callable, Mapping
+import logging
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -72,10 +74,14 @@ def fit_priors(
     label = TextColumn("Fitting {task.description}", markup=False)
     columns = (label, BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
     fits = {}
-    with Progress(*columns, console=Console(stderr=True), disable=not progressbar) as progress:
+    # No refreshing thread: PyMC may fork its workers, and one could inherit a held lock.
+    progress = Progress(
+        *columns, console=Console(stderr=True), auto_refresh=False, disable=not progressbar
+    )
+    with progress, _quiet_sampling():
         task = progress.add_task("", total=len(models))
         for (name, model), own_seeds in zip(models.items(), seeds, strict=True):
-            progress.update(task, description=name)
+            progress.update(task, description=name, refresh=True)
             try:
                 fits[name] = _fit(model, own_seeds, sample_kwargs)
             except Exception as error:
@@ -83,6 +89,18 @@ def fit_priors(
                 raise
             progress.advance(task)
     return fits
+
+
+@contextmanager
+def _quiet_sampling() -> Iterator[None]:
+    """Hide PyMC's running commentary. Its convergence warnings use another logger."""
+    logger = logging.getLogger("pymc.sampling")
+    level = logger.level
+    logger.setLevel(max(logger.getEffectiveLevel(), logging.WARNING))
+    try:
+        yield
+    finally:
+        logger.setLevel(level)
 
 
 def _build_all(build_model: Any, priors: Any) -> dict[str, Any]:
