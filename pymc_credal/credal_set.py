@@ -1,6 +1,5 @@
 """`CredalSet`: the convex hull of distributions that are each known through a sample."""
 
-import html
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any, Literal
 
@@ -18,8 +17,7 @@ from pymc_credal.adapters.vertices import is_named_collection, read_vertices, sp
 from pymc_credal.bounds import Bounds
 from pymc_credal.errors import InputError, warn
 from pymc_credal.limits import MIN_POINTS
-
-_SHOWN = 20
+from pymc_credal.set_display import set_html, set_text
 
 
 class CredalSet:
@@ -264,19 +262,15 @@ class CredalSet:
         if not wanted or repeated(wanted) is not None or not all(name in self for name in wanted):
             raise InputError(
                 f"{names!r} must name distinct vertices of the set, which has: "
-                f"{listing(self._vertices, _SHOWN)}."
+                f"{listing(self._vertices, 20)}."
             )
         return self._of({name: self._vertices[name] for name in wanted})
 
     def __repr__(self) -> str:
-        title, rows = _summary(self._vertices)
-        width = max(len(name) for name, _ in rows)
-        return "\n".join([title, *(f"  {name:<{width}}  {size}" for name, size in rows)])
+        return set_text(self._vertices)
 
     def _repr_html_(self) -> str:
-        title, rows = _summary(self._vertices)
-        body = "".join(f"<tr><th>{html.escape(n)}</th><td>{size}</td></tr>" for n, size in rows)
-        return f"<div><p>{html.escape(title)}</p><table>{body}</table></div>"
+        return set_html(self._vertices)
 
 
 def _checked(vertices: dict[str, LabelledSample]) -> dict[str, LabelledSample]:
@@ -286,29 +280,6 @@ def _checked(vertices: dict[str, LabelledSample]) -> dict[str, LabelledSample]:
         check_size(0, MIN_POINTS, "point", where)
     column_orders(described)
     return vertices
-
-
-def _summary(vertices: Mapping[str, LabelledSample]) -> tuple[str, list[tuple[str, str]]]:
-    """A title, and a name and size for each of the first vertices."""
-
-    def count(number: int, noun: str) -> str:
-        return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-    def size(sample: LabelledSample) -> str:
-        if (steps := sample.steps) is None:
-            return count(len(sample), "point")
-        text = f"{count(len(steps.size), 'draw')} in {count(len(set(steps.chain)), 'chain')}"
-        text += f", {count(len(sample), 'point')}" if len(sample) > len(steps.size) else ""
-        return text if sample.weights is None else f"{text}, weighted"
-
-    samples = list(vertices.values())
-    columns = next((sample for sample in samples if sample.names), samples[0]).columns
-    title = (
-        f"CredalSet of {len(samples):,} {'vertex' if len(samples) == 1 else 'vertices'}, with "
-        f"{count(len(columns), 'column')}: {listing(columns, 6)}"
-    )
-    rows = [(name, size(vertices[name])) for name in list(vertices)[:_SHOWN]]
-    return title, rows + [("...", f"and {len(samples) - _SHOWN:,} more")] * (len(samples) > _SHOWN)
 
 
 def as_vertices(

@@ -19,7 +19,7 @@ from pymc_credal.adapters.fits import (
 from pymc_credal.adapters.labelled import LabelledSample, repeated
 from pymc_credal.adapters.matching import check_vertex_count, rows_by_code
 from pymc_credal.adapters.samples import is_group
-from pymc_credal.adapters.stacking import as_dataset, stack_draws
+from pymc_credal.adapters.stacking import as_dataset, chunk_large, stack_draws
 from pymc_credal.errors import InputError
 
 PREDICTIVE_GROUPS = ("posterior_predictive", "prior_predictive", "predictions")
@@ -53,7 +53,7 @@ def read_draws(fits: Any, selection: Selection) -> dict[str, LabelledSample]:
                 _check_same_variables(variables, name)
             sample_dims = infer_sample_dims(dataset, selection.sample_dims, where)
             obs_dims = _observation_dims(dataset, groups, sample_dims, selection, where)
-            dataset = select_coords(dataset, selection.coords, where)
+            dataset = chunk_large(select_coords(dataset, selection.coords, where), sample_dims)
             for label, part in _split(dataset, selection.over, where):
                 vertex = name if label is None else f"{name}/{label}" if len(named) > 1 else label
                 vertices.append((vertex, _stack(part, where, sample_dims, obs_dims)))
@@ -199,6 +199,8 @@ def _split(dataset: xr.Dataset, over: Any, where: str) -> Iterator[tuple[str | N
             f'over="{over}" is no dimension of {listing(lacking)} in {where}. Choose variables '
             "that all have it, with var_names=."
         )
+    if over not in dataset.coords:  # Else a chain would forget which one it was.
+        dataset = dataset.assign_coords({over: dataset[over].values})
     codes, labels = pd.factorize(dataset[over].values)
     if (codes < 0).any():
         raise InputError(f'over="{over}" has missing labels in {where}. Fill them in.')

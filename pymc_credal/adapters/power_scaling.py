@@ -15,7 +15,7 @@ from pymc_credal.adapters.labelled import LabelledSample, read_only, repeated
 from pymc_credal.adapters.matching import check_vertex_count
 from pymc_credal.adapters.psis import pareto_k_threshold, psis_weights
 from pymc_credal.adapters.rows import check_size
-from pymc_credal.adapters.stacking import stack_draws
+from pymc_credal.adapters.stacking import chunk_large, stack_draws
 from pymc_credal.backend.records import Array
 from pymc_credal.errors import InputError
 from pymc_credal.limits import MIN_DRAWS
@@ -119,7 +119,7 @@ def _total(
         density = density.isel({dim: own.get_indexer(wanted)})
     sums = [
         array.variable.sum([d for d in array.dims if d not in dims], skipna=False, dtype=float)
-        for array in density.data_vars.values()
+        for array in chunk_large(density, dims).data_vars.values()
     ]
     return sum(sums[1:], sums[0])
 

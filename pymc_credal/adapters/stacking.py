@@ -175,14 +175,20 @@ def _stack(dataset: xr.Dataset, where: str, row_dims: tuple[str, ...]) -> Labell
     return LabelledSample(read_only(values), sizes=sizes, **_label_columns(dataset, sizes))
 
 
-def _lazy_if_large(variable: Any, row_dims: tuple[str, ...]) -> Any:
+def chunk_large(dataset: xr.Dataset, row_dims: Sequence[str]) -> xr.Dataset:
+    """The dataset, with Dask arrays for the large variables that are still on disk."""
+    variables = {name: dataset.variables[name] for name in dataset.data_vars}
+    return dataset.assign({name: _lazy_if_large(var, row_dims) for name, var in variables.items()})
+
+
+def _lazy_if_large(variable: Any, row_dims: Sequence[str]) -> Any:
     on_disk = not variable._in_memory and variable.chunks is None
     if not (on_disk and variable.nbytes > LAZY_BYTES and importlib.util.find_spec("dask")):
         return variable
     # Chunks of whole rows, split along the leading dimensions only, reshape with no shuffle.
     chunks: dict[Any, int] = dict.fromkeys(variable.dims, -1)
     n_bytes = variable.nbytes
-    for dim in row_dims:
+    for dim in (dim for dim in row_dims if dim in variable.dims):
         n_bytes //= variable.sizes[dim]
         chunks[dim] = max(_CHUNK_BYTES // n_bytes, 1)
         if n_bytes <= _CHUNK_BYTES:
