@@ -81,6 +81,15 @@ def _groups(fit: Any, what: str) -> dict[str, xr.Dataset]:
     return groups
 
 
+def as_pymc_fit(groups: Mapping[str, xr.Dataset]) -> Any:
+    """Groups in the container that the installed PyMC takes."""
+    import arviz
+
+    if arviz.__version__.startswith("0."):
+        return arviz.InferenceData(**groups)
+    return xr.DataTree.from_dict(groups)
+
+
 def named_fits(fits: Any, argument: str) -> dict[str, object]:
     """Name one fit, or a dict or list of them. Anything else counts as one unchecked item.
 

@@ -1,0 +1,273 @@
+"""What `given=`, `by=` and `coords=` refer to: one known value for each observation."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from pymc_credal.adapters.axes import (
+    Axis,
+    axes_of,
+    flat_labels,
+    labelled,
+    match,
+    same_values,
+    sizes,
+)
+from pymc_credal.adapters.fits import listing
+from pymc_credal.backend.records import Array, Covariate
+from pymc_credal.errors import InputError
+from pymc_credal.limits import MAX_COLUMNS, check_limit
+
+Columns = dict[str, pd.Series]
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Where observations lie: on all cells of `axes`, which may be some `cells` of a `whole`."""
+
+    axes: tuple[Axis, ...]
+    whole: tuple[Axis, ...] = ()  # with imputed outcomes, the rows before any were set aside
+    cells: Array | None = None
+
+    def __len__(self) -> int:
+        return math.prod(map(len, self.axes))
+
+    def labels(self) -> Array:
+        return flat_labels(self.axes) if self.cells is None else flat_labels(self.whole)[self.cells]
+
+    def place(self, array: xr.DataArray, name: str, what: str, notes: list[str]) -> Columns:
+        """One value per observation, for each column of an array."""
+        source, axes, cells = axes_of(array), self.axes, None
+        if self.cells is not None and len(self) not in array.shape:
+            axes, cells = self.whole, self.cells
+        count = math.prod(map(len, axes))
+        if len(axes) > 1 and array.shape[:1] == (count,) and count not in map(len, axes):
+            product = pd.MultiIndex.from_product([axis.labels for axis in axes])
+            axes = (Axis("<cells>", product.to_flat_index()),)
+        remedy = "Pass one value, or one row, for each observation."
+        found = match(
+            source, axes, what, "the observations", notes, extra=True, partial=True, remedy=remedy
+        )
+        spare = [axis for axis in found.spare if len(axis) != 1]
+        check_limit(math.prod(map(len, spare)), MAX_COLUMNS, f"Columns of {what}", "Pass fewer.")
+        variable = found.apply(array.variable.compute()).set_dims(sizes([*axes, *spare]))
+        table = variable.to_numpy().reshape(count, -1)[slice(None) if cells is None else cells]
+        names = [f"{name}[{label}]" for label in flat_labels(spare)] if spare else [name]
+        if len(set(names)) < len(names):
+            raise InputError(f"{what} has columns with the same label. Rename them.")
+        categories = array.attrs.get("categories") if array.attrs.get("pandas") is True else None
+        if isinstance(array.dtype, pd.CategoricalDtype):
+            categories = array.dtype.categories
+        return {
+            key: pd.Series(column if categories is None else pd.Categorical(column, categories))
+            for key, column in zip(names, table.T, strict=True)
+        }
+
+
+@dataclass(frozen=True)
+class Scope:
+    """The names that one model knows."""
+
+    title: str  # such as: constant_data of model "a"
+    grid: Grid
+    rows: Array  # for each observation in the common order, its position in `grid`
+    constants: Mapping[Any, xr.DataArray]
+    coords: Mapping[Any, xr.DataArray]
+    outcomes: frozenset[str] = frozenset()
+
+    def find(self, name: str, what: str, notes: list[str]) -> Columns:
+        """A name's columns, in the common order; none if it is unknown."""
+        dims = {axis.name: axis for axis in (*self.grid.axes, *self.grid.whole)}
+        if name in self.constants:
+            array = self.constants[name]
+        elif name in self.coords:
+            array = self.coords[name]
+        elif name in dims:
+            array = xr.DataArray(np.asarray(dims[name].labels), dims=name)
+        else:
+            bases = [str(base) for base in self.constants if name.startswith(f"{base}[")]
+            columns = self.find(bases[0], what, notes) if bases else {}
+            return {name: columns[name]} if name in columns else {}
+        placed = self.grid.place(array, name, what, notes)
+        return {key: column.iloc[self.rows] for key, column in placed.items()}
+
+
+def look_up(name: str, argument: str, scopes: Sequence[Scope], notes: list[str]) -> Columns:
+    """A name's values in whichever models know it, which must agree."""
+    what = f'{argument}="{name}"'
+    if any(name in scope.outcomes for scope in scopes):
+        raise _outcome_error(what)
+    found = [(scope, columns) for scope in scopes if (columns := scope.find(name, what, notes))]
+    if not found:
+        places = "; or in ".join(
+            f"{s.title}, which has: {listing(s.constants)}" for s in scopes[:4]
+        )
+        example = "values" if argument == "by" else f'{{"{name}": values}}'
+        raise InputError(
+            f"{what} is no coordinate of the observations, and is not in {places}. "
+            f"Pass the values instead: {argument}={example}."
+        )
+    first, columns = found[0]
+    for scope, others in found[1:]:
+        if len(others) != len(columns) or not all(
+            same_values(column.to_numpy(), others.get(key, twin).to_numpy())
+            for (key, column), twin in zip(columns.items(), others.values(), strict=True)
+        ):
+            raise InputError(
+                f"{what} has different values in {first.title} and {scope.title}. "
+                "Pass the values that you mean instead of the name."
+            )
+    if name not in first.constants and name in columns:
+        # Labels name groups, unless they are measurements or differ for every observation.
+        column = columns[name]
+        if column.dtype.kind in "iu" and not column.is_unique:
+            return {name: column.astype("category")}
+    return columns
+
+
+def read_covariates(
+    value: Any, argument: str, grid: Grid, scopes: Sequence[Scope], notes: list[str]
+) -> list[Covariate]:
+    """Resolve `given=` or `by=`. A missing value is NaN, or the code -1."""
+    if value is None:
+        return []
+    columns: Columns = {}
+    for name, values in _entries(value, argument, len(grid)):
+        if values is None:
+            found = look_up(name, argument, scopes, notes)
+        else:
+            what = argument if name == argument else f'{argument}["{name}"]'
+            found = grid.place(labelled(values, what), name, what, notes)
+        if repeated := columns.keys() & found.keys():
+            raise InputError(f"{argument} has {listing(repeated)} twice. Give each name once.")
+        columns |= found
+        check_limit(len(columns), MAX_COLUMNS, f"Columns of {argument}", "Pass fewer.")
+    if argument == "by" and len(columns) != 1:
+        raise InputError(
+            f"by must give one label for each observation, but it has the columns: "
+            f"{listing(columns)}. Pick one, or join them into one label."
+        )
+    return [_encode(name, column, argument) for name, column in columns.items()]
+
+
+def _entries(value: Any, argument: str, count: int) -> list[tuple[str, Any]]:
+    """(name, values) pairs; the values are None for a name to look up."""
+    if isinstance(value, str):
+        return [(value, None)]
+    if isinstance(value, xr.DataTree):
+        value = value.to_dataset()
+    if isinstance(value, Mapping | pd.DataFrame):
+        return [(str(name), np.nan if item is None else item) for name, item in value.items()]
+    texts = isinstance(value, list | tuple) and all(isinstance(item, str) for item in value)
+    if texts and len(value) != count:
+        return [(name, None) for name in value]
+    name = getattr(value, "name", None)
+    return [(name if isinstance(name, str) else argument, value)]
+
+
+def _encode(name: str, column: pd.Series, argument: str) -> Covariate:
+    if column.dtype == object:
+        column = column.where(column.notna(), np.nan).infer_objects()
+    kind = column.dtype.kind
+    if kind == "f":
+        column = column.where(np.isfinite(column))
+    if argument != "by" and kind in "iuf":
+        return Covariate(name, column.to_numpy(dtype=np.float64, na_value=np.nan))
+    if argument != "by" and kind in "mM":
+        elapsed = column - column.min() if kind == "M" else column
+        return Covariate(name, elapsed.dt.total_seconds().to_numpy(np.float64, na_value=np.nan))
+    try:
+        if kind == "c":
+            raise TypeError("complex")
+        codes, uniques = pd.factorize(column, sort=True)
+    except TypeError as error:
+        raise InputError(
+            f'{argument}: "{name}" holds values that are neither real numbers nor labels of one '
+            "type. Convert them to numbers or to text."
+        ) from error
+    levels = tuple(map(str, uniques))
+    if len(set(levels)) < len(levels):
+        raise InputError(f'{argument}: "{name}" mixes labels such as 1 and "1". Use one type.')
+    return Covariate(name, np.asarray(codes, dtype=np.int64), levels)
+
+
+def missing(covariate: Covariate) -> Array:
+    return np.isnan(covariate.values) if covariate.levels is None else covariate.values < 0
+
+
+def take_covariate(covariate: Covariate, rows: Array) -> Covariate:
+    """Some rows, none of them missing, with only the levels that they use."""
+    values = covariate.values[rows]
+    if covariate.levels is None:
+        return Covariate(covariate.name, values)
+    used, codes = np.unique(values, return_inverse=True)
+    return Covariate(covariate.name, codes, tuple(covariate.levels[code] for code in used))
+
+
+def refuse_outcomes(covariates: Sequence[Covariate], argument: str, outcomes: Array) -> None:
+    """Raise if a covariate repeats a column of `outcomes` (observation, outcome)."""
+    for covariate in covariates:
+        forms = [covariate.values]
+        if covariate.levels is not None:
+            numbers = pd.to_numeric(pd.Series(covariate.levels), errors="coerce").to_numpy(float)
+            forms += [numbers[covariate.values]] if np.isfinite(numbers).all() else []
+        for values in (form for form in forms if form.min() < form.max()):
+            alike = np.isclose(outcomes[:8], values[:8, None]).all(axis=0)
+            if any(same_values(values, outcomes[:, column]) for column in np.flatnonzero(alike)):
+                raise _outcome_error(f'{argument}="{covariate.name}"')
+
+
+def _outcome_error(what: str) -> InputError:
+    return InputError(
+        f"{what} is an outcome. The predictions are not conditional on it, so even a true model "
+        "would be rejected. Use only what was known before the outcome."
+    )
+
+
+def complete_rows(
+    gaps: Mapping[str, Array], labels: Array, chosen: Array, nan_policy: str
+) -> tuple[Array, int]:
+    """The chosen rows where nothing is missing, and how many were dropped.
+
+    `gaps` maps a description to a mask of missing rows; `chosen` is a mask too.
+    """
+    keep = chosen.copy()
+    for what, gap in gaps.items():
+        if nan_policy == "raise" and (where := gap & chosen).any():
+            raise InputError(
+                f"{what} is NaN, infinite or masked at {where.sum():,} of {chosen.sum():,} "
+                f'observations: {listing(labels[where], 5)}. Mend them, or pass nan_policy="omit".'
+            )
+        keep &= ~gap
+    return np.flatnonzero(keep), int(chosen.sum() - keep.sum())
+
+
+def check_nan_policy(nan_policy: str) -> None:
+    if nan_policy not in ("raise", "omit"):
+        raise InputError(f'nan_policy={nan_policy!r} must be "raise" or "omit".')
+
+
+def selected(values: Any, wanted: Any, name: str) -> Array:
+    """A mask of the values that an entry of `coords=` picks: a label, several, or a slice."""
+    index = pd.Index(np.asarray(values))
+    known = index.unique()
+    try:
+        if isinstance(wanted, slice):
+            picks = known[known.slice_indexer(wanted.start, wanted.stop, wanted.step)]
+        else:
+            picks = pd.Index(np.atleast_1d(np.asarray(wanted)))
+            picks = pd.to_datetime(picks) if known.dtype.kind == "M" else picks
+    except (KeyError, TypeError, ValueError):
+        picks = known[:0]
+    absent = picks[~picks.isin(known)]
+    if len(absent) or not len(picks):
+        raise InputError(
+            f'coords: "{name}" has no label {listing(absent, 5) if len(absent) else wanted}. '
+            f"It has: {listing(known)}."
+        )
+    return np.asarray(index.isin(picks))

@@ -1,0 +1,79 @@
+"""Outcomes as numbers: text and categories become the same codes in the data and the draws."""
+
+import numpy as np
+import pandas as pd
+
+from pymc_credal.adapters.fits import listing
+from pymc_credal.adapters.pairing import Paired
+from pymc_credal.adapters.slabs import is_dask, slabs
+from pymc_credal.backend.records import Array, Chunked
+from pymc_credal.errors import InputError
+
+Levels = tuple[str, ...] | None
+
+
+def _is_text(values: Chunked) -> bool:
+    if values.dtype.kind == "O":
+        return isinstance(np.asarray(values[(slice(1),) * values.ndim]).item(), str | bytes)
+    return values.dtype.kind in "UST"
+
+
+def encode_data(variable: Paired, columns: Array, names: Array) -> tuple[Array, Levels]:
+    """The data as floats (observation, column), NaN where missing, and their levels if any."""
+    data, levels = variable.data[:, columns], None
+    draws = [outcome.draws for outcome, _ in variable.versions]
+    known = ~pd.isna(data)
+    categories = variable.categories
+    if any(map(_is_text, draws)):
+        drawn = {str(x) for array in draws for x in np.unique(array.to_numpy().astype(str))}
+        present = set(map(str, np.unique(data[known].astype(str))))
+        if not all(map(_is_text, draws)) or (present and not present & drawn):
+            raise InputError(
+                f'"{variable.name}" is text in some draws ({listing(sorted(drawn), 5)}), but not '
+                "the same text in the data and in every model. Use one set of labels throughout."
+            )
+        levels = tuple(sorted(drawn | present))
+    elif categories is not None and categories.dtype.kind not in "iufb":
+        levels = tuple(map(str, categories))  # The draws are then its codes.
+    table = np.full(data.shape, np.nan)
+    if levels is not None:
+        table[known] = pd.Index(levels).get_indexer(data[known].astype(str))
+        return table, levels
+    for column, name in enumerate(names):
+        values = data[known[:, column], column]
+        kind = pd.api.types.infer_dtype(values) if values.dtype == object else values.dtype.kind
+        numbers = ("integer", "floating", "mixed-integer-float", "boolean", "decimal", "empty")
+        if kind not in (*"biuf", *numbers):
+            raise InputError(
+                f'The data for "{name}" are not real numbers ({listing(values[:3])}), but the draws '
+                "are. Convert them; for classes, pass a pandas Categorical whose codes are the "
+                "values drawn."
+            )
+        table[known[:, column], column] = values
+    return table, None
+
+
+def encode_draws(cube: Chunked, levels: Levels, variable: Paired) -> Chunked:
+    """Draws with a real or boolean dtype; numeric ones are not copied."""
+    if levels is not None and _is_text(cube):
+        texts = np.asarray(cube).astype(str)
+        return pd.Index(levels).get_indexer(texts.ravel()).reshape(texts.shape)
+    if cube.dtype.kind not in "biuf":
+        try:
+            if cube.dtype.kind != "O":
+                raise TypeError(cube.dtype)
+            cube = cube.astype(np.float64)
+        except (TypeError, ValueError) as error:
+            raise InputError(
+                f'The draws of "{variable.name}" have dtype {cube.dtype}. Convert them to real '
+                "numbers, or to text for classes."
+            ) from error
+    if levels is not None:
+        parts = [cube] if is_dask(cube) else (cube[s] for s in slabs(len(cube), cube[:1].nbytes))
+        if not all(((x >= 0) & (x < len(levels)) & (x % 1 == 0)).all() for x in parts):
+            raise InputError(
+                f'The data for "{variable.name}" have the categories {listing(levels)}, but the '
+                f"draws are not all codes from 0 to {len(levels) - 1}. Pass the data as numbers, "
+                "coded as in the model."
+            )
+    return cube
