@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,7 @@ from pymc_credal.adapters.fits import listing
 from pymc_credal.backend.records import Array
 from pymc_credal.errors import InputError
 
+Variable: TypeAlias = "xr.Variable[Any]"  # quoted, as older xarray has no type parameter
 #: How to read labels that allow both readings. With None, they get a warning or an error.
 Reading = Literal["label", "position"] | None
 
@@ -51,10 +52,8 @@ def labelled(values: Any, what: str) -> xr.DataArray:
     """A user's array, Series or DataFrame as a DataArray; masked values become NaN."""
     if isinstance(values, xr.DataArray):
         return values
-    if isinstance(values, pd.Categorical | pd.Index | pd.api.extensions.ExtensionArray):
-        return (
-            labelled(pd.Series(values), what).drop_vars("<index>").rename({"<index>": "<axis 0>"})
-        )
+    if isinstance(values, pd.Index | pd.api.extensions.ExtensionArray):
+        return labelled(pd.Series(values), what).drop_vars("<index>")
     if isinstance(values, pd.Series | pd.DataFrame):
         dims = [
             index.name if isinstance(index.name, str) else default
@@ -80,6 +79,13 @@ def labelled(values: Any, what: str) -> xr.DataArray:
     return xr.DataArray(values, dims=[f"<axis {axis}>" for axis in range(values.ndim)])
 
 
+def categories_of(array: xr.DataArray) -> pd.Index | None:
+    """The categories, if the values came as a pandas categorical."""
+    if array.attrs.get("pandas") is True:
+        return array.attrs.get("categories")
+    return getattr(array.dtype, "categories", None)
+
+
 def axes_of(array: xr.DataArray, skip: Iterable[str] = ()) -> tuple[Axis, ...]:
     """An array's dimensions, but for those in `skip`."""
     skipped, pandas = set(skip), array.attrs.get("pandas") is True
@@ -94,6 +100,11 @@ def axes_of(array: xr.DataArray, skip: Iterable[str] = ()) -> tuple[Axis, ...]:
 
 def sizes(axes: Iterable[Axis]) -> dict[str, int]:
     return {axis.name: len(axis) for axis in axes}
+
+
+def spread(variable: Any, shape: dict[str, int]) -> Array:
+    """A variable's values with these dimensions, in this order, repeated along those it lacks."""
+    return np.asarray(variable.compute().set_dims(shape).to_numpy())
 
 
 def describe(axes: Iterable[Axis]) -> str:
@@ -131,7 +142,7 @@ class Match:
     def names(self) -> dict[str, str]:
         return {source.name: target.name for source, target in self.pairs}
 
-    def apply(self, variable: xr.Variable) -> xr.Variable:
+    def apply(self, variable: Variable) -> Variable:
         """Reorder and rename, without transposing or reading a lazy array."""
         moved = variable.to_base_variable().isel(self.orders, missing_dims="ignore")
         lone = {axis.name: 0 for axis in self.spare if len(axis) == 1}

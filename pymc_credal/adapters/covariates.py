@@ -12,11 +12,13 @@ import xarray as xr
 from pymc_credal.adapters.axes import (
     Axis,
     axes_of,
+    categories_of,
     flat_labels,
     labelled,
     match,
     same_values,
     sizes,
+    spread,
 )
 from pymc_credal.adapters.fits import listing
 from pymc_credal.backend.records import Array, Covariate
@@ -55,14 +57,12 @@ class Grid:
         )
         spare = [axis for axis in found.spare if len(axis) != 1]
         check_limit(math.prod(map(len, spare)), MAX_COLUMNS, f"Columns of {what}", "Pass fewer.")
-        variable = found.apply(array.variable.compute()).set_dims(sizes([*axes, *spare]))
-        table = variable.to_numpy().reshape(count, -1)[slice(None) if cells is None else cells]
+        table = spread(found.apply(array.variable), sizes([*axes, *spare]))
+        table = table.reshape(count, -1)[slice(None) if cells is None else cells]
         names = [f"{name}[{label}]" for label in flat_labels(spare)] if spare else [name]
         if len(set(names)) < len(names):
             raise InputError(f"{what} has columns with the same label. Rename them.")
-        categories = array.attrs.get("categories") if array.attrs.get("pandas") is True else None
-        if isinstance(array.dtype, pd.CategoricalDtype):
-            categories = array.dtype.categories
+        categories = categories_of(array)
         return {
             key: pd.Series(column if categories is None else pd.Categorical(column, categories))
             for key, column in zip(names, table.T, strict=True)

@@ -1,11 +1,14 @@
-"""Outcomes as numbers: text and categories become the same codes in the data and the draws."""
+"""Outcomes as numbers: checked, and with classes coded alike in the data and the draws."""
+
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
+from pymc_credal.adapters.axes import same_values
 from pymc_credal.adapters.fits import listing
 from pymc_credal.adapters.pairing import Paired
-from pymc_credal.adapters.slabs import is_dask, slabs
+from pymc_credal.adapters.slabs import first_nonfinite, is_dask, slabs
 from pymc_credal.backend.records import Array, Chunked
 from pymc_credal.errors import InputError
 
@@ -45,9 +48,9 @@ def encode_data(variable: Paired, columns: Array, names: Array) -> tuple[Array, 
         numbers = ("integer", "floating", "mixed-integer-float", "boolean", "decimal", "empty")
         if kind not in (*"biuf", *numbers):
             raise InputError(
-                f'The data for "{name}" are not real numbers ({listing(values[:3])}), but the draws '
-                "are. Convert them; for classes, pass a pandas Categorical whose codes are the "
-                "values drawn."
+                f'The data for "{name}" are not real numbers ({listing(values[:3])}), but the '
+                "draws are. Convert them; for classes, pass a pandas Categorical whose codes are "
+                "the values drawn."
             )
         table[known[:, column], column] = values
     return table, None
@@ -77,3 +80,25 @@ def encode_draws(cube: Chunked, levels: Levels, variable: Paired) -> Chunked:
                 "coded as in the model."
             )
     return cube
+
+
+def check_draws(
+    cube: Chunked, data: Array, title: str, outcomes: Sequence[str], labels: Array, notes: list[str]
+) -> None:
+    """Refuse draws that are not finite, or only echo the data. The backend checks Dask's tiles."""
+    if is_dask(cube):
+        return
+    if (where := first_nonfinite(cube)) is not None:
+        raise InputError(
+            f'"{outcomes[where[2]]}" in {title} is NaN, infinite or masked, first in draw '
+            f"{where[0]} of observation {labels[where[1]]}. Dropping such draws would change the "
+            "model, so mend it, or leave these observations out with coords=."
+        )
+    if all(same_values(draw, data) for draw in cube) and (count := len(np.unique(data))) > 1:
+        message = (
+            f"Every draw in {title} equals the data, so no test could fail. NumPyro's Predictive "
+            "does this when the model is given its observations: call it with y=None."
+        )
+        if count > 2:  # A binary outcome may really be predicted without fault.
+            raise InputError(message)
+        notes.append(message)

@@ -127,7 +127,7 @@ def infer_sample_dims(
             f"sample_dims={list(wanted)} must name distinct dimensions of {argument}, which has: "
             f"{listing(dims)}."
         )
-    found = [dim for dim in ("chain", "draw") if dim in dims]
+    found: list[str] = [dim for dim in ("chain", "draw") if dim in dims]
     # az.extract stacks chain and draw; the attribute that it copies still names them.
     found += [
         dim

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from pymc_credal.adapters.axes import Match, axes_of, match, sizes
+from pymc_credal.adapters.axes import Match, Variable, axes_of, match, sizes, spread
 from pymc_credal.adapters.fits import infer_sample_dims, listing
 from pymc_credal.adapters.outcomes import Outcome, density_dims
 from pymc_credal.adapters.psis import pareto_k_threshold, psis_weights
@@ -25,7 +25,7 @@ _RANK_COLUMNS = 320  # of each variable: enough for one alone to saturate the dr
 
 def _density(
     source: Source, outcome: Outcome, to_common: Match, obs_dims: Sequence[str]
-) -> tuple[xr.Variable, tuple[str, ...]]:
+) -> tuple[Variable, tuple[str, ...]]:
     """A variable's log likelihood in the common order, unread, and its sample dimensions."""
     what = f'log_likelihood of model "{source.name}"'
     if (density := outcome.log_likelihood) is None:
@@ -73,11 +73,15 @@ def _density_variance(source: Source, versions: Versions, obs_sizes: dict[str, i
         few = variable.isel({**thin(variable, dims, 1_000), longest: rows}, missing_dims="ignore")
         cubes.append(np.asarray(as_cube(few, dims, list(obs_sizes), "log_likelihood")))
     with np.errstate(all="ignore"):
-        variance = sum(cube.sum(axis=2, dtype=np.float64) for cube in cubes)
-        return float(np.fmin(np.var(variance, axis=0), 0.5).mean())
+        return float(np.fmin(np.var(_total(cubes), axis=0), 0.5).mean())
 
 
-def _parameters(source: Source) -> list[tuple[xr.Variable, tuple[str, ...]]]:
+def _total(cubes: Sequence[Chunked]) -> Chunked:
+    """Log likelihoods (draw, observation), summed over variables and outcomes."""
+    return sum(cube.sum(axis=2, dtype=np.float64) for cube in cubes)
+
+
+def _parameters(source: Source) -> list[tuple[Variable, tuple[str, ...]]]:
     posterior = source.groups.get("posterior", xr.Dataset())
     try:
         dims = infer_sample_dims(posterior, None, "posterior")
@@ -90,7 +94,7 @@ def _parameters(source: Source) -> list[tuple[xr.Variable, tuple[str, ...]]]:
     ]
 
 
-def _rank(parameters: list[tuple[xr.Variable, tuple[str, ...]]], n_scalars: int) -> int:
+def _rank(parameters: list[tuple[Variable, tuple[str, ...]]], n_scalars: int) -> int:
     """The number of directions in which the draws vary, so that copies and sums count once."""
     gram: Array | float = 0.0
     for variable, dims in parameters:
@@ -118,21 +122,20 @@ def loo_weights(
     cubes = []
     for outcome, to_common in versions:
         variable, dims = _density(source, outcome, to_common, obs_dims)
-        used, spread = np.unique(_draw_positions(source, outcome, dims), return_inverse=True)
+        used, repeats = np.unique(_draw_positions(source, outcome, dims), return_inverse=True)
         cubes.append(take(take(as_cube(variable, dims, obs_dims, "log_likelihood"), rows), used, 0))
     if any(map(is_dask, cubes)):
-        total = sum(cube.sum(axis=2, dtype=np.float64) for cube in cubes).rechunk({0: -1})
-        chunks = ((len(spread) + 1,), total.chunks[1])
+        total = _total(cubes).rechunk({0: -1})
+        chunks = ((len(repeats) + 1,), total.chunks[1])
         both = total.map_blocks(
-            _weights_and_k, spread.tolist(), chunks=chunks, meta=np.empty((0, 0))
+            _weights_and_k, repeats.tolist(), chunks=chunks, meta=np.empty((0, 0))
         )
         weights, pareto_k = both[:-1], both[-1].compute()
     else:
-        check_memory(8 * len(spread) * len(rows), "loo=True", "Thin the draws, or use Dask.")
-        both = np.empty((len(spread) + 1, len(rows)))
+        check_memory(8 * len(repeats) * len(rows), "loo=True", "Thin the draws, or use Dask.")
+        both = np.empty((len(repeats) + 1, len(rows)))
         for part in slabs(len(rows), 8 * len(used)):
-            total = sum(cube[:, part].sum(axis=2, dtype=np.float64) for cube in cubes)
-            both[:, part] = _weights_and_k(total, spread)
+            both[:, part] = _weights_and_k(_total([cube[:, part] for cube in cubes]), repeats)
         weights, pareto_k = both[:-1], both[-1]
     if (broken := np.isnan(pareto_k)).any():
         raise InputError(
@@ -149,11 +152,11 @@ def loo_weights(
     return weights, pareto_k
 
 
-def _weights_and_k(density: Array, spread: Sequence[int] | Array) -> Array:
-    """Weights for the draws `spread`, then a last row of Pareto k: NaN for a broken column."""
+def _weights_and_k(density: Array, repeats: Sequence[int] | Array) -> Array:
+    """Weights for the draws `repeats`, then a last row of Pareto k: NaN for a broken column."""
     finite = np.isfinite(density).all(axis=0)
     weights, pareto_k = psis_weights(-np.where(finite, density, 0).T)
-    weights = weights.T[np.asarray(spread)]
+    weights = weights.T[np.asarray(repeats)]
     return np.vstack([weights / weights.sum(axis=0), np.where(finite, pareto_k, np.nan)])
 
 
@@ -165,7 +168,7 @@ def _draw_labels(array: xr.DataArray, dims: Sequence[str]) -> pd.DataFrame:
         levels = [n for n in ("chain", "draw") if n in array.coords and array[n].dims == (dim,)]
         for name in levels or [dim]:
             column = xr.Variable(dim, array[name].to_numpy())
-            columns[name] = column.set_dims(shape).to_numpy().ravel()
+            columns[name] = spread(column, shape).ravel()
     return pd.DataFrame(columns)
 
 

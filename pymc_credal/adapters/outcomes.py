@@ -149,7 +149,17 @@ def _outcome(source: Source, name: str, drawn: str, request: Request, notes: lis
             for key in densities
             if key not in source.draws and set(_stored(source)) <= {name}
         ]
-    return Outcome(name, draws, axes, found, stored, stale, densities[keys[0]] if keys else None)
+    density = densities[keys[0]] if keys else None
+    replicates = request.group == "posterior_predictive" and request.observed is None
+    lengths = {} if density is None else density.sizes
+    if replicates and any(lengths.get(axis.name, len(axis)) != len(axis) for axis in axes):
+        # PyMC can overwrite observed_data when it predicts after pm.set_data.
+        notes.append(
+            f'The log_likelihood of model "{source.name}" covers other observations than its '
+            "observed_data. If these are held out, draw them with predictions=True and pass "
+            'group="predictions": they were treated as the training data.'
+        )
+    return Outcome(name, draws, axes, found, stored, stale, density)
 
 
 def density_dims(density: xr.DataArray, source: Source) -> tuple[str, ...]:

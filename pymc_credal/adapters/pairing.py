@@ -9,8 +9,19 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from pymc_credal.adapters.axes import Axis, Match, axes_of, describe, labelled, match, same_values
-from pymc_credal.adapters.axes import sizes as sizes_of
+from pymc_credal.adapters.axes import (
+    Axis,
+    Match,
+    Variable,
+    axes_of,
+    categories_of,
+    describe,
+    labelled,
+    match,
+    same_values,
+    sizes,
+    spread,
+)
 from pymc_credal.adapters.fits import listing
 from pymc_credal.adapters.outcomes import (
     SHAPE_REMEDY,
@@ -54,7 +65,8 @@ def pair_models(
         _same_variables(outcomes[lead], own, s) for s, own in zip(sources, outcomes, strict=True)
     ]
     axes: tuple[Axis, ...] = ()
-    variables, seen = [], {}
+    variables = []
+    seen: dict[str, bool] = {}  # for each model with stored data, whether these are they
     for index, first in enumerate(outcomes[lead]):
         variants = [(source, own[index]) for source, own in zip(sources, outcomes, strict=True)]
         data, own_axes, categories = _data(first, len(outcomes[lead]), request, notes)
@@ -124,7 +136,7 @@ def _same_variables(lead: list[Outcome], own: list[Outcome], source: Source) -> 
 
 def _data(
     outcome: Outcome, n_variables: int, request: Request, notes: list[str]
-) -> tuple[xr.Variable, tuple[Axis, ...], pd.Index | None]:
+) -> tuple[Variable, tuple[Axis, ...], pd.Index | None]:
     """A variable's data on the model's own axes, those axes, and a categorical's categories."""
     if request.observed is None:
         assert outcome.stored is not None
@@ -145,13 +157,21 @@ def _data(
     stored = None if outcome.stored is None else _values(outcome.stored.variable, outcome.axes)
     against = f'one draw of "{outcome.draws.name}"'
     found = _line_up(axes_of(array), outcome.axes, array, stored, what, against, notes, True)
-    categories = array.attrs.get("categories") if array.attrs.get("pandas") is True else None
-    return found.apply(array.variable), found.remember(outcome.axes), categories
+    data = found.apply(array.variable)
+    if stored is not None and data.dtype.kind in "biuf" and stored.dtype.kind in "biuf":
+        table = _values(data, outcome.axes)
+        if not same_values(table, stored) and same_values(
+            np.sort(table, None), np.sort(stored, None)
+        ):
+            notes.append(
+                f"{what} holds the values of observed_data in another order, and was taken as new "
+                "data. If its rows are shuffled, restore their order or give them labels."
+            )
+    return data, found.remember(outcome.axes), categories_of(array)
 
 
-def _values(variable: xr.Variable, axes: Sequence[Axis]) -> Array:
-    loaded = xr.Variable(variable.dims, variable.to_numpy())
-    return loaded.set_dims(sizes_of(axes)).to_numpy()
+def _values(variable: Variable, axes: Sequence[Axis]) -> Array:
+    return spread(variable, sizes(axes))
 
 
 def _agree(stored: Array, data: Array, categories: pd.Index | None) -> bool:

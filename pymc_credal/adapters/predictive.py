@@ -10,13 +10,13 @@ import numpy as np
 import xarray as xr
 
 from pymc_credal.adapters import covariates as cov
-from pymc_credal.adapters.axes import flat_labels, sizes
-from pymc_credal.adapters.encoding import encode_data, encode_draws
+from pymc_credal.adapters.axes import flat_labels, sizes, spread
+from pymc_credal.adapters.encoding import check_draws, encode_data, encode_draws
 from pymc_credal.adapters.fits import listing
 from pymc_credal.adapters.influence import leverage, loo_weights
 from pymc_credal.adapters.outcomes import imputed_cells, read_outcomes
 from pymc_credal.adapters.pairing import Paired, Pairing, pair_models
-from pymc_credal.adapters.slabs import as_cube, first_nonfinite, is_dask, join, take
+from pymc_credal.adapters.slabs import as_cube, join, take
 from pymc_credal.adapters.sources import Request, Source, open_sources
 from pymc_credal.backend.records import Array, Chunked, Covariate, Predictive, Relation
 from pymc_credal.errors import InputError, TooSmallError
@@ -149,11 +149,12 @@ def read_request(fits: Any, request: Request, stack: ExitStack) -> LabelledPredi
             encode_draws(take(take(_cube(source, index, v, obs_sizes), rows), kept, 2), known, v)
             for v, kept, (_, known) in zip(pairing.variables, columns, encoded, strict=True)
         ]
-        draws.append(_finite(join(cubes), source, outcomes, labels))
+        draws.append(join(cubes))
+        check_draws(draws[-1], table, source.title, outcomes, labels, notes)
         versions = [variable.versions[index] for variable in pairing.variables]
         if relation == "loo":
             loo.append(loo_weights(source, versions, list(obs_sizes), rows, labels, notes))
-        elif relation == "training":
+        if relation != "whole":
             leverages.append(leverage(source, versions, obs_sizes))
     data = Predictive(
         observed=table,
@@ -211,7 +212,7 @@ def _scope(source: Source, index: int, pairing: Pairing, request: Request) -> co
     axes = tuple(axis for axis in outcome.axes if to_common.names.get(axis.name) in common)
     grid = cov.Grid(axes, *imputed_cells(source, outcome))
     positions = xr.Variable(list(sizes(axes)), np.arange(len(grid)).reshape(*map(len, axes)))
-    rows = to_common.apply(positions).set_dims(common).to_numpy().ravel()
+    rows = spread(to_common.apply(positions), common).ravel()
     group = "predictions_constant_data" if request.group == "predictions" else "constant_data"
     constants = source.groups.get(group, xr.Dataset())
     own_dims = {*sizes(axes), *sizes(grid.whole)}
@@ -290,14 +291,3 @@ def _cube(source: Source, index: int, variable: Paired, obs_sizes: dict[str, int
     return as_cube(
         draws, source.sample_dims, list(obs_sizes), source.title, [*sizes(variable.columns)]
     )
-
-
-def _finite(cube: Chunked, source: Source, outcomes: Sequence[str], labels: Array) -> Chunked:
-    where = None if is_dask(cube) else first_nonfinite(cube)
-    if where is not None:
-        raise InputError(
-            f'"{outcomes[where[2]]}" in {source.title} is NaN, infinite or masked, first in draw '
-            f"{where[0]} of observation {labels[where[1]]}. Dropping such draws would change the "
-            "model, so mend it, or leave these observations out with coords=."
-        )
-    return cube

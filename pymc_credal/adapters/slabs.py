@@ -5,8 +5,8 @@ import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-import xarray as xr
 
+from pymc_credal.adapters.axes import Variable
 from pymc_credal.backend.records import Array, Chunked
 from pymc_credal.limits import check_memory
 
@@ -27,7 +27,7 @@ def slabs(length: int, item_bytes: int, limit: int = 2**22) -> Iterator[slice]:
 
 
 def as_cube(
-    variable: xr.Variable,
+    variable: Variable,
     sample_dims: Sequence[str],
     obs_dims: Sequence[str],
     what: str,
@@ -59,7 +59,7 @@ def as_cube(
         return values.reshape(shape)
 
 
-def _read_length(variable: xr.Variable, dim: str, step: int) -> int:
+def _read_length(variable: Variable, dim: str, step: int) -> int:
     """Rows to read at once, so that few of the store's chunks are decompressed twice."""
     stored = variable.encoding.get("chunks") or variable.encoding.get("chunksizes")
     if not stored or len(stored) != variable.ndim:
@@ -113,7 +113,7 @@ def first_nonfinite(cube: Array) -> tuple[int, ...] | None:
     return None
 
 
-def thin(variable: xr.Variable, dims: Sequence[str], limit: int) -> dict[str, slice]:
+def thin(variable: Variable, dims: Sequence[str], limit: int) -> dict[str, slice]:
     """Even strides that leave at most `limit` cells over `dims`, the longest thinned first."""
     lengths = {dim: variable.sizes[dim] for dim in dims}
     strides = {}
