@@ -13,7 +13,7 @@ from pymc_credal.adapters.fits import listing
 from pymc_credal.backend.records import Array
 from pymc_credal.errors import InputError
 
-Variable: TypeAlias = "xr.Variable[Any]"  # quoted, as older xarray has no type parameter
+Variable: TypeAlias = "xr.Variable[Any, Any]"  # quoted: older xarray is not generic
 #: How to read labels that allow both readings. With None, they get a warning or an error.
 Reading = Literal["label", "position"] | None
 

@@ -57,7 +57,7 @@ def leverage(source: Source, versions: Versions, obs_sizes: dict[str, int]) -> f
         # In a normal linear model, a point of leverage h has a mean variance of h - h² / 2.
         estimate = 1 - math.sqrt(max(1 - 2 * variance, 0))
         return min(estimate, n_scalars / count) if parameters else estimate
-    return min(_rank(parameters, n_scalars) / count, 1.0) if parameters else 0.0
+    return min(_rank(parameters, count) / count, 1.0) if parameters else 0.0
 
 
 def _density_variance(source: Source, versions: Versions, obs_sizes: dict[str, int]) -> float:
@@ -94,20 +94,32 @@ def _parameters(source: Source) -> list[tuple[Variable, tuple[str, ...]]]:
     ]
 
 
-def _rank(parameters: list[tuple[Variable, tuple[str, ...]]], n_scalars: int) -> int:
+def _rank(parameters: list[tuple[Variable, tuple[str, ...]]], count: int) -> int:
     """The number of directions in which the draws vary, so that copies and sums count once."""
-    gram: Array | float = 0.0
+    grams, n_scalars = [], 0
     for variable, dims in parameters:
         others = [str(dim) for dim in variable.dims if dim not in dims]
+        size = math.prod(variable.sizes[dim] for dim in others)
         few = thin(variable, dims, _RANK_DRAWS) | thin(variable, others, 2 * _RANK_COLUMNS)
         table = np.asarray(as_cube(variable.isel(few), dims, others, "posterior"), float)[..., 0]
         table = table[:, np.isfinite(table).all(axis=0)]
         table = table[:, np.ptp(table, axis=0) > 0]
         table = (table - table.mean(axis=0)) / table.std(axis=0)
-        gram = gram + table @ table.T / len(table)
-    rank = int((np.linalg.eigvalsh(np.atleast_2d(gram)) > 1e-4).sum())
-    distinct = len(np.unique(np.diag(np.atleast_2d(gram)).round(9)))  # samplers repeat draws
+        gram = table @ table.T / len(table)
+        # A value for each observation that varies in few directions is a function of the other
+        # variables. If it is not a linear one, its curvature would count as parameters.
+        if not (size >= count and len(parameters) > 1 and 2 * _directions(gram) < min(table.shape)):
+            grams.append(gram)
+            n_scalars += size
+    if not grams:
+        return 0
+    total = sum(grams[1:], grams[0])
+    rank, distinct = _directions(total), len(np.unique(np.diag(total).round(9)))  # draws repeat
     return n_scalars if rank and rank >= 0.9 * (distinct - 1) else rank
+
+
+def _directions(gram: Array) -> int:
+    return int((np.linalg.eigvalsh(gram) > 1e-4).sum())
 
 
 def loo_weights(

@@ -378,12 +378,17 @@ class TestInfluence:
         stored = edit(fit, posterior=lambda d: d.assign(mu=d.intercept + d.slope * times))
         assert 133 * read(stored).data.leverage[0] == pytest.approx(3, abs=1.2)
         assert 133 * read(edit(stored, log_likelihood=None)).data.leverage[0] == pytest.approx(3)
+        curved = edit(
+            stored, posterior=lambda d: d.assign(mu=np.tanh(d.mu / 20)), log_likelihood=None
+        )
+        assert 133 * read(curved).data.leverage[0] == pytest.approx(3)
         noise = ("chain", "draw", "k"), np.random.default_rng(0).normal(size=(2, 200, 900))
         latent = edit(fit, posterior=lambda d: d.assign(z=noise), log_likelihood=None)
         assert read(latent).data.leverage == (1,)
 
 
 class TestLargeDraws:
+    @pytest.mark.filterwarnings("ignore:The data type")  # Zarr, on text labels
     @pytest.mark.parametrize("store", ["dask", "fit.nc", "fit.zarr"])
     def test_lazy_draws_stay_lazy_and_equal(self, load_fit, store, tmp_path, monkeypatch):
         fit = load_fit("odd_mvnormal").map_over_datasets(xr.Dataset.drop_encoding)
