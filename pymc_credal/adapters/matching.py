@@ -37,6 +37,8 @@ class Matched:
     columns: tuple[str, ...]
     n_omitted: int = 0
     warnings: tuple[str, ...] = ()
+    #: For each sample, left then right: the labels of its rows, or None for 0, 1, 2 and so on.
+    rows: tuple[Any, ...] = ()
 
 
 def match_sides(
@@ -220,7 +222,7 @@ def _finish(
 ) -> Matched:
     """Take each sample's rows of the `group` that are `finite` and have a unit."""
     columns = indicator_names(next(iter(samples.values())))
-    taken, unit_codes, n_omitted = {}, {}, 0
+    taken, unit_codes, n_omitted, labels = {}, {}, 0, []
     for where, sample in samples.items():
         rows = None if group is None else group[where]
         some = slice(None) if rows is None else rows
@@ -232,6 +234,7 @@ def _finish(
             n_omitted += len(sound) - len(rows)
             label += ", once its incomplete rows are omitted,"
         taken[where] = take_rows(sample, rows, label)
+        labels.append(rows if sample.index is None else sample.index[some])
         if sample.levels:
             taken[where] = Sample(with_indicators(taken[where].values, sample))
         if units:
@@ -246,7 +249,7 @@ def _finish(
         {name: taken[describe(argument, name)] for name in vertices}
         for argument, vertices in sides.items()
     )
-    return Matched(left, right, columns, n_omitted, tuple(dict.fromkeys(notes)))
+    return Matched(left, right, columns, n_omitted, tuple(dict.fromkeys(notes)), tuple(labels))
 
 
 def _unmarked_draws(where: str, sample: LabelledSample) -> tuple[str, ...]:

@@ -54,13 +54,15 @@ class Predictive:
     """Observations, each paired with its own draws from every model."""
 
     observed: Array  # (observation, outcome) float64; a categorical outcome holds codes from 0
-    draws: tuple[Chunked, ...]  # for each model (draw, observation, outcome); draw counts may differ
+    draws: tuple[
+        Chunked, ...
+    ]  # for each model (draw, observation, outcome); draw counts may differ
     n_levels: tuple[int, ...]  # for each outcome: its number of categories, or 0 if it is numeric
     relation: Relation
     covariates: tuple[Covariate, ...] = ()
     #: "loo" only. For each model (draw, observation): PSIS weights that sum to 1 over the draws.
     weights: tuple[Chunked, ...] | None = None
-    #: "training" only. For each model, its effective number of parameters per observation.
+    #: "training" and "loo". For each model, its effective number of parameters per observation.
     leverage: tuple[float, ...] | None = None
 
 
@@ -71,3 +73,23 @@ class Forecasts:
     probabilities: Array  # (case, member, class) float32 or float64; rows sum to 1 up to rounding
     labels: Array  # (case,) int: positions on the class axis
     covariates: tuple[Covariate, ...] = ()
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """What a method concludes, before any diagnostics."""
+
+    p_value: float
+    statistic: float
+    null: Array  # (replicate,): the statistic under the null; empty for an e-value
+    min_p_value: float  # the smallest p-value that this run could have given
+    views: tuple[str, ...]
+    view_p_values: Array  # (view,), adjusted for one another
+    view_statistics: Array  # (view,)
+    weights: Array  # (vertex,), or (comparison, sample) for the four tests
+    vertex_p_values: Array  # (vertex,), or (comparison,) for the four tests
+    notes: tuple[str, ...] = ()
+
+
+#: Named arrays with their dimensions, as xarray takes them.
+Variables: TypeAlias = dict[str, tuple[tuple[str, ...], Any]]

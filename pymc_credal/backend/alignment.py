@@ -1,0 +1,124 @@
+"""Epistemic alignment: the nearest points of two convex hulls of embeddings."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import compress
+
+import numpy as np
+from scipy.optimize import nnls
+
+from pymc_credal.backend.records import Array
+from pymc_credal.errors import SolverError
+
+SUM = "all views summed"
+ALL_PAIRS = 2_500  # up to this many pairs of vertices go to the solver at once
+
+
+@dataclass(frozen=True)
+class Views:
+    """Named ranges of features. Each gives a distance of its own, and so does their sum."""
+
+    names: tuple[str, ...]
+    slices: tuple[slice, ...]
+    balance: Array  # (view,), at most 1: each view's weight in the sum
+    resolution: float  # distances that differ by less than this are equal, up to rounding
+
+    @classmethod
+    def side_by_side(
+        cls, names: Sequence[str], widths: Sequence[int], spreads: Array, resolution: float
+    ) -> "Views":
+        """Lay views out in order, and balance them by how much their statistics vary."""
+        ends = np.cumsum(widths).tolist()
+        slices = tuple(slice(end - width, end) for end, width in zip(ends, widths, strict=True))
+        floored = np.maximum(spreads, 1e-4 * spreads.max() + 1e-30)
+        return cls(tuple(names), slices, floored.min() / floored, resolution)
+
+    def only(self, used: Array) -> "Views":
+        """The views that a (view,) mask marks, over the same features."""
+        names, slices = tuple(compress(self.names, used)), tuple(compress(self.slices, used))
+        return Views(names, slices, self.balance[used], self.resolution)
+
+    def joint(self, features: Array) -> Array:
+        """Scale (..., feature) so that its squared norm is the balanced sum over the views."""
+        factors = np.zeros(features.shape[-1], features.dtype)
+        for view, balance in zip(self.slices, self.balance, strict=True):
+            factors[view] = balance**0.5
+        scaled: Array = features * factors
+        return scaled
+
+    def with_sum(self, parts: Sequence[Array]) -> Array:
+        """Stack one array for each view, and last their balanced sum."""
+        stacked = np.array(parts, dtype=np.float64)
+        return np.concatenate([stacked, np.tensordot(self.balance, stacked, 1)[None]])
+
+    def sizes(self, errors: Array) -> Array:
+        """Squared norms of (replicate, feature) in each view, and last in their sum."""
+        return self.with_sum(
+            [np.einsum("bf,bf->b", errors[:, v], errors[:, v]) for v in self.slices]
+        )
+
+    def distances(self, left: Array, right: Array) -> Array:
+        """The squared distance between two hulls in each view, and last in their sum."""
+        parts = [(left[:, view], right[:, view]) for view in self.slices]
+        parts.append((self.joint(left), self.joint(right)))
+        return np.array([align(*part).squared_distance for part in parts])
+
+
+@dataclass(frozen=True)
+class Alignment:
+    """Simplex weights for each side, and the gap between the two mixtures."""
+
+    left: Array
+    right: Array
+    gap: Array  # (feature,)
+
+    @property
+    def squared_distance(self) -> float:
+        return float(self.gap @ self.gap)
+
+
+def align(left: Array, right: Array) -> Alignment:
+    """Minimise the distance between mixtures of two (vertex, feature) sets of points.
+
+    The differences of the two hulls are the hull of the vertices' differences, so this is one
+    minimum-norm problem over pairs. With many pairs, only those that could help are brought in.
+    """
+    n_pairs = len(left) * len(right)
+    if n_pairs == 1:
+        return Alignment(np.ones(1), np.ones(1), left[0] - right[0])
+    size = max(np.abs(left - right[0]).max(), np.abs(right - left[0]).max()) or 1.0
+    if not np.isfinite(size):
+        raise SolverError("The embeddings hold NaN or inf, so they cannot be aligned.")
+    a, b = (left - right[0]) / size, (right - right[0]) / size
+    at_once = n_pairs <= ALL_PAIRS and min(len(a), len(b)) <= 6
+    pairs = np.arange(n_pairs if at_once else 1)
+    for _ in range(100 + 10 * (len(a) + len(b))):
+        i, j = np.divmod(pairs, len(b))
+        weights = _minimum_norm(a[i] - b[j])
+        on_left, on_right = np.bincount(i, weights, len(a)), np.bincount(j, weights, len(b))
+        gap = on_left @ a - on_right @ b
+        along_a, along_b = a @ gap, b @ gap
+        # The optimality check: no pair of vertices may lie nearer along the gap than the gap.
+        if gap @ gap - (along_a.min() - along_b.max()) <= 1e-10 * max(len(gap), 10):
+            return Alignment(on_left, on_right, gap * size)
+        best = np.add.outer(np.argsort(along_a)[:4] * len(b), np.argsort(-along_b)[:4])
+        pairs = np.union1d(pairs[weights > 0], best)
+    raise SolverError("The alignment did not reach its optimum, so there is no p-value.")
+
+
+def _minimum_norm(points: Array) -> Array:
+    # Minimising |sum u p|² + (1 - sum u)² over u >= 0 gives the simplex solution, up to scale.
+    design = np.vstack([points.T, np.ones(len(points))])
+    target = np.zeros(len(design))
+    target[-1] = 1
+    try:
+        solution: Array = nnls(design, target, maxiter=30 * len(points) + 100)[0]
+    except RuntimeError as error:
+        raise SolverError(f"The alignment failed ({error}), so there is no p-value.") from error
+    return solution / float(solution.sum())
+
+
+def in_own_span(points: Array) -> tuple[Array, Array]:
+    """Coordinates (point, k) that keep all distances, and the (feature, k) basis that gives them."""
+    basis = np.linalg.qr((points - points[0]).T)[0]
+    return (points - points[0]) @ basis, basis

@@ -1,0 +1,146 @@
+"""Nyström features: scales, bandwidths and landmarks, all chosen blind to the samples' labels."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.linalg import lapack
+from scipy.spatial.distance import pdist
+
+from pymc_credal.backend import kernels
+from pymc_credal.backend.kernels import Kernel, KernelFunction
+from pymc_credal.backend.records import Array, Chunked
+from pymc_credal.errors import InputError
+
+FAR = 1e6  # bandwidths from the centre, past which squared distances would lose their digits
+FAR_FOR_FLOAT32 = 12
+
+
+@dataclass(frozen=True)
+class FeatureMap:
+    """Kernel values against landmarks, and the linear maps that whiten them into features."""
+
+    family: str | KernelFunction
+    bandwidths: tuple[float, ...]  # widest first; (nan,) for a user's function
+    centre: Array  # (column,)
+    scale: Array  # (column,)
+    landmarks: Array  # (landmark, column), standardised
+    dtype: type = np.float64
+    whiteners: tuple[Array, ...] = ()  # for each bandwidth (landmark, feature)
+
+    @property
+    def middle(self) -> int:
+        """The position of the bandwidth at which distances are reported."""
+        return (len(self.bandwidths) - 1) // 2
+
+    @property
+    def resolution(self) -> float:
+        """Distances that differ by less than this are equal, up to rounding."""
+        return 2e-5 if self.dtype is np.float32 else 1e-9
+
+    def standardise(self, rows: Array) -> Array:
+        scaled: Array = (rows - self.centre) / self.scale
+        if not callable(self.family):
+            limit = FAR * self.bandwidths[0]
+            if scaled.max() > limit or scaled.min() < -limit:
+                # Far values stay distinct, but are drawn in so that their squares stay usable.
+                size = np.maximum(np.abs(scaled) / limit, 1)
+                scaled = scaled / size * (1 + np.log(size))
+        return scaled
+
+    def kernel_values(self, rows: Array) -> Iterator[Array]:
+        """Yield (row, landmark) at each bandwidth. Each may overwrite the last."""
+        scaled = self.standardise(rows)
+        return kernels.evaluate(self.family, self.bandwidths, scaled, self.landmarks, self.dtype)
+
+    def __call__(self, rows: Array) -> list[Array]:
+        """The (row, feature) features at each bandwidth."""
+        pairs = zip(self.kernel_values(rows), self.whiteners, strict=True)
+        return [values @ whitener.astype(values.dtype) for values, whitener in pairs]
+
+
+def fit_scales(
+    pilot: Array, kernel: Kernel, standardize: bool, samples: Sequence[Chunked] = ()
+) -> FeatureMap:
+    """Choose the centre, scales and bandwidths from pooled rows in random order."""
+    pilot = pilot.astype(np.float64)
+    centre, scale = np.median(pilot, axis=0), np.ones(pilot.shape[1])
+    if standardize:
+        scale = _median_above_zero(np.abs(pilot - centre))
+        flat = np.flatnonzero(scale == 0)
+        if len(flat) and sum(map(len, samples)) > len(pilot):
+            # Values too rare for the pilot to see still set their column's unit.
+            spans = [abs(values[:, flat] - centre[flat]).max(axis=0) for values in samples]
+            scale[flat] = np.max([np.asarray(span) for span in spans], axis=0)
+        scale[scale == 0] = 1
+    if callable(kernel.family):
+        return FeatureMap(kernel.family, (np.nan,), centre * standardize, scale, pilot[:0])
+    bandwidths = kernels.fixed_bandwidths(kernel)
+    if not bandwidths:
+        scaled = (pilot[:256] - centre) / scale
+        unit = np.abs(scaled).max() or 1.0  # keeps the squares of huge or tiny values finite
+        median = unit * float(_median_above_zero(pdist(scaled / unit)[:, None])[0]) or 1.0
+        bandwidths = tuple(median * rung for rung in kernels.LADDER)
+    return FeatureMap(kernel.family, bandwidths, centre, scale, pilot[:0])
+
+
+def fit_landmarks(scales: FeatureMap, pilot: Array, rank: int, fast: bool) -> FeatureMap:
+    """Take the first `rank` distinct rows as landmarks. `fast` allows float32."""
+    landmarks = scales.standardise(pilot[distinct_rows(pilot)[0][:rank]])
+    fast = fast and scales.family == "gaussian"
+    grams = [
+        gram.copy()
+        for gram in kernels.evaluate(
+            scales.family, scales.bandwidths, landmarks, landmarks, np.float64
+        )
+    ]
+    if callable(scales.family):
+        _check_positive(grams[0])
+    cutoff = 1e-4 if fast else 1e-12
+    # Landmarks that the narrowest kernel can spare, all can: in one dimension that is most.
+    kept = np.sort(_pivoted_cholesky(grams[-1], cutoff)[1])
+    whiteners = tuple(_whitener(gram[np.ix_(kept, kept)], cutoff) for gram in grams)
+    landmarks = landmarks[kept]
+    near = fast and np.linalg.norm(landmarks, axis=1).max() < FAR_FOR_FLOAT32 * scales.bandwidths[0]
+    dtype = np.float32 if near else np.float64
+    return replace(scales, landmarks=landmarks, whiteners=whiteners, dtype=dtype)
+
+
+def distinct_rows(rows: Array) -> tuple[Array, Array]:
+    """The positions of first occurrences, in order, and each row's index among them."""
+    packed = np.ascontiguousarray(rows)
+    keys = packed.view(np.dtype((np.void, packed.dtype.itemsize * packed.shape[1]))).ravel()
+    _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
+    order = np.argsort(first)
+    return first[order], np.argsort(order)[inverse]
+
+
+def _median_above_zero(sizes: Array) -> Array:
+    # Zeros are left out, so that binary and zero-inflated columns get a scale too.
+    ordered = np.sort(sizes, axis=0)
+    middle = (len(sizes) - 1 + (ordered == 0).sum(axis=0)) // 2
+    median: Array = ordered[middle, np.arange(sizes.shape[1])]
+    return np.where(median > 0, median, ordered[-1])
+
+
+def _pivoted_cholesky(gram: Array, cutoff: float) -> tuple[Array, Array]:
+    factor, pivots, rank, _ = lapack.dpstrf(gram, tol=cutoff * gram.diagonal().max())
+    return np.triu(factor[:rank, :rank]), pivots[:rank] - 1
+
+
+def _whitener(gram: Array, cutoff: float) -> Array:
+    factor, pivots = _pivoted_cholesky(gram, cutoff)
+    whitener = np.zeros((len(gram), len(pivots)))
+    whitener[pivots] = lapack.dtrtri(factor)[0]
+    return whitener
+
+
+def _check_positive(gram: Array) -> None:
+    corner = gram[:256, :256]
+    spectrum = np.linalg.eigvalsh(corner)
+    lopsided = np.abs(corner - corner.T).max() > 1e-5 * np.abs(corner).max()
+    if lopsided or spectrum[-1] <= 0 or spectrum[0] < -1e-5 * spectrum[-1]:
+        raise InputError(
+            "kernel: the function's matrix is not symmetric and positive semi-definite, so it is "
+            "no kernel. Pass a similarity, such as exp(-distance), not a distance."
+        )

@@ -1,0 +1,47 @@
+"""Where the vertices lie: a flat map of their hulls, and how firmly the weights are pinned."""
+
+import numpy as np
+
+from pymc_credal.backend.alignment import align, in_own_span
+from pymc_credal.backend.records import Array, Variables
+
+N_REFITS = 60
+
+
+def hull_map(means: Array, left: Array, right: Array) -> Variables:
+    """Project (source, feature) on the gap between two hulls, and on the widest direction left."""
+    aligned = align(means[left], means[right])
+    nearest = np.stack([aligned.left @ means[left], aligned.right @ means[right]])
+    centred, axes = means - means.mean(axis=0), []
+    rest = centred
+    if aligned.squared_distance > 1e-18:
+        axes.append(aligned.gap / np.sqrt(aligned.squared_distance))
+        rest = centred - np.outer(centred @ axes[0], axes[0])
+    sizes, directions = np.linalg.svd(rest, full_matrices=False)[1:]
+    axes += [*directions[sizes > 1e-9], *np.zeros((2, means.shape[1]))]
+    basis = np.array(axes[:2]).T
+    total = np.square(centred).sum()
+    return {
+        "map_position": (("source", "map_axis"), (means - nearest[1]) @ basis),
+        "map_nearest": (("side", "map_axis"), (nearest - nearest[1]) @ basis),
+        "map_share": ((), min(np.square(centred @ basis).sum() / total, 1) if total else 1.0),
+    }
+
+
+def weight_intervals(means: Array, n_left: int, noise: Array, alpha: float) -> Array:
+    """(vertex, bound) percentile intervals, from realigning (replicate, vertex, feature) noise."""
+    if len(means) == 2:
+        return np.ones((2, 2))
+    refits = []
+    for errors in noise:
+        points = means + errors
+        if 16 < len(points) < points.shape[1] / 2 and min(n_left, len(points) - n_left) > 1:
+            points = in_own_span(points)[0]
+        aligned = align(points[:n_left], points[n_left:])
+        refits.append(np.r_[aligned.left, aligned.right])
+    bounds: Array = np.quantile(refits, [alpha / 2, 1 - alpha / 2], axis=0).T
+    return bounds
+
+
+def n_refits(n_vertices: int) -> int:
+    return N_REFITS if n_vertices <= 128 else N_REFITS // 4

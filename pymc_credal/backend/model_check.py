@@ -1,0 +1,209 @@
+"""Does some mixture of the models explain the data? Score, align, replicate, combine."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from pymc_credal import limits
+from pymc_credal.backend import faces, pvalues, scores
+from pymc_credal.backend.alignment import SUM, align
+from pymc_credal.backend.contexts import blur, contexts
+from pymc_credal.backend.model_sums import Coded, Coder, Slack, Source
+from pymc_credal.backend.model_views import POOLED, RAW, Design, design_views, projections
+from pymc_credal.backend.options import Options
+from pymc_credal.backend.pairing import Pairing, Piece, Sweep, Tile
+from pymc_credal.backend.records import Array, Covariate, Predictive, Verdict
+
+FITTED = "fitted value"
+#: Past this many effective parameters per observation, in-sample ranks are far from uniform.
+MAX_LEVERAGE = 1 / 3
+MAX_ALONE = 32  # models that are also tested one by one
+N_KEPT = 8_192  # draws of each model, over all observations, that stand for its raw values
+
+
+@dataclass(frozen=True)
+class Scored:
+    """The data and the models in one feature space."""
+
+    data: Predictive
+    design: Design
+    coder: Coder
+    sweep: Sweep[Coded]
+    kept: list[Array]  # for each model (row, outcome): a sample of its draws for all observations
+    observed: Array  # (1, feature)
+    means: Array  # (vertex, feature): the models first, then their slack
+    owners: Array  # (vertex,): the model behind each vertex
+    n_replicates: int
+
+    @property
+    def models(self) -> Array:
+        return self.means[: len(self.data.draws)]
+
+    def noise(self, sources: Sequence[Source]) -> list[Array]:
+        """For each source, (replicate, feature) errors of its data sets around its mean."""
+        sums = self.sweep.run(partial(self.coder.replicates, sources), "Replicating")[0]
+        # A draw is part of the mean that it is compared with, and the data are not.
+        fewest = min(self.coder.pairing.n_draws)
+        factor = np.sqrt((fewest + 1) / (fewest - 1))
+        return [
+            factor
+            * (one[:, self.design.picks] / len(self.data.observed) - source.weights @ self.models)
+            for one, source in zip(sums, sources, strict=True)
+        ]
+
+    def source(self, weights: Array, count: int | None = None) -> Source:
+        count = min(count or self.n_replicates, self.n_replicates)
+        return Source(weights, count, tuple(range(len(self.design.channels))))
+
+
+def is_saturated(data: Predictive) -> bool:
+    """Whether a model has so many parameters that its fitted values mirror the data."""
+    return max(data.leverage or (0,)) > MAX_LEVERAGE
+
+
+def score(data: Predictive, outcomes: Sequence[str], options: Options) -> Scored:
+    """Rank every observation among its own draws, and average features of the ranks."""
+    pairing = Pairing.of(data, options)
+    n_rows, n_models = len(data.observed), len(data.draws)
+    _check_size(data, pairing, options)
+    tamed, spread, kept = _survey(data, pairing, options)
+
+    rng = options.rng("views")
+    tamed, pull = blur(tamed, max(data.leverage or (0,)) * spread, rng)
+    given = [context for one in data.covariates for context in contexts(one, rng)]
+    own = [[] if is_saturated(data) else contexts(Covariate(FITTED, f), rng) for f in tamed.T]
+    ranked = not (is_saturated(data) and data.relation == "training")
+    directions = projections(pairing.n_outcomes, rng)[: None if ranked else 0]
+    design = design_views(
+        outcomes,
+        len(directions) and len(directions) + 1,
+        n_models,
+        [first + given for first in own],
+        fitted_to_data=any(data.leverage or ()),
+        ranked=ranked,
+    )
+
+    count, whole = options.n_resamples, None
+    if data.relation == "whole":
+        count = min(count, *pairing.n_draws)
+        whole = tuple(rng.permutation(n_draws)[:count] for n_draws in pairing.n_draws)
+    cuts = np.stack([scores.thresholds(column) for column in np.vstack(kept).T])
+    coder = Coder(pairing, design.channels, cuts, directions, whole)
+    sweep = Sweep(data, pairing, options, coder.encode, [pull, *design.bases])
+    vertices = [Slack(model) for model in range(n_models)] + (_slack(data) if ranked else [])
+    means = sweep.run(partial(coder.means, vertices), "Scoring")[0][:, design.picks] / n_rows
+    owners = np.array([vertex.model for vertex in vertices])
+    return Scored(data, design, coder, sweep, kept, means[:1], means[1:], owners, count)
+
+
+def check(scored: Scored) -> Verdict:
+    """Test the fitted mixture and each model alone. The largest p-value stands."""
+    views, n_models = scored.design.views, len(scored.models)
+    joint = views.joint(scored.observed), views.joint(scored.models)
+    aligned = align(*joint)
+    nearest = np.argsort(np.square(joint[1] - joint[0]).sum(axis=1), kind="stable")[:MAX_ALONE]
+    fixed = [_alone(scored, int(model)) for model in nearest]
+    if scored.data.relation == "whole" and 1 < n_models <= 4:
+        # Shared parameters can carry the fitted weights far from the true ones.
+        pairs = itertools.combinations(np.eye(n_models), 2)
+        fixed += [scored.source((first + second) / 2) for first, second in pairs]
+    sources = list(fixed)
+    if n_models > 1:
+        face = np.r_[1, aligned.right]
+        if np.count_nonzero(aligned.right) > 1:
+            rough = scored.noise([scored.source(aligned.right, 200)])[0]
+            face = faces.select_face(*joint, aligned, views.joint(rough))
+        sources.append(scored.source(face[1:]))
+    noises = scored.noise(sources)
+
+    tests = [_test_fixed(scored, *pair) for pair in zip(fixed, noises, strict=False)]
+    if n_models > 1:
+        points = np.vstack([scored.observed, scored.models])
+        replicates = faces.refit(points, face, 1, noises[-1], views)[0]
+        statistics = views.distances(scored.observed, scored.means)
+        tests.append(_combine(scored, np.ones(len(views.names), bool), statistics, replicates))
+    alone = np.full(n_models, np.nan)
+    alone[nearest] = [test.p_value for test in tests[: len(nearest)]]
+    decisive = max(reversed(tests), key=lambda test: test.p_value)
+    return replace(decisive, weights=aligned.right, vertex_p_values=alone)
+
+
+def _alone(scored: Scored, model: int) -> Source:
+    channels = scored.design.channels
+    own = [i for i, channel in enumerate(channels) if channel.reference in (model, RAW, POOLED)]
+    return Source(np.eye(1, len(scored.models), model)[0], scored.n_replicates, tuple(own))
+
+
+def _test_fixed(scored: Scored, source: Source, noise: Array) -> Verdict:
+    design = scored.design
+    used = np.isin(design.references, [design.channels[i].reference for i in source.channels])
+    views = design.views.only(used)
+    slack = np.flatnonzero(source.weights[scored.owners] == 1)[1:]
+    hull = np.vstack([source.weights @ scored.models, scored.means[slack]])
+    return _combine(scored, used, views.distances(scored.observed, hull), views.sizes(noise))
+
+
+def _combine(scored: Scored, used: Array, statistics: Array, replicates: Array) -> Verdict:
+    design = scored.design
+    evidence = pvalues.to_evidence(statistics, replicates, design.views.resolution)
+    evidence += np.log(np.r_[design.priors[used], 1])[:, None]
+    names = [*itertools.compress(design.views.names, used), SUM]
+    return pvalues.combine(names, statistics, evidence, np.ones(1), np.ones(1))
+
+
+def _slack(data: Predictive) -> list[Slack]:
+    vertices = []
+    for model, leverage in enumerate(data.leverage or ()):
+        # With leverage h, residuals have variance 1 - h and the predictive has 1 + h. Half as
+        # much again is allowed for, since h is an estimate.
+        share = 1.5 * min(leverage, MAX_LEVERAGE)
+        tempers = [0.0, share / (1 - share), 2 * share / (1 - share)]
+        tilts = [0.0] if is_saturated(data) else [0.0, 1.5]
+        options = itertools.product(tempers[: 3 if data.relation == "training" else 1], tilts)
+        vertices += [Slack(model, *option) for option in options if share and any(option)]
+    return vertices
+
+
+def _survey(
+    data: Predictive, pairing: Pairing, options: Options
+) -> tuple[Array, Array, list[Array]]:
+    observed = pairing.expand(data.observed.T)
+    centre = np.median(observed, axis=1)
+    scale = 4 * np.abs(observed - centre[:, None]).mean(axis=1)
+    scale[scale == 0] = 1
+    depth = int(np.clip(-(-N_KEPT // observed.shape[1]), 4, min(pairing.n_draws)))
+    visit = partial(_survey_tile, pairing, centre, scale, depth)
+    parts = Sweep(data, pairing, options, visit).collect("Reading")
+    tamed, spread, *kept = (np.concatenate(column) for column in zip(*parts, strict=True))
+    return tamed, spread, kept
+
+
+def _survey_tile(pairing: Pairing, centre: Array, scale: Array, depth: int, tile: Tile) -> Piece:
+    # The observed value counts as one more draw. Left out, the Monte Carlo error of the fitted
+    # value would correlate with the data's rank and not with a replicate's.
+    tamed = np.arcsinh((tile.unweighted - centre[:, None, None]) / scale[:, None, None])
+    spread = np.min([tamed[:, :, columns].std(axis=2) for columns in pairing.columns], axis=0)
+    rows = np.arange(tile.values.shape[1])[:, None]
+    kept = []
+    for columns, count in zip(pairing.columns, pairing.n_draws, strict=True):
+        draws = (tile.start + rows + np.arange(depth) * count // depth) % count
+        kept.append(tile.values[:, rows, columns.start + draws].reshape(len(centre), -1).T)
+    return 0, [(tamed.mean(axis=2).T, spread.T, *kept)]
+
+
+def _check_size(data: Predictive, pairing: Pairing, options: Options) -> None:
+    n_models, n_rows = len(data.draws), len(data.observed)
+    width = 13 + sum(
+        13 if one.levels is None else min(len(one.levels), 256) for one in data.covariates
+    )
+    n_sums = pairing.n_outcomes * (n_models if n_models <= 4 else 1) * (52 + 6 * width)
+    replicates = 3 * 8 * options.n_resamples * n_sums * (min(n_models, MAX_ALONE) + (n_models > 1))
+    limits.check_memory(
+        replicates + n_rows * pairing.n_outcomes * (12 * width + 100 * n_models),
+        f"Checking {n_rows:,} observations of {pairing.n_outcomes:,} outcomes against "
+        f"{n_models:,} models, given {len(data.covariates):,} covariates,",
+        "Select fewer with coords=, var_names= or given=, or lower n_resamples.",
+    )

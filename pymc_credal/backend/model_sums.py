@@ -1,0 +1,164 @@
+"""Sums of features over one tile: of the data, of each model, and of replicate data sets."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from pymc_credal.backend import scores
+from pymc_credal.backend.model_views import POOLED, RAW, Channel
+from pymc_credal.backend.pairing import Pairing, Piece, Tile
+from pymc_credal.backend.records import Array
+
+
+@dataclass(frozen=True)
+class Slack:
+    """A model's draws reweighted by exp(tilt * z * pull - temper * z² / 2), for scores z.
+
+    Training data sit nearer the centre of their predictive than its draws do, and random effects
+    tie residuals to fitted values. Such vertices keep both from counting as misfit.
+    """
+
+    model: int
+    temper: float = 0.0
+    tilt: float = 0.0
+
+
+@dataclass(frozen=True)
+class Source:
+    """A mixture to draw replicate data sets from, and the channels to measure them in."""
+
+    weights: Array  # (model,)
+    count: int
+    channels: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Coded:
+    start: int
+    codes: list[Array]  # for each channel (observation, 1 + draw)
+    pull: Array  # (observation, outcome): the mean score that random effects alone could cause
+    bases: tuple[Array, ...]
+
+
+@dataclass(frozen=True)
+class Coder:
+    """Turns tiles into codes, and codes into sums. It is small, so it travels well to workers."""
+
+    pairing: Pairing
+    channels: tuple[Channel, ...]
+    cuts: Array  # (outcome, code - 1): the raw channels' thresholds
+    projections: Array  # (projection, outcome)
+    whole_draws: tuple[Array, ...] | None  # for each model, the draw of each replicate
+
+    def encode(self, tile: Tile) -> Coded:
+        everything = slice(1, tile.values.shape[2])
+        rankers = [scores.Ranker(values) for values in tile.values]
+        if len(self.projections):
+            normal = scores.SCORES[np.stack([ranker.among(everything) for ranker in rankers])]
+            joint = [*np.tensordot(self.projections, normal, 1), np.square(normal).sum(axis=0)]
+            rankers += [scores.Ranker(values.round(9)) for values in joint]
+        columns = dict(enumerate(self.pairing.columns)) | {POOLED: everything}
+        codes = [
+            np.searchsorted(self.cuts[c.series], tile.values[c.series], "right").astype(np.uint8)
+            if c.reference == RAW
+            else rankers[c.series].among(columns[c.reference])
+            for c in self.channels
+        ]
+        return Coded(tile.start, codes, tile.extras[0], tile.extras[1:])
+
+    def means(self, vertices: Sequence[Slack], tile: Coded) -> Piece:
+        """(1 + vertex, sum): the data's sums, then each vertex's expected ones."""
+        table, parts = scores.feature_table(), []
+        for index, channel in enumerate(self.channels):
+            features = [table[tile.codes[index][:, 0]]]
+            features += [self._expected(tile, index, vertex) for vertex in vertices]
+            stacked = np.stack(features)
+            parts.append(stacked.sum(axis=1))
+            if channel.basis is not None:
+                crossed = tile.bases[channel.basis].T @ stacked[:, :, : scores.N_CROSSED]
+                parts.append(crossed.reshape(len(stacked), -1))
+        return np.hstack(parts), []
+
+    def replicates(self, sources: Sequence[Source], tile: Coded) -> Piece:
+        """For each source, the (replicate, sum) sums of its data sets; other channels stay 0."""
+        table = scores.feature_table()
+        crossing = np.ascontiguousarray(table[:, : scores.N_CROSSED], dtype=np.float32)
+        results = np.empty(len(sources), object)
+        for position, source in enumerate(sources):
+            cells = self.draw_cells(source, tile.start, len(tile.pull))
+            parts = []
+            for index, channel in enumerate(self.channels):
+                basis = tile.pull[:, :0] if channel.basis is None else tile.bases[channel.basis]
+                part = np.zeros((source.count, table.shape[1] + basis.shape[1] * scores.N_CROSSED))
+                if index in source.channels:
+                    codes = tile.codes[index].ravel()[cells]
+                    part[:, : table.shape[1]] = _histograms(codes.T) @ table
+                    if basis.shape[1]:
+                        crossed = basis.T @ crossing.take(codes, axis=0).reshape(len(codes), -1)
+                        crossed = crossed.reshape(len(crossed), source.count, -1).swapaxes(0, 1)
+                        part[:, table.shape[1] :] = crossed.reshape(source.count, -1)
+                parts.append(part)
+            results[position] = np.hstack(parts)
+        return results, []
+
+    def contributions(self, weights: Array, direction: Array, tile: Coded) -> Piece:
+        """Each observation's features, less the mixture's, along a direction among the sums."""
+        table, total, first = scores.feature_table(), np.zeros(len(tile.pull)), 0
+        for index, channel in enumerate(self.channels):
+            residual = table[tile.codes[index][:, 0]]
+            for model in np.flatnonzero(weights):
+                residual -= weights[model] * self._expected(tile, index, Slack(int(model)))
+            total += residual @ direction[first : first + table.shape[1]]
+            first += table.shape[1]
+            if channel.basis is not None:
+                basis = tile.bases[channel.basis]
+                crossed = direction[first : first + basis.shape[1] * scores.N_CROSSED]
+                along = basis @ crossed.reshape(basis.shape[1], -1)
+                total += (residual[:, : scores.N_CROSSED] * along).sum(axis=1)
+                first += len(crossed)
+        return 0, [total]
+
+    def draw_cells(self, source: Source, start: int, n_rows: int) -> Array:
+        """(observation, replicate) flat positions in a tile: a model, then one of its draws."""
+        counts = np.array(self.pairing.n_draws)
+        active = np.flatnonzero(source.weights)
+        models = active[:1, None]
+        if len(active) > 1:
+            chance = self.pairing.uniforms(0, start, (n_rows, source.count))
+            models = active[np.searchsorted(np.cumsum(source.weights[active])[:-1], chance)]
+        if self.whole_draws is None:
+            chance = self.pairing.uniforms(1, start, (n_rows, source.count))
+            draws = (chance * counts[models]).astype(np.intp)
+        else:
+            draws = np.stack(self.whole_draws)[models, np.arange(source.count)]
+        firsts = 1 + np.cumsum(counts) - counts
+        cells: Array = draws + firsts[models] + (1 + counts.sum()) * np.arange(n_rows)[:, None]
+        return cells
+
+    def _expected(self, tile: Coded, index: int, vertex: Slack) -> Array:
+        columns, series = self.pairing.columns[vertex.model], self.channels[index].series
+        codes, weights = tile.codes[index][:, columns], None
+        if vertex.temper or vertex.tilt:
+            own = next(
+                position
+                for position, channel in enumerate(self.channels)
+                if channel.series == series and channel.reference in (vertex.model, POOLED)
+            )
+            pull = tile.pull[:, [series]] if series < tile.pull.shape[1] else 0 * tile.pull[:, :1]
+            by_code = np.exp(
+                scores.SCORES * (vertex.tilt * pull - vertex.temper * scores.SCORES / 2)
+            )
+            weights = np.take_along_axis(by_code, tile.codes[own][:, columns], axis=1)
+        counts = _histograms(codes, weights)
+        expected: Array = counts @ scores.feature_table() / counts.sum(axis=1, keepdims=True)
+        return expected
+
+
+def _histograms(codes: Array, weights: Array | None = None) -> Array:
+    cells = codes + scores.N_CODES * np.arange(len(codes))[:, None]
+    flat = None if weights is None else weights.ravel()
+    counts = np.bincount(
+        cells.ravel("K" if flat is None else "C"), flat, scores.N_CODES * len(codes)
+    )
+    return counts.reshape(len(codes), -1).astype(np.float64, copy=False)

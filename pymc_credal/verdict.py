@@ -1,0 +1,146 @@
+"""A result in plain words."""
+
+import json
+from collections.abc import Iterable
+
+import numpy as np
+import xarray as xr
+
+TITLES = {
+    "specification": "Specification test",
+    "inclusion": "Inclusion test",
+    "equality": "Equality test",
+    "plausibility": "Plausibility test",
+    "model check": "Model check",
+    "calibration": "Calibration test",
+}
+CAVEAT = "Not rejecting proves nothing: the data may be too few to show a difference."
+MAX_LISTED = 5
+MAX_GROUPS = 20
+
+
+def verdict_lines(dataset: xr.Dataset) -> list[str]:
+    """The verdict, as a headline and a few indented lines."""
+    attrs = dataset.attrs
+    stacked = attrs.get("by") in dataset.dims
+    details = [f"Null: {attrs['null']}"]
+    details += _group_lines(dataset) if stacked else _finding_lines(dataset)
+    if attrs["n_omitted"]:
+        details.append(f"Omitted for missing values: {attrs['n_omitted']:,}.")
+    details += [f"Note: {text}" for text in json.loads(attrs["notes"])[:MAX_GROUPS]]
+    details += [f"Warning: {text}" for text in json.loads(attrs["warnings"])]
+    if not dataset["reject"].all():
+        details.append(CAVEAT)
+    return [headline(dataset), *(f"  {line}" for line in details)]
+
+
+def headline(dataset: xr.Dataset) -> str:
+    attrs, by = dataset.attrs, dataset.attrs.get("by")
+    title, level = TITLES[attrs["test"]], f"alpha = {attrs['alpha']:g}"
+    if by in dataset.dims:
+        counts = int(dataset["reject"].sum()), int(dataset["testable"].sum())
+        control = "Holm" if attrs["correction"] == "holm" else "false discovery rate"
+        return f"{title} by {by}: rejected in {counts[0]} of {counts[1]} ({control}, {level})"
+    if by is not None:
+        title = f"{title}, {by} {dataset[by].item()}"
+    return f"{title}: {_decision(dataset)}, {level})"
+
+
+def _decision(dataset: xr.Dataset) -> str:
+    p_value = float(dataset["p_value"])
+    text = f"{'rejected' if dataset['reject'] else 'not rejected'} (p = {p_value:.3g}"
+    if "adjusted_p_value" in dataset:
+        return f"{text}, adjusted {float(dataset['adjusted_p_value']):.3g}"
+    return text + (", the smallest possible" if p_value <= dataset["min_p_value"] else "")
+
+
+def _group_lines(dataset: xr.Dataset) -> list[str]:
+    by = dataset.attrs["by"]
+    order = np.arange(dataset.sizes[by])
+    if len(order) > MAX_GROUPS:
+        order = np.argsort(dataset["p_value"].values, kind="stable")
+    lines = []
+    for index in order[:MAX_GROUPS]:
+        one = dataset[["p_value", "adjusted_p_value", "reject", "testable"]].isel({by: index})
+        text = f"{_decision(one)})" if one["testable"] else "too small to test"
+        lines.append(f"{one[by].item()}: {text}")
+    rest = len(order) - MAX_GROUPS
+    return lines + [f"... and {rest:,} more, with larger p-values or none."] * (rest > 0)
+
+
+def _finding_lines(dataset: xr.Dataset) -> list[str]:
+    lines, alpha = [], dataset.attrs["alpha"]
+    if dataset["reject"]:
+        if "tested_vertex" in dataset.dims:
+            lines.append(
+                f"Outside the other set: {_significant(dataset['vertex_p_value'], alpha)}."
+            )
+        if dataset.sizes["view"] > 1:
+            lines.append(f"Seen in: {_significant(dataset['view_p_value'], alpha)}.")
+        if "class" in dataset.dims:
+            lines += _calibration_lines(dataset)
+    if dataset["weights"].dims == ("vertex",) and dataset.attrs["method"] != "adaptive":
+        lines += _mixture_lines(dataset)
+    if "distance" in dataset:
+        low, high = dataset["distance_interval"].values
+        where = (
+            " of the raw values" if dataset.attrs["test"] in ("model check", "calibration") else ""
+        )
+        interval = f"{100 * (1 - alpha):g}% interval {low:.2g} to {high:.2g}"
+        lines.append(f"Kernel distance{where}: {float(dataset['distance']):.2g} ({interval}).")
+    return lines
+
+
+def _mixture_lines(dataset: xr.Dataset) -> list[str]:
+    lines = []
+    sides = dataset["vertex_side"].values
+    for side in dict.fromkeys(sides):
+        weights = dataset["weights"][sides == side]
+        if len(weights) > 1:
+            order = [i for i in np.argsort(-weights.values, kind="stable") if weights[i] >= 0.005]
+            listed = _listed(
+                f"{weights['vertex'].values[i]} {weights.values[i]:.2f}" for i in order
+            )
+            loose = "weight_unpinned" in dataset and dataset["weight_unpinned"][sides == side].any()
+            remark = " (the data do not pin these weights down)" if loose else ""
+            owner = f" of {side}" if len(set(sides)) > 1 else ""
+            lines.append(
+                f"Nearest mixture{owner}: {listed or 'every weight is below 0.005'}{remark}."
+            )
+    return lines
+
+
+def _calibration_lines(dataset: xr.Dataset) -> list[str]:
+    top = dataset.isel(curve=0)
+    claimed, right = (
+        float(
+            (top[f"reliability_{part}"] * top["reliability_count"]).sum()
+            / top["reliability_count"].sum()
+        )
+        for part in ("predicted", "observed")
+    )
+    lines = [
+        f"The top label is given {claimed:.1%} on average, and is right in {right:.1%} of cases."
+    ]
+    seen = dataset["class_observed"]
+    beyond = np.maximum(dataset["class_null_lower"] - seen, seen - dataset["class_null_upper"])
+    if beyond.max() > 0:
+        worst = dataset.isel({"class": int(np.argmax(np.asarray(beyond)))})
+        lines.append(
+            f"Class {worst['class'].item()} is given {float(worst['class_predicted']):.1%}, and "
+            f"occurs in {float(worst['class_observed']):.1%}."
+        )
+    return lines
+
+
+def _significant(p_values: xr.DataArray, alpha: float) -> str:
+    labels, values = p_values[p_values.dims[0]].values, p_values.values
+    order = np.argsort(values, kind="stable")
+    chosen = order[: max(np.count_nonzero(values <= alpha), 1)]
+    return _listed(f"{labels[i]} (p = {values[i]:.2g})" for i in chosen)
+
+
+def _listed(items: Iterable[str]) -> str:
+    texts = list(items)
+    rest = len(texts) - MAX_LISTED
+    return ", ".join(texts[:MAX_LISTED]) + (f" and {rest:,} more" if rest > 0 else "")
