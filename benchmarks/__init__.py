@@ -1,0 +1,1 @@
+"""Simulations and benchmarks behind the figures in the manual."""

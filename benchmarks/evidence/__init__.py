@@ -1,0 +1,1 @@
+"""Level and power, by seeded simulation. Run ``python -m benchmarks.evidence --help``."""

@@ -1,0 +1,112 @@
+"""Run rows in worker processes, in seeded chunks that are saved as they finish."""
+
+import functools
+import json
+import multiprocessing
+import os
+import zlib
+from collections.abc import Sequence
+from concurrent.futures import ProcessPoolExecutor, as_completed
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from rich.progress import track
+from scipy.stats import binomtest, sem
+
+from benchmarks.evidence import classifiers, distances, models, paper, samples
+from benchmarks.evidence.rows import Row
+from pymc_credal.backend import faces, forecasts
+
+CHUNK = 100
+#: A table, a row, an arm, and a range of data sets.
+Task = tuple[str, str, str, int, int]
+
+
+@dataclass(frozen=True)
+class Rate:
+    value: float
+    lower: float
+    upper: float
+    count: int
+
+    @classmethod
+    def of(cls, outcomes: Sequence[float]) -> "Rate":
+        """The mean with its 95% interval: Clopper-Pearson for a rate, else normal."""
+        mean = float(np.mean(outcomes))
+        if set(outcomes) <= {0, 1}:
+            return cls(
+                mean, *binomtest(int(sum(outcomes)), len(outcomes)).proportion_ci(), len(outcomes)
+            )
+        return cls(mean, mean - 1.96 * sem(outcomes), mean + 1.96 * sem(outcomes), len(outcomes))
+
+
+@functools.cache
+def all_rows() -> dict[tuple[str, str], Row]:
+    modules = samples, models, classifiers, paper, distances
+    return {(row.table, row.name): row for module in modules for row in module.rows()}
+
+
+def run_task(task: Task) -> list[float]:
+    table, name, arm, start, stop = task
+    row, outcomes = all_rows()[table, name], []
+    for index in range(start, stop):
+        # All arms of a row see the same data sets.
+        rng = np.random.default_rng([zlib.crc32(f"{table} {name}".encode()), index])
+        outcomes.append(float(row.arms[arm].judge(row.simulate(rng), index)))
+    return outcomes
+
+
+def break_reference_law() -> None:
+    """Shrink the replicates by a quarter, to show that the checks can fail."""
+    from pymc_credal.backend.model_check import Scored
+
+    refit, noise, labels = faces.refit, Scored.noise, forecasts.Lens.replicates
+
+    def shrunk_labels(lens: Any, *arguments: Any) -> np.ndarray:
+        return lens.expected + 0.75 * (labels(lens, *arguments) - lens.expected)
+
+    faces.refit = lambda *arguments: tuple(0.75**2 * part for part in refit(*arguments))
+    Scored.noise = lambda *arguments: [0.75 * part for part in noise(*arguments)]
+    forecasts.Lens.replicates = shrunk_labels
+
+
+class Store:
+    """Finished chunks, appended to a file so that an interrupted run can go on."""
+
+    def __init__(self, path: Path | None) -> None:
+        self.path, self.done = path, {}
+        if path is not None and path.exists():
+            whole = (line for line in path.read_text().splitlines() if line.endswith("]]"))
+            self.done = {tuple(task): outcomes for task, outcomes in map(json.loads, whole)}
+
+    def add(self, task: Task, outcomes: list[float]) -> None:
+        self.done[task] = outcomes
+        if self.path is not None:
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            with self.path.open("a") as file:
+                file.write("\n" + json.dumps([task, outcomes]))
+
+
+def chunks(row: Row, arm: str, start: int, count: int) -> list[Task]:
+    stop = start + count
+    return [(row.table, row.name, arm, i, min(i + CHUNK, stop)) for i in range(start, stop, CHUNK)]
+
+
+def run(tasks: Sequence[Task], store: Store, n_workers: int, broken: bool) -> None:
+    if not tasks:
+        return
+    # One BLAS thread for each worker, and a heap that is not handed back between data sets.
+    os.environ.update(
+        dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
+    )
+    os.environ.update(MALLOC_MMAP_THRESHOLD_=str(2**28), MALLOC_TRIM_THRESHOLD_=str(2**30))
+    context = multiprocessing.get_context("spawn")
+    pool = ProcessPoolExecutor(n_workers, context, break_reference_law if broken else None)
+    try:
+        futures = {pool.submit(run_task, task): task for task in tasks}
+        for future in track(as_completed(futures), "Simulating", len(futures)):
+            store.add(futures[future], future.result())
+    finally:
+        pool.shutdown(cancel_futures=True)
