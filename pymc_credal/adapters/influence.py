@@ -51,13 +51,18 @@ def leverage(source: Source, versions: Versions, obs_sizes: dict[str, int]) -> f
     """Effective parameters per observation, from 0 to 1, estimated on a subsample."""
     count = math.prod(obs_sizes.values())
     parameters = _parameters(source)
-    n_scalars = sum(v.size // math.prod(v.sizes[d] for d in dims) for v, dims in parameters)
     with suppress(InputError):  # A log likelihood that does not line up tells nothing.
         variance = _density_variance(source, versions, obs_sizes)
         # In a normal linear model, a point of leverage h has a mean variance of h - h² / 2.
         estimate = 1 - math.sqrt(max(1 - 2 * variance, 0))
-        return min(estimate, n_scalars / count) if parameters else estimate
+        return min(estimate, scalars(source, obs_sizes))
     return min(_rank(parameters, count) / count, 1.0) if parameters else 0.0
+
+
+def scalars(source: Source, obs_sizes: dict[str, int]) -> float:
+    """Scalars in the posterior per observation; infinite if the fit has no posterior."""
+    counts = [v.size // math.prod(v.sizes[d] for d in dims) for v, dims in _parameters(source)]
+    return sum(counts) / math.prod(obs_sizes.values()) if counts else math.inf
 
 
 def _density_variance(source: Source, versions: Versions, obs_sizes: dict[str, int]) -> float:

@@ -13,7 +13,7 @@ from pymc_credal.adapters import covariates as cov
 from pymc_credal.adapters.axes import flat_labels, sizes, spread
 from pymc_credal.adapters.encoding import check_draws, encode_data, encode_draws
 from pymc_credal.adapters.fits import listing
-from pymc_credal.adapters.influence import leverage, loo_weights
+from pymc_credal.adapters.influence import leverage, loo_weights, scalars
 from pymc_credal.adapters.outcomes import imputed_cells, read_outcomes
 from pymc_credal.adapters.pairing import Paired, Pairing, pair_models
 from pymc_credal.adapters.slabs import as_cube, join, take
@@ -164,6 +164,7 @@ def read_request(fits: Any, request: Request, stack: ExitStack) -> LabelledPredi
         covariates=tuple(given),
         weights=tuple(weights for weights, _ in loo) or None,
         leverage=tuple(leverages) or None,
+        scalars=max(scalars(source, obs_sizes) for source in sources),
     )
     return LabelledPredictive(
         data=data,

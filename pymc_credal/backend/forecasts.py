@@ -16,7 +16,7 @@ N_BINS = 32  # of predicted probabilities, half a logit wide
 LOGITS = (np.arange(N_BINS) - (N_BINS - 1) / 2) / 2
 LOG_CHANCES = -np.logaddexp(0, -LOGITS)
 BUMPS = np.exp(-0.5 * np.square(np.subtract.outer(LOGITS, np.arange(-7.5, 8, 1.5))))
-SLAB_VALUES = 2**21
+SLAB_VALUES = 2**17
 
 
 @dataclass(frozen=True)
@@ -60,6 +60,27 @@ def cells_of(chances: Array) -> Array:
     bins[np.arange(len(bins)), chances.argmax(axis=1)] += N_BINS
     cells: Array = bins + 2 * N_BINS * np.arange(chances.shape[1], dtype=np.int32)
     return cells
+
+
+def _draw(chances: Array, cells: Array, count: int, rng: np.random.Generator) -> Array:
+    """(case, replicate) cells drawn with their chances, by one table look-up for most draws."""
+    n_cases, n_classes = chances.shape
+    width = 256 if n_classes <= 16 else 1024
+    # Each class fills whole slots of the table. The spare slots share out what is left, exactly.
+    slots = (chances * width).astype(np.intp)
+    spare = width - slots.sum(axis=1)
+    table = np.repeat(
+        np.c_[cells, np.full(n_cases, -1)].astype(np.int32), np.c_[slots, spare].ravel()
+    )
+    picks = rng.integers(width, size=(n_cases, count), dtype=np.uint16)
+    drawn: Array = table.take(picks + width * np.arange(n_cases)[:, None])
+    undecided = np.flatnonzero(drawn < 0)
+    cases = undecided // count
+    left = np.cumsum(chances * width - slots, axis=1)
+    ladder = left / np.maximum(left[:, -1:], 1e-300) + np.arange(n_cases)[:, None]
+    found = np.searchsorted(ladder.ravel(), cases + (1 - 1e-9) * rng.random(len(cases)), "right")
+    drawn.ravel()[undecided] = cells.ravel()[found]
+    return drawn
 
 
 def basis_of(context: Context) -> Array:
@@ -113,14 +134,13 @@ class Lens:
 
     def replicates(self, count: int, rng: np.random.Generator) -> Array:
         """(replicate, feature): the sums for labels drawn from the prediction itself."""
-        step = max(SLAB_VALUES // count, 1)
+        step = max(SLAB_VALUES // count, 2 * self.n_cells // 3)
         totals: list[Array] = []
         for start in range(0, len(self.chances), step):
             rows = slice(start, start + step)
-            # Counting each class and then shuffling costs the same for any number of classes.
-            repeats = rng.multinomial(count, self.chances[rows])
-            cells = np.repeat(self.cells[rows].ravel(), repeats.ravel()).reshape(-1, count)
-            parts = self._tally(rng.permuted(cells, axis=1, out=cells), self.basis[rows])
+            parts = self._tally(
+                _draw(self.chances[rows], self.cells[rows], count, rng), self.basis[rows]
+            )
             totals = [a + b for a, b in zip(totals, parts, strict=True)] if totals else parts
         return np.hstack(self._parts(*totals))
 

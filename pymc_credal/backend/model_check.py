@@ -72,7 +72,9 @@ def score(data: Predictive, outcomes: Sequence[str], options: Options) -> Scored
     tamed, spread, kept = _survey(data, pairing, options)
 
     rng = options.rng("views")
-    tamed, pull = blur(tamed, max(data.leverage or (0,)) * spread, rng)
+    # A parameter with leverage h ties residuals to fitted values by h (1 - h), at most a quarter.
+    influence = min(max(data.leverage or (0,)), data.scalars / 4)
+    tamed, pull = blur(tamed, influence * spread, rng)
     given = [context for one in data.covariates for context in contexts(one, rng)]
     own = [[] if is_saturated(data) else contexts(Covariate(FITTED, f), rng) for f in tamed.T]
     ranked = not (is_saturated(data) and data.relation == "training")
@@ -172,7 +174,7 @@ def _survey(
 ) -> tuple[Array, Array, list[Array]]:
     observed = pairing.expand(data.observed.T)
     centre = np.median(observed, axis=1)
-    scale = 4 * np.abs(observed - centre[:, None]).mean(axis=1)
+    scale = 12 * np.abs(observed - centre[:, None]).mean(axis=1)
     scale[scale == 0] = 1
     depth = int(np.clip(-(-N_KEPT // observed.shape[1]), 4, min(pairing.n_draws)))
     visit = partial(_survey_tile, pairing, centre, scale, depth)
@@ -184,7 +186,8 @@ def _survey(
 def _survey_tile(pairing: Pairing, centre: Array, scale: Array, depth: int, tile: Tile) -> Piece:
     # The observed value counts as one more draw. Left out, the Monte Carlo error of the fitted
     # value would correlate with the data's rank and not with a replicate's.
-    tamed = np.arcsinh((tile.unweighted - centre[:, None, None]) / scale[:, None, None])
+    tamed = (tile.unweighted - centre[:, None, None]) / scale[:, None, None]
+    np.clip(tamed, -1, 1, out=tamed)
     spread = np.min([tamed[:, :, columns].std(axis=2) for columns in pairing.columns], axis=0)
     rows = np.arange(tile.values.shape[1])[:, None]
     kept = []

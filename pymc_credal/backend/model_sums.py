@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -59,12 +60,16 @@ class Coder:
             joint = [*np.tensordot(self.projections, normal, 1), np.square(normal).sum(axis=0)]
             rankers += [scores.Ranker(values.round(9)) for values in joint]
         columns = dict(enumerate(self.pairing.columns)) | {POOLED: everything}
-        codes = [
-            np.searchsorted(self.cuts[c.series], tile.values[c.series], "right").astype(np.uint8)
-            if c.reference == RAW
-            else rankers[c.series].among(columns[c.reference])
-            for c in self.channels
-        ]
+
+        def code(channel: Channel) -> Array:
+            ranker = rankers[channel.series]
+            if channel.reference == RAW:
+                return ranker.cut(self.cuts[channel.series])
+            if channel.studentised:
+                return scores.studentised(ranker.values, columns[channel.reference])
+            return ranker.among(columns[channel.reference])
+
+        codes = list(map(code, self.channels))
         return Coded(tile.start, codes, tile.extras[0], tile.extras[1:])
 
     def means(self, vertices: Sequence[Slack], tile: Coded) -> Piece:
@@ -72,7 +77,7 @@ class Coder:
         table, parts = scores.feature_table(), []
         for index, channel in enumerate(self.channels):
             features = [table[tile.codes[index][:, 0]]]
-            features += [self._expected(tile, index, vertex) for vertex in vertices]
+            features += self._expected(tile, index, vertices)
             stacked = np.stack(features)
             parts.append(stacked.sum(axis=1))
             if channel.basis is not None:
@@ -105,10 +110,11 @@ class Coder:
     def contributions(self, weights: Array, direction: Array, tile: Coded) -> Piece:
         """Each observation's features, less the mixture's, along a direction among the sums."""
         table, total, first = scores.feature_table(), np.zeros(len(tile.pull)), 0
+        active = np.flatnonzero(weights)
+        models = [Slack(int(model)) for model in active]
         for index, channel in enumerate(self.channels):
             residual = table[tile.codes[index][:, 0]]
-            for model in np.flatnonzero(weights):
-                residual -= weights[model] * self._expected(tile, index, Slack(int(model)))
+            residual -= np.tensordot(weights[active], self._expected(tile, index, models), 1)
             total += residual @ direction[first : first + table.shape[1]]
             first += table.shape[1]
             if channel.basis is not None:
@@ -136,22 +142,38 @@ class Coder:
         cells: Array = draws + firsts[models] + (1 + counts.sum()) * np.arange(n_rows)[:, None]
         return cells
 
-    def _expected(self, tile: Coded, index: int, vertex: Slack) -> Array:
-        columns, series = self.pairing.columns[vertex.model], self.channels[index].series
-        codes, weights = tile.codes[index][:, columns], None
-        if vertex.temper or vertex.tilt:
-            own = next(
-                position
-                for position, channel in enumerate(self.channels)
-                if channel.series == series and channel.reference in (vertex.model, POOLED)
-            )
-            pull = tile.pull[:, [series]] if series < tile.pull.shape[1] else 0 * tile.pull[:, :1]
-            by_code = np.exp(
-                scores.SCORES * (vertex.tilt * pull - vertex.temper * scores.SCORES / 2)
-            )
-            weights = np.take_along_axis(by_code, tile.codes[own][:, columns], axis=1)
-        counts = _histograms(codes, weights)
-        expected: Array = counts @ scores.feature_table() / counts.sum(axis=1, keepdims=True)
+    @cached_property
+    def _own_ranks(self) -> dict[tuple[int, int], int]:
+        """For a series and a model, the channel that ranks the model among its own draws."""
+        return {
+            (channel.series, model): index
+            for index, channel in enumerate(self.channels)
+            for model in range(len(self.pairing.n_draws))
+            if channel.reference in (model, POOLED) and not channel.studentised
+        }
+
+    def _expected(self, tile: Coded, index: int, vertices: Sequence[Slack]) -> list[Array]:
+        channel, expected = self.channels[index], []
+        plain: dict[int, Array] = {}
+        for vertex in vertices:
+            columns = self.pairing.columns[vertex.model]
+            if vertex.model not in plain:
+                plain[vertex.model] = _histograms(tile.codes[index][:, columns])
+            counts = plain[vertex.model]
+            # Raw values need no slack: their in-sample mean is unbiased.
+            if (vertex.temper or vertex.tilt) and channel.reference != RAW:
+                pull = np.zeros((1, 1))
+                if channel.series < tile.pull.shape[1]:
+                    pull = tile.pull[:, [channel.series]]
+                z = scores.SCORES
+                by_code = np.exp(z * (vertex.tilt * pull - vertex.temper * z / 2))
+                own = self._own_ranks[channel.series, vertex.model]
+                if own == index:
+                    counts = counts * by_code
+                else:
+                    weights = np.take_along_axis(by_code, tile.codes[own][:, columns], axis=1)
+                    counts = _histograms(tile.codes[index][:, columns], weights)
+            expected.append(counts @ scores.feature_table() / counts.sum(axis=1, keepdims=True))
         return expected
 
 

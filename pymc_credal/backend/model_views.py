@@ -25,6 +25,7 @@ class Channel:
     series: int  # an outcome's position; later positions are projections of all outcomes
     reference: int  # a model's position, RAW or POOLED
     basis: int | None  # the context basis that it is crossed with
+    studentised: bool = False  # residuals in standard deviations, in place of ranks
 
 
 @dataclass(frozen=True)
@@ -66,8 +67,8 @@ def design_views(
         ("location", scores.LOCATION, absorbed),
         ("spread", scores.SPREAD, absorbed),
         ("skew", scores.SKEW, 1.0),
-        ("tails", scores.TAILS, 1.0),
-        ("shape", scores.SHAPE, 1.0),
+        ("tails", scores.TAILS, 0.5),
+        ("shape", scores.SHAPE, 0.7),
     ]
     builder = _Builder()
     for series, outcome in enumerate(outcomes):
@@ -81,6 +82,9 @@ def design_views(
             for name, columns, prior in plain if ranked else plain[:2]:
                 builder.plain(prefix + name, columns, prior)
             builder.crossed(prefix, contexts[series], absorbed)
+            if ranked:
+                builder.open(Channel(series, reference, None, studentised=True))
+                builder.plain(f"{prefix}outliers", scores.OUTLIERS, 1.0)
     for series, reference in itertools.product(range(n_joint), references if ranked else [POOLED]):
         builder.open(Channel(len(outcomes) + series, reference, None))
         for _, columns, prior in plain if ranked else []:

@@ -79,7 +79,7 @@ class Pairing:
                 draw, row, _ = np.argwhere(~np.isfinite(values))[0]
                 raise InputError(
                     f"fits: the model at position {model} has NaN or inf in draw {draw} for the "
-                    f"observation at position {start + row}. Mend the model, or leave that draw out."
+                    f"observation at position {start + row}. Mend the model, or drop that draw."
                 )
             count = self.n_draws[model]
             thinned = (
@@ -176,4 +176,5 @@ def _visit(tiles: Callable[..., Any], function: Callable[[Any], Piece], *job: An
 
 
 def _merge(first: Piece, second: Piece) -> Piece:
-    return first[0] + second[0], first[1] + second[1]
+    total = second[0] if isinstance(first[0], int) else first[0] + second[0]
+    return total, first[1] + second[1]

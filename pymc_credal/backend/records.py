@@ -1,5 +1,6 @@
 """The clean arrays that the backend takes. Adapters validate; nothing here does."""
 
+import math
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
@@ -64,6 +65,7 @@ class Predictive:
     weights: tuple[Chunked, ...] | None = None
     #: "training" and "loo". For each model, its effective number of parameters per observation.
     leverage: tuple[float, ...] | None = None
+    scalars: float = math.inf  # the most parameters of any model, per observation
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Replicates of the error in the gap between two mixtures of samples."""
 
 import numpy as np
+from scipy.linalg.blas import saxpy
 
 from pymc_credal.backend import parallel
 from pymc_credal.backend.blocks import is_plain
@@ -72,7 +73,8 @@ class Resampler:
         """Enough sign-flip replicates of a gap's error to give standard errors."""
         first = slice(200), slice(None)
         parts = (
-            np.float32(signed[i]) * self.flipped_part(i, *first) for i in np.flatnonzero(signed)
+            np.float32(signed[i]) * self.flipped_part(i, *first)
+            for i in np.flatnonzero(signed).tolist()
         )
         return sum(parts, np.zeros((1, 1), np.float32))
 
@@ -85,14 +87,15 @@ class Resampler:
             return self._permuted(), np.inf
         noise = np.zeros((self.options.n_resamples, self.embedding.means.shape[1]), np.float32)
         variances, counts = [], []
-        for index in np.flatnonzero(signed):
+        for index in np.flatnonzero(signed).tolist():
             one = self.samples[index]
             if abs(signed[index]) > 1 - 1e-9 and self.thin[index]:
-                noise += np.float32(signed[index]) * self._redrawn(index, signed)
+                part = self._redrawn(index, signed)
                 counts.append(np.inf)
             else:
-                noise += np.float32(signed[index]) * self.flipped(index)
+                part = self.flipped(index)
                 counts.append(len(one.errors) - 1)
+            saxpy(part.ravel(), noise.ravel(), a=signed[index])  # in place
             variances.append(signed[index] ** 2 * float(np.vdot(one.errors, one.errors)) + 1e-30)
         shares = np.array(variances) / np.sum(variances)
         keyed = np.array([self.samples[i].keys is not None for i in np.flatnonzero(signed)])

@@ -13,11 +13,14 @@ SCORES = (np.arange(N_CODES) - (N_CODES - 1) / 2) / 10  # the normal score of ea
 # Columns of `feature_table`. The first few are crossed with contexts.
 LOCATION, SPREAD, COARSE = [0], [1], [2, 3, 4, 5]
 SKEW, TAILS, SHAPE, WHOLE = [6], [7], list(range(8, 16)), list(range(16, 26))
+OUTLIERS = [26]  # for the codes of `studentised`
 N_CROSSED = 6
+STEP = 0.125  # standard deviations between the codes of `studentised`
 
 
 def code_of(probability: Array) -> Array:
-    return np.clip(10 * ndtri(probability) + N_CODES / 2, 0, N_CODES - 1).astype(np.uint8)
+    codes: Array = np.clip(10 * ndtri(probability) + N_CODES / 2, 0, N_CODES - 1)
+    return codes.astype(np.uint8)
 
 
 @functools.cache
@@ -50,8 +53,31 @@ def feature_table() -> Array:
         kernel_features(0.4, 3, len(SHAPE)),
         kernel_features(0.4, 1, len(WHOLE)),
     ]
-    table: Array = np.hstack(columns) / root
+    # Geary's (1935) contrast of absolute and squared residuals, which is 0 for normal ones.
+    size = STEP * (np.arange(N_CODES) + 0.5)
+    geary = (size - (1 + size**2) / np.sqrt(2 * np.pi)) / np.sqrt(1 - 3 / np.pi)
+    table: Array = np.c_[np.hstack(columns) / root, geary]
     return table
+
+
+def studentised(values: Array, columns: slice) -> Array:
+    """Codes of absolute residuals, in standard deviations of the draws in `columns`.
+
+    Ranks cannot tell a near miss from a gross one; these can. As with ranks, one of those draws
+    trades places with the observed value in column 0.
+    """
+    centred = values - values[:, [columns.start]]
+    centred /= np.abs(centred).max(axis=1, keepdims=True) + 1e-300
+    centred -= centred[:, columns].mean(axis=1, keepdims=True)
+    own, observed, count = centred[:, columns], centred[:, :1], columns.stop - columns.start
+    squares = np.square(centred)
+    variance = squares[:, columns].mean(axis=1, keepdims=True)
+    shift = (observed - own) / count
+    swapped = variance + (squares[:, :1] - squares[:, columns]) / count - np.square(shift)
+    ratios = squares / (variance + 1e-24)
+    ratios[:, columns] = np.square(own - shift) / (np.maximum(swapped, 0) + 1e-24)
+    codes: Array = np.minimum(np.sqrt(ratios) / STEP, N_CODES - 1).astype(np.uint8)
+    return codes
 
 
 class Ranker:
@@ -62,10 +88,16 @@ class Ranker:
         n_rows, width = values.shape
         self._order = np.argsort(values, axis=1)
         self._flat = (self._order + width * np.arange(n_rows)[:, None]).ravel()
-        ordered = values.ravel()[self._flat].reshape(values.shape)
+        self._ordered = ordered = values.ravel()[self._flat].reshape(values.shape)
         opens = np.ones(values.shape, bool)
         opens[:, 1:] = ordered[:, 1:] != ordered[:, :-1]
         self._ties = None if opens.all() else np.flatnonzero(opens)
+
+    def cut(self, cuts: Array) -> Array:
+        """Codes of all values, from fixed cut points. Sorted values are much faster to place."""
+        codes = np.empty(self.values.shape, np.uint8)
+        codes.ravel()[self._flat] = np.searchsorted(cuts, self._ordered.ravel(), "right")
+        return codes
 
     def among(self, columns: slice) -> Array:
         """Codes of all values, each ranked among the draws in `columns`.
