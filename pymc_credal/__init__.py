@@ -13,7 +13,15 @@ from pymc_credal.credal_tests import (
 from pymc_credal.errors import CredalError, CredalWarning, InputError, SolverError
 from pymc_credal.planning import power
 from pymc_credal.priors import fit_priors
-from pymc_credal.result import CredalResult
+from pymc_credal.reporting.calibration import plot_calibration
+from pymc_credal.reporting.credal import plot_credal
+from pymc_credal.reporting.hulls import plot_hulls
+from pymc_credal.reporting.null import plot_null
+from pymc_credal.reporting.page import report
+from pymc_credal.reporting.tables import summary
+from pymc_credal.reporting.weights import plot_weights
+from pymc_credal.reporting.witness import plot_witness
+from pymc_credal.result import CredalResult, load_result
 
 __all__ = [
     "CredalError",
@@ -28,7 +36,16 @@ __all__ = [
     "equality_test",
     "fit_priors",
     "inclusion_test",
+    "load_result",
     "plausibility_test",
+    "plot_calibration",
+    "plot_credal",
+    "plot_hulls",
+    "plot_null",
+    "plot_weights",
+    "plot_witness",
     "power",
+    "report",
     "specification_test",
+    "summary",
 ]

@@ -1,5 +1,6 @@
 """A result in plain words."""
 
+import html
 import json
 from collections.abc import Iterable
 
@@ -17,21 +18,57 @@ TITLES = {
 CAVEAT = "Not rejecting proves nothing: the data may be too few to show a difference."
 MAX_LISTED = 5
 MAX_GROUPS = 20
+SUMMED = "all views summed"
+
+
+def is_stacked(dataset: xr.Dataset) -> bool:
+    """Whether the result holds one test for each group of ``by=``."""
+    return dataset.attrs.get("by") in dataset.dims
 
 
 def verdict_lines(dataset: xr.Dataset) -> list[str]:
     """The verdict, as a headline and a few indented lines."""
     attrs = dataset.attrs
-    stacked = attrs.get("by") in dataset.dims
     details = [f"Null: {attrs['null']}"]
-    details += _group_lines(dataset) if stacked else _finding_lines(dataset)
+    details += _group_lines(dataset) if is_stacked(dataset) else _finding_lines(dataset)
     if attrs["n_omitted"]:
         details.append(f"Omitted for missing values: {attrs['n_omitted']:,}.")
-    details += [f"Note: {text}" for text in json.loads(attrs["notes"])[:MAX_GROUPS]]
-    details += [f"Warning: {text}" for text in json.loads(attrs["warnings"])]
+    for kind, key in ("Note", "notes"), ("Warning", "warnings"):
+        texts = remarks(dataset, key)
+        details += [f"{kind}: {text}" for text in texts[:MAX_GROUPS]]
+        if len(texts) > MAX_GROUPS:
+            details.append(
+                f'{kind}: {len(texts) - MAX_GROUPS:,} more are in dataset.attrs["{key}"].'
+            )
     if not dataset["reject"].all():
         details.append(CAVEAT)
     return [headline(dataset), *(f"  {line}" for line in details)]
+
+
+def verdict_html(dataset: xr.Dataset) -> str:
+    """The verdict as HTML, in which names stay text. It takes its colours from the page."""
+    first, *rest = (html.escape(line.strip()) for line in verdict_lines(dataset))
+    items = "".join(
+        f"<li><strong>{line}</strong></li>" if line.startswith("Warning:") else f"<li>{line}</li>"
+        for line in rest
+    )
+    edge = "#d55e00" if dataset["reject"].any() else "#888"
+    # The classes keep a notebook's MathJax off names with dollar signs.
+    return (
+        '<div class="credal-verdict tex2jax_ignore mathjax_ignore" '
+        f'style="border-left: 4px solid {edge}; padding-left: 1em">'
+        f"<p><strong>{first}</strong></p><ul>{items}</ul></div>"
+    )
+
+
+def remarks(dataset: xr.Dataset, key: str) -> list[str]:
+    """The "notes" or "warnings". One group's part of a result leaves out other groups' own."""
+    texts: list[str] = json.loads(dataset.attrs[key])
+    by = dataset.attrs.get("by")
+    if by is None or is_stacked(dataset):
+        return texts
+    own = f"{by} {dataset[by].item()}: "
+    return [text for text in texts if text.startswith(own) or not text.startswith(f"{by} ")]
 
 
 def headline(dataset: xr.Dataset) -> str:
@@ -72,11 +109,16 @@ def _finding_lines(dataset: xr.Dataset) -> list[str]:
     lines, alpha = [], dataset.attrs["alpha"]
     if dataset["reject"]:
         if "tested_vertex" in dataset.dims:
+            outside = "outer" if dataset.attrs["test"] == "inclusion" else "other"
             lines.append(
-                f"Outside the other set: {_significant(dataset['vertex_p_value'], alpha)}."
+                f"Outside the {outside} set: {_significant(dataset['vertex_p_value'], alpha)}."
             )
         if dataset.sizes["view"] > 1:
-            lines.append(f"Seen in: {_significant(dataset['view_p_value'], alpha)}.")
+            views = dataset["view_p_value"][view_order(dataset)]
+            named = views[views["view"] != SUMMED]
+            lines.append(
+                f"Seen in: {_significant(named if (named <= alpha).any() else views, alpha)}."
+            )
         if "class" in dataset.dims:
             lines += _calibration_lines(dataset)
     if dataset["weights"].dims == ("vertex",) and dataset.attrs["method"] != "adaptive":
@@ -91,16 +133,32 @@ def _finding_lines(dataset: xr.Dataset) -> list[str]:
     return lines
 
 
+def view_order(dataset: xr.Dataset) -> list[int]:
+    """The most significant view first. Among ties, those that say most about what to mend."""
+    views, p_values = dataset["view"].values.tolist(), dataset["view_p_value"].values
+    sizes = dataset["view_statistic"].values
+
+    def rank(index: int) -> tuple[float, bool, bool, bool, float]:
+        view = views[index]
+        vague = view.endswith(("raw values", " by fitted value"))
+        return p_values[index], view == SUMMED, " by " not in view or vague, vague, -sizes[index]
+
+    return sorted(range(len(views)), key=rank)
+
+
 def _mixture_lines(dataset: xr.Dataset) -> list[str]:
     lines = []
     sides = dataset["vertex_side"].values
     for side in dict.fromkeys(sides):
         weights = dataset["weights"][sides == side]
         if len(weights) > 1:
-            order = [i for i in np.argsort(-weights.values, kind="stable") if weights[i] >= 0.005]
-            listed = _listed(
-                f"{weights['vertex'].values[i]} {weights.values[i]:.2f}" for i in order
-            )
+            order = [
+                i for i in np.argsort(-weights.values, kind="stable") if weights.values[i] >= 0.005
+            ]
+            names = [str(name).removeprefix(f"{side}: ") for name in weights["vertex"].values]
+            # A bare number beside a weight would read as one.
+            names = [f"#{name}" if name.isdecimal() else name for name in names]
+            listed = _listed(f"{names[i]} {weights.values[i]:.2f}" for i in order)
             loose = "weight_unpinned" in dataset and dataset["weight_unpinned"][sides == side].any()
             remark = " (the data do not pin these weights down)" if loose else ""
             owner = f" of {side}" if len(set(sides)) > 1 else ""
@@ -124,7 +182,9 @@ def _calibration_lines(dataset: xr.Dataset) -> list[str]:
     ]
     seen = dataset["class_observed"]
     beyond = np.maximum(dataset["class_null_lower"] - seen, seen - dataset["class_null_upper"])
-    if beyond.max() > 0:
+    # Among many classes some leave their bands by chance, so the test must have seen it too.
+    by_class = dataset["view_p_value"][dataset["view"] == "class"]
+    if beyond.max() > 0 and (by_class <= dataset.attrs["alpha"]).any():
         worst = dataset.isel({"class": int(np.argmax(np.asarray(beyond)))})
         lines.append(
             f"Class {worst['class'].item()} is given {float(worst['class_predicted']):.1%}, and "

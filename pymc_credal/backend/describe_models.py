@@ -64,13 +64,13 @@ def describe(scored: Scored, verdict: Verdict, raw: Resampler, names: Sequence[s
                 if kind == "mean" or p <= options.alpha:
                     candidates.append((p, len(candidates), place, prefix, covariate, kind))
     chosen = sorted(sorted(candidates, key=lambda c: c[:2])[:MAX_CONTEXTS], key=lambda c: c[1])
-    for _, _, place, prefix, covariate, kind in chosen:
+    for p, _, place, prefix, covariate, kind in chosen:
         column, centre = shown.columns[place], centres[place]
         residuals, noise = observed[:, column] - centre, replicates[place] - centre[plotted, None]
-        varies = np.ptp(covariate.values) > (8 * noise.std() / N_BAND**0.5) * (
-            covariate.name == FITTED
-        )
-        if varies or covariate.name != FITTED:
+        # Fitted values that differ only by Monte Carlo error, or by leaving out an outlier, would
+        # draw a trend that is not there.
+        varies = np.ptp(np.quantile(centre, [0.05, 0.95])) > 6 * noise.std() / N_BAND**0.5
+        if varies or p <= options.alpha or covariate.name != FITTED:
             panel = _along_context(covariate, kind, residuals, plotted, noise, quantiles)
             label = f"{panel.label} of {names[column]}"
             panels.append(replace(panel, name=prefix + panel.name, label=label))
