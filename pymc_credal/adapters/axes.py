@@ -280,5 +280,8 @@ def same_values(first: Array, second: Array) -> bool:
     except (TypeError, ValueError):
         return bool(np.array_equal(first.astype(str), second.astype(str)))
     with np.errstate(over="ignore"):
-        rounded = (first == second.astype(np.float32)) | (second == first.astype(np.float32))
-    return bool((rounded | np.isclose(first, second, rtol=1e-12, atol=0)).all())
+        # One side is rounded throughout or not at all: 1.7e9 and 1.7e9 + 1 round alike.
+        rounded = any(
+            (a == b.astype(np.float32)).all() for a, b in [(first, second), (second, first)]
+        )
+    return rounded or np.allclose(first, second, rtol=1e-12, atol=0)

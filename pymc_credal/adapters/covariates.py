@@ -247,11 +247,6 @@ def complete_rows(
     return np.flatnonzero(keep), int(chosen.sum() - keep.sum())
 
 
-def check_nan_policy(nan_policy: str) -> None:
-    if nan_policy not in ("raise", "omit"):
-        raise InputError(f'nan_policy={nan_policy!r} must be "raise" or "omit".')
-
-
 def selected(values: Any, wanted: Any, name: str) -> Array:
     """A mask of the values that an entry of `coords=` picks: a label, several, or a slice."""
     index = pd.Index(np.asarray(values))

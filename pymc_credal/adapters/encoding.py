@@ -8,7 +8,8 @@ import pandas as pd
 from pymc_credal.adapters.axes import same_values
 from pymc_credal.adapters.fits import listing
 from pymc_credal.adapters.pairing import Paired
-from pymc_credal.adapters.slabs import first_nonfinite, is_dask, slabs
+from pymc_credal.adapters.slabs import first_nonfinite, slabs
+from pymc_credal.backend.parallel import is_dask
 from pymc_credal.backend.records import Array, Chunked
 from pymc_credal.errors import InputError
 

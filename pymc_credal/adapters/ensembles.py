@@ -15,6 +15,7 @@ from pymc_credal.adapters.classes import LOGITS, check_probabilities, class_code
 from pymc_credal.adapters.fits import is_fit, listing, named_fits, open_fit, select_vars
 from pymc_credal.adapters.members import Members, from_array, from_members, peek, split_draws
 from pymc_credal.adapters.predictive import LabelledPredictive, check_size, read_request
+from pymc_credal.adapters.rows import check_nan_policy
 from pymc_credal.adapters.slabs import take
 from pymc_credal.adapters.sources import Request
 from pymc_credal.backend.records import Array, Forecasts
@@ -67,7 +68,7 @@ def read_ensemble(
     nan_policy: str = "raise",
 ) -> Iterator[LabelledForecasts | LabelledPredictive]:
     """Validate the arguments of `calibration_test`; regression gives a `LabelledPredictive`."""
-    cov.check_nan_policy(nan_policy)
+    check_nan_policy(nan_policy)
     if kind not in (None, "classification", "regression"):
         raise InputError(f'kind={kind!r} must be None, "classification" or "regression".')
     if kind == "regression" and classes is not None:
@@ -112,8 +113,7 @@ def read_ensemble(
                               observed_argument="labels")  # fmt: skip
             read = read_request(fits, request, stack)
             data = replace(read.data, relation="separate")
-            origin = used[0] if used else read.group
-            yield replace(read, data=data, group=origin, warnings=(*notes, *read.warnings))
+            yield replace(read, data=data, warnings=(*notes, *read.warnings))
             return
         if several:
             members = from_members(arrays, axis, member_dims, notes)

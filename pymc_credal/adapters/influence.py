@@ -12,8 +12,9 @@ from pymc_credal.adapters.axes import Match, Variable, axes_of, match, sizes, sp
 from pymc_credal.adapters.fits import infer_sample_dims, listing
 from pymc_credal.adapters.outcomes import Outcome, density_dims
 from pymc_credal.adapters.psis import pareto_k_threshold, psis_weights
-from pymc_credal.adapters.slabs import as_cube, is_dask, slabs, take, thin
+from pymc_credal.adapters.slabs import as_cube, slabs, take, thin
 from pymc_credal.adapters.sources import Source
+from pymc_credal.backend.parallel import is_dask
 from pymc_credal.backend.records import Array, Chunked
 from pymc_credal.errors import InputError
 from pymc_credal.limits import check_memory

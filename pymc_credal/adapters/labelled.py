@@ -97,11 +97,6 @@ def read_only(values: Chunked) -> Chunked:
     return values
 
 
-def is_dask(values: object) -> bool:
-    """Whether `values` is a Dask array, found without importing Dask."""
-    return hasattr(values, "__dask_graph__") and hasattr(values, "chunks")
-
-
 def check_shape(n_rows: int, n_columns: int, where: str) -> None:
     """Refuse a sample with no columns, or one over the limits."""
     if not n_columns:

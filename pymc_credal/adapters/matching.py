@@ -41,11 +41,9 @@ class Matched:
     rows: tuple[Any, ...] = ()
 
 
-def match_sides(
-    sides: Sides, *, by: str | None = None, unit: str | None = None, nan_policy: str = "raise"
-) -> Matched:
-    """Match the sides of one test. A column named in `by` is left out, and its groups pooled."""
-    samples = _prepare(sides, by, unit)
+def match_sides(sides: Sides, *, unit: str | None = None, nan_policy: str = "raise") -> Matched:
+    """Match the sides of one test."""
+    samples = _prepare(sides, None, unit)
     units = _unit_codes(samples, unit, nan_policy)
     return _finish(sides, samples, finite_rows(samples, nan_policy), units)
 

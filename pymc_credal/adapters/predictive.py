@@ -16,6 +16,7 @@ from pymc_credal.adapters.fits import listing
 from pymc_credal.adapters.influence import leverage, loo_weights, scalars
 from pymc_credal.adapters.outcomes import imputed_cells, read_outcomes
 from pymc_credal.adapters.pairing import Paired, Pairing, pair_models
+from pymc_credal.adapters.rows import check_nan_policy
 from pymc_credal.adapters.slabs import as_cube, join, take
 from pymc_credal.adapters.sources import Request, Source, open_sources
 from pymc_credal.backend.records import Array, Chunked, Covariate, Predictive, Relation
@@ -32,7 +33,6 @@ class LabelledPredictive:
     outcomes: tuple[str, ...]  # one name for each outcome column
     levels: tuple[tuple[str, ...] | None, ...]  # for each outcome column, if it is categorical
     observations: Array  # (observation,) int or str
-    group: str
     pareto_k: Array | None = None  # (model, observation)
     n_omitted: int = 0
     warnings: tuple[str, ...] = ()
@@ -68,46 +68,15 @@ def check_size(count: int, n_omitted: int = 0) -> None:
 
 
 @contextmanager
-def read_predictive(
-    fits: Any,
-    *,
-    var_names: Any = None,
-    filter_vars: str | None = None,
-    group: str = "posterior_predictive",
-    observed: Any = None,
-    given: Any = None,
-    by: Any = None,
-    loo: bool = False,
-    model: Any = None,
-    obs_dims: Any = None,
-    sample_dims: Any = None,
-    coords: Mapping[str, Any] | None = None,
-    nan_policy: str = "raise",
-    random_seed: int,
-) -> Iterator[LabelledPredictive]:
-    """Validate the arguments of `check_model`. Files stay open, for Dask, until the exit."""
-    request = Request(
-        var_names=var_names,
-        filter_vars=filter_vars,
-        group=group,
-        observed=observed,
-        given=given,
-        by=by,
-        loo=loo,
-        model=model,
-        obs_dims=obs_dims,
-        sample_dims=sample_dims,
-        coords=coords,
-        nan_policy=nan_policy,
-        random_seed=random_seed,
-    )
+def read_predictive(fits: Any, **arguments: Any) -> Iterator[LabelledPredictive]:
+    """Validate a `Request`'s fields. Files stay open, for Dask, until the exit."""
     with ExitStack() as stack:
-        yield read_request(fits, request, stack)
+        yield read_request(fits, Request(**arguments), stack)
 
 
 def read_request(fits: Any, request: Request, stack: ExitStack) -> LabelledPredictive:
     """Open, pair, choose the rows, and only then read the draws."""
-    cov.check_nan_policy(request.nan_policy)
+    check_nan_policy(request.nan_policy)
     if request.loo and request.group != "posterior_predictive":
         raise InputError(f'loo=True reweights the posterior_predictive, not "{request.group}".')
     if not isinstance(request.coords, Mapping | None):
@@ -172,7 +141,6 @@ def read_request(fits: Any, request: Request, stack: ExitStack) -> LabelledPredi
         outcomes=outcomes,
         levels=levels,
         observations=labels,
-        group=request.group,
         pareto_k=np.stack([pareto_k for _, pareto_k in loo]) if loo else None,
         n_omitted=n_omitted,
         warnings=tuple(dict.fromkeys(notes)),

@@ -5,19 +5,23 @@ from collections.abc import Mapping
 import numpy as np
 
 from pymc_credal.adapters.labelled import LabelledSample
+from pymc_credal.adapters.slabs import slabs
+from pymc_credal.backend.parallel import is_dask
 from pymc_credal.backend.records import Array, Chunked, Sample, Steps
 from pymc_credal.errors import InputError, TooSmallError
 from pymc_credal.limits import MIN_DRAWS, MIN_POINTS
 
-_CHUNK_VALUES = 2**18
+
+def check_nan_policy(nan_policy: str) -> None:
+    if nan_policy not in ("raise", "omit"):
+        raise InputError(f'nan_policy={nan_policy!r} must be "raise" or "omit".')
 
 
 def finite_rows(samples: Mapping[str, LabelledSample], nan_policy: str) -> dict[str, Array]:
     """For the samples that hold NaN or inf, (row,) bool: the rows that do not. Or raise."""
-    if nan_policy not in ("raise", "omit"):
-        raise InputError(f'nan_policy={nan_policy!r} must be "raise" or "omit".')
+    check_nan_policy(nan_policy)
     tables = {key: s.values for key, s in samples.items() if s.values.dtype.kind == "f"}
-    lazy = {key: table for key, table in tables.items() if not isinstance(table, np.ndarray)}
+    lazy = {key: table for key, table in tables.items() if is_dask(table)}
     # A sum needs no temporary, and is finite only if every term is.
     with np.errstate(all="ignore"):
         sound = {key: np.isfinite(table.sum()) for key, table in tables.items() if key not in lazy}
@@ -38,11 +42,10 @@ def finite_rows(samples: Mapping[str, LabelledSample], nan_policy: str) -> dict[
 
 
 def _finite_mask(values: Chunked) -> Array:
-    if not isinstance(values, np.ndarray):
+    if is_dask(values):
         return np.asarray(np.isfinite(values).all(axis=1))
-    step = max(_CHUNK_VALUES // values.shape[1], 1)
-    starts = range(0, len(values), step)
-    return np.concatenate([np.isfinite(values[at : at + step]).all(axis=1) for at in starts])
+    parts = slabs(len(values), values[:1].nbytes)
+    return np.concatenate([np.isfinite(values[part]).all(axis=1) for part in parts])
 
 
 def _not_finite(where: str, sample: LabelledSample, mask: Array) -> InputError:

@@ -13,12 +13,12 @@ from pymc_credal.adapters.labelled import (
     FrameLabels,
     LabelledSample,
     check_shape,
-    is_dask,
     not_numeric,
     read_only,
     repeated,
 )
 from pymc_credal.adapters.stacking import read_xarray
+from pymc_credal.backend.parallel import is_dask
 from pymc_credal.backend.records import Chunked
 from pymc_credal.errors import InputError
 from pymc_credal.limits import MIN_POINTS, check_memory
@@ -89,7 +89,7 @@ def _read_array(obj: Any, where: str, labels: Collection[str]) -> LabelledSample
 
 def _as_array(obj: Any, where: str) -> Chunked:
     """A NumPy or Dask array, with NaN for masked values."""
-    if is_dask(obj):
+    if is_dask(obj) and hasattr(obj, "chunks"):  # an array, not a frame or a bag
         values = obj.copy().compute_chunk_sizes() if np.isnan(obj.shape).any() else obj
         if isinstance(values._meta, np.ma.MaskedArray):
             return values.map_blocks(_unmask, meta=np.empty((0,) * values.ndim), dtype=float)

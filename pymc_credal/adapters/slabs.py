@@ -3,10 +3,12 @@
 import importlib.util
 import math
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
 from pymc_credal.adapters.axes import Variable
+from pymc_credal.backend.parallel import is_dask
 from pymc_credal.backend.records import Array, Chunked
 from pymc_credal.limits import check_memory
 
@@ -16,8 +18,29 @@ LAZY_BYTES = 2**28
 _REMEDY = "Thin the draws, or install Dask (pip install 'pymc-credal[dask]') and pass a path."
 
 
-def is_dask(array: Chunked) -> bool:
-    return not isinstance(array, np.ndarray)
+def is_on_disk(variable: Variable) -> bool:
+    """Whether a variable is still unread, and not in Dask's hands."""
+    return variable.chunks is None and not variable._in_memory
+
+
+def stays_on_disk(variable: Variable) -> bool:
+    """Whether an unread variable is to be read through Dask."""
+    large = is_on_disk(variable) and variable.nbytes > LAZY_BYTES
+    return large and importlib.util.find_spec("dask") is not None
+
+
+def chunk_rows(variable: Variable, row_dims: Sequence[str]) -> Variable:
+    """A large unread variable in chunks of whole rows, which reshape with no shuffle."""
+    if not stays_on_disk(variable):
+        return variable
+    chunks: dict[Any, int] = dict.fromkeys(variable.dims, -1)
+    n_bytes = variable.nbytes
+    for dim in (dim for dim in row_dims if dim in variable.dims):
+        n_bytes //= variable.sizes[dim]
+        chunks[dim] = max(CHUNK_BYTES // n_bytes, 1)
+        if n_bytes <= CHUNK_BYTES:
+            break
+    return variable.chunk(chunks)
 
 
 def slabs(length: int, item_bytes: int, limit: int = 2**22) -> Iterator[slice]:
@@ -38,9 +61,8 @@ def as_cube(
     rest = [dim for dim in outcome_dims if dim in variable.dims]
     rest += [str(dim) for dim in variable.dims if dim not in draws + rows + rest]
     shape = [math.prod(variable.sizes[dim] for dim in dims) for dims in (draws, rows, rest)]
-    on_disk = variable.chunks is None and not variable._in_memory
-    large = on_disk and variable.nbytes > LAZY_BYTES and importlib.util.find_spec("dask")
-    if rows and (variable.chunks is not None or large):
+    on_disk = is_on_disk(variable)
+    if rows and (variable.chunks is not None or stays_on_disk(variable)):
         step = max(1, CHUNK_BYTES * variable.sizes[rows[0]] // max(variable.nbytes, 1))
         whole = dict.fromkeys(variable.dims, -1)
         if on_disk:

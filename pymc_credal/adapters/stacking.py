@@ -1,6 +1,5 @@
 """Datasets and DataArrays as (row, column) tables, with MCMC draws put in step order."""
 
-import importlib.util
 import itertools
 import math
 from collections.abc import Collection, Mapping, Sequence
@@ -20,13 +19,10 @@ from pymc_credal.adapters.labelled import (
     not_numeric,
     read_only,
 )
+from pymc_credal.adapters.slabs import chunk_rows, is_on_disk
 from pymc_credal.backend.records import Array, Steps
 from pymc_credal.errors import InputError
 from pymc_credal.limits import check_memory
-
-#: A variable that is still on disk, and larger than this, is read through Dask.
-LAZY_BYTES = 2**28
-_CHUNK_BYTES = 2**25
 
 
 def as_dataset(data: xr.DataArray | xr.Dataset) -> xr.Dataset:
@@ -163,9 +159,9 @@ def _stack(dataset: xr.Dataset, where: str, row_dims: tuple[str, ...]) -> Labell
     n_rows = math.prod(dataset.sizes[dim] for dim in row_dims)
     widths = {name: math.prod(shape.values()) for name, shape in sizes.items()}
     check_shape(n_rows, sum(widths.values()), where)
-    arrays = [_lazy_if_large(dataset.variables[name], row_dims) for name in sizes]
+    arrays = [chunk_rows(dataset.variables[name], row_dims) for name in sizes]
     eager = [array for array in arrays if array.chunks is None]
-    copied = sum(array.nbytes * ((len(arrays) > 1) + (not array._in_memory)) for array in eager)
+    copied = sum(array.nbytes * ((len(arrays) > 1) + is_on_disk(array)) for array in eager)
     check_memory(copied, f"Reading {where}", "Choose fewer variables, or chunk them with Dask.")
     tables = [
         array.transpose(*row_dims, ...).data.reshape(n_rows, width)
@@ -178,22 +174,7 @@ def _stack(dataset: xr.Dataset, where: str, row_dims: tuple[str, ...]) -> Labell
 def chunk_large(dataset: xr.Dataset, row_dims: Sequence[str]) -> xr.Dataset:
     """The dataset, with Dask arrays for the large variables that are still on disk."""
     variables = {name: dataset.variables[name] for name in dataset.data_vars}
-    return dataset.assign({name: _lazy_if_large(var, row_dims) for name, var in variables.items()})
-
-
-def _lazy_if_large(variable: Any, row_dims: Sequence[str]) -> Any:
-    on_disk = not variable._in_memory and variable.chunks is None
-    if not (on_disk and variable.nbytes > LAZY_BYTES and importlib.util.find_spec("dask")):
-        return variable
-    # Chunks of whole rows, split along the leading dimensions only, reshape with no shuffle.
-    chunks: dict[Any, int] = dict.fromkeys(variable.dims, -1)
-    n_bytes = variable.nbytes
-    for dim in (dim for dim in row_dims if dim in variable.dims):
-        n_bytes //= variable.sizes[dim]
-        chunks[dim] = max(_CHUNK_BYTES // n_bytes, 1)
-        if n_bytes <= _CHUNK_BYTES:
-            break
-    return variable.chunk(chunks)
+    return dataset.assign({name: chunk_rows(var, row_dims) for name, var in variables.items()})
 
 
 def _label_columns(dataset: xr.Dataset, sizes: Mapping[str, Mapping[str, int]]) -> dict[str, Any]:

@@ -6,7 +6,7 @@ import xarray as xr
 from numpy.testing import assert_array_equal
 
 from pymc_credal import CredalSet
-from pymc_credal.adapters import stacking
+from pymc_credal.adapters import slabs
 from pymc_credal.credal_set import as_vertices
 from pymc_credal.errors import InputError
 
@@ -116,8 +116,8 @@ def test_a_path_gives_the_same_draws_and_leaves_no_file_open(fit_path, load_fit,
 def test_dask_backed_and_large_draws_on_disk_stay_lazy(fit_path, load_fit, monkeypatch):
     fit = load_fit("odd_two_observed")
     expected = predictive(fit).values
-    monkeypatch.setattr(stacking, "LAZY_BYTES", 1000)
-    monkeypatch.setattr(stacking, "_CHUNK_BYTES", 20_000)
+    monkeypatch.setattr(slabs, "LAZY_BYTES", 1000)
+    monkeypatch.setattr(slabs, "CHUNK_BYTES", 20_000)
     for lazy in (fit_path("odd_two_observed"), fit.chunk(draw=64)):
         values = predictive(lazy).values
         assert isinstance(values, da.Array)
