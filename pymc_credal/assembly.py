@@ -83,8 +83,9 @@ def finish(header: Header, findings: Findings) -> CredalResult:
         floor *= variables["testable"][1].sum()
     if floor > options.alpha:
         doubts.append(
-            f"This test could not have rejected: its smallest possible p-value is {min(floor, 1):.3g}. "
-            "Raise n_resamples, or the number of draws if they set the bound."
+            "This test could not have rejected: its smallest possible p-value is "
+            f"{min(floor, 1):.3g}. Raise n_resamples, or the number of draws or points if they "
+            "set the bound."
         )
     sizes = np.nansum(
         np.reshape(variables["n_points"][1], (-1, len(variables["source"][1]))), axis=0

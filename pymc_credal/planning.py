@@ -81,6 +81,7 @@ def power(
     chosen = list(dict.fromkeys(np.ravel(np.asarray(sizes, dtype=object))))
     for size in chosen or [None]:
         check_count("sizes", size, limits.MIN_POINTS)
+    limits.check_limit(max(chosen), limits.MAX_ROWS, "sizes", "Try smaller samples.")
     vertices = as_vertices(credal_set, "credal_set")
     if not callable(alternative):
         (sample,) = _sides(alternative, vertices)["alternative"].values()

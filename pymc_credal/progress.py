@@ -20,5 +20,9 @@ def track(items: Iterable[T], total: int, description: str | None) -> Iterator[T
             from rich.progress import Progress
 
             with Progress(console=Console(stderr=True), redirect_stdout=False) as bar:
-                yield from bar.track(remaining, total, completed=done, description=description)
+                task = bar.add_task(description, total=total, completed=done)
+                for later in remaining:
+                    yield later
+                    bar.advance(task)
+                bar.update(task, completed=total)  # `total` may have been only a bound
             return

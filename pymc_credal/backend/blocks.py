@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from pymc_credal.backend import parallel
 from pymc_credal.backend.features import FeatureMap
@@ -137,23 +136,34 @@ def _sum_slab(
     features: FeatureMap, index: int, values: Array, part: _Part, weights: Array | None
 ) -> Totals:
     labels = np.repeat(part.labels, part.repeats)
+    counts = np.bincount(labels, minlength=part.n_blocks)
+    # Each block is padded to whole runs with rows of no mass, so one product sums all runs.
+    run = int(min(RUN, counts.max()))
+    n_runs = -(-counts // run)
+    padding = n_runs * run - counts
     order = np.argsort(labels, kind="stable")
+    places = np.arange(len(order)) + np.repeat(np.cumsum(padding) - padding, counts)
+    rows = np.zeros(n_runs.sum() * run, np.intp)
+    mass: Array = np.zeros((n_runs.sum(), 1, run), features.dtype)
+    rows[places], mass.ravel()[places] = order, 1 if weights is None else weights[order]
+
     sums = np.zeros((len(features.bandwidths), part.n_blocks, len(features.landmarks)))
-    for start in range(0, len(order), TILE):
-        rows = order[start : start + TILE]
-        blocks = labels[rows]
-        opens = np.r_[True, blocks[1:] != blocks[:-1]]
-        if len(labels) > RUN * part.n_blocks:
-            opens[::RUN] = True
-        runs = np.flatnonzero(opens)
-        mass = np.ones(len(rows)) if weights is None else weights[rows]
-        layout = (mass.astype(features.dtype), np.arange(len(rows)), np.r_[runs, len(rows)])
-        add_runs = csr_array(layout, shape=(len(runs), len(rows)))
-        run_sums = np.stack([add_runs @ tile for tile in features.kernel_values(values[rows])])
-        present, first = np.unique(blocks[runs], return_index=True)
-        if len(present) < len(runs):
-            run_sums = np.add.reduceat(run_sums, first, axis=1, dtype=np.float64)
-        sums[:, present] += run_sums
+    owners, per_tile = np.repeat(np.arange(part.n_blocks), n_runs), TILE // run
+    per_batch = per_tile * int(np.clip(2**18 // (TILE * values.shape[1]), 1, 16))
+    for first in range(0, len(owners), per_batch):
+        blocks = owners[first : first + per_batch]
+        run_sums: Array = np.empty((len(sums), len(blocks), 1, sums.shape[2]), features.dtype)
+        chosen = values[rows[first * run : (first + per_batch) * run]]
+        for number, ladder in enumerate(features.kernel_tiles(chosen, per_tile * run)):
+            runs = slice(number * per_tile, (number + 1) * per_tile)
+            for rung, tile in enumerate(ladder):
+                stacked = tile.reshape(-1, run, tile.shape[1])
+                np.matmul(mass[first:][runs], stacked, out=run_sums[rung, runs])
+        span = np.arange(blocks[0], blocks[-1] + 1)
+        if n_runs.max() == 1:
+            sums[:, blocks] = run_sums[:, :, 0]
+        else:
+            sums[:, span] += np.equal.outer(span, blocks).astype(np.float64) @ run_sums[:, :, 0]
     return {index: (sums, np.bincount(labels, weights, part.n_blocks).astype(np.float64))}
 
 

@@ -27,31 +27,32 @@ class FeatureMap:
     landmarks: Array  # (landmark, column), standardised
     dtype: type = np.float64
     whiteners: tuple[Array, ...] = ()  # for each bandwidth (landmark, feature)
+    resolution: float = 0.0  # distances that differ by less than this are equal, up to rounding
 
     @property
     def middle(self) -> int:
         """The position of the bandwidth at which distances are reported."""
         return (len(self.bandwidths) - 1) // 2
 
-    @property
-    def resolution(self) -> float:
-        """Distances that differ by less than this are equal, up to rounding."""
-        return 2e-5 if self.dtype is np.float32 else 1e-9
-
     def standardise(self, rows: Array) -> Array:
-        scaled: Array = (rows - self.centre) / self.scale
+        scaled = _ratio(rows - self.centre, self.scale)
         if not callable(self.family):
             limit = FAR * self.bandwidths[0]
             if scaled.max() > limit or scaled.min() < -limit:
                 # Far values stay distinct, but are drawn in so that their squares stay usable.
-                size = np.maximum(np.abs(scaled) / limit, 1)
-                scaled = scaled / size * (1 + np.log(size))
+                size = np.clip(_ratio(np.abs(scaled), limit), 1, 1e300)
+                scaled = np.clip(scaled, -limit, limit) * (1 + np.log(size))
         return scaled
 
     def kernel_values(self, rows: Array) -> Iterator[Array]:
         """Yield (row, landmark) at each bandwidth. Each may overwrite the last."""
         scaled = self.standardise(rows)
         return kernels.evaluate(self.family, self.bandwidths, scaled, self.landmarks, self.dtype)
+
+    def kernel_tiles(self, rows: Array, size: int) -> Iterator[Iterator[Array]]:
+        """`kernel_values`, for `size` rows at a time."""
+        settings = self.family, self.bandwidths, self.standardise(rows), self.landmarks, self.dtype
+        return kernels.evaluate_tiles(*settings, size)
 
     def __call__(self, rows: Array) -> list[Array]:
         """The (row, feature) features at each bandwidth."""
@@ -77,9 +78,11 @@ def fit_scales(
         return FeatureMap(kernel.family, (np.nan,), centre * standardize, scale, pilot[:0])
     bandwidths = kernels.fixed_bandwidths(kernel)
     if not bandwidths:
-        scaled = (pilot[:256] - centre) / scale
-        unit = np.abs(scaled).max() or 1.0  # keeps the squares of huge or tiny values finite
-        median = unit * float(_median_above_zero(pdist(scaled / unit)[:, None])[0]) or 1.0
+        scaled = _ratio(pilot[:256] - centre, scale)
+        # In units of a typical row, squares neither overflow nor vanish beside an outlier's.
+        unit = float(_median_above_zero(np.abs(scaled).max(axis=1, keepdims=True))[0]) or 1.0
+        distances = pdist(np.clip(_ratio(scaled, unit), -1e100, 1e100))
+        median = unit * float(_median_above_zero(distances[:, None])[0]) or 1.0
         bandwidths = tuple(median * rung for rung in kernels.LADDER)
     return FeatureMap(kernel.family, bandwidths, centre, scale, pilot[:0])
 
@@ -101,9 +104,13 @@ def fit_landmarks(scales: FeatureMap, pilot: Array, rank: int, fast: bool) -> Fe
     kept = np.sort(_pivoted_cholesky(grams[-1], cutoff)[1])
     whiteners = tuple(_whitener(gram[np.ix_(kept, kept)], cutoff) for gram in grams)
     landmarks = landmarks[kept]
-    near = fast and np.linalg.norm(landmarks, axis=1).max() < FAR_FOR_FLOAT32 * scales.bandwidths[0]
-    dtype = np.float32 if near else np.float64
-    return replace(scales, landmarks=landmarks, whiteners=whiteners, dtype=dtype)
+    fitted = replace(scales, landmarks=landmarks, whiteners=whiteners)
+    if fast and np.linalg.norm(landmarks / scales.bandwidths[0], axis=1).max() < FAR_FOR_FLOAT32:
+        return replace(fitted, dtype=np.float32, resolution=2e-5)
+    # Replicates are float32 even so, and a tie with the data must survive their rounding.
+    size = grams[-1].diagonal().mean()
+    spread = np.sqrt(max(size - grams[-1].mean(), 0))
+    return replace(fitted, resolution=float(1e-9 * np.sqrt(size) + 1e-5 * spread))
 
 
 def distinct_rows(rows: Array) -> tuple[Array, Array]:
@@ -113,6 +120,11 @@ def distinct_rows(rows: Array) -> tuple[Array, Array]:
     _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
     order = np.argsort(first)
     return first[order], np.argsort(order)[inverse]
+
+
+def _ratio(values: Array, unit: Array | float) -> Array:
+    with np.errstate(over="ignore"):  # an infinite ratio is only very far, and callers clip it
+        return values / unit
 
 
 def _median_above_zero(sizes: Array) -> Array:

@@ -63,7 +63,7 @@ def fold(
         return _fold_on_dask(function, jobs, merge, description)
     n_threads = _thread_budget() if threads and len(jobs) > 1 else 1
     if n_threads == 1:
-        results = (function(*job) for job in jobs)
+        results: Iterator[T] = (function(*job) for job in jobs)
         return functools.reduce(merge, track(results, len(jobs), description))
     with _blas().limit(limits=1):
         results = _on_threads(function, jobs, n_threads)

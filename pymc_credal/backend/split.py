@@ -1,5 +1,6 @@
 """The paper's method: align on most of the data, then permute a small held-back part."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -23,7 +24,8 @@ def check_splittable(samples: Sequence[Sample], options: Options) -> None:
     """Refuse what the paper's method cannot do, before any work."""
     if any(sample.weights is not None for sample in samples):
         raise InputError('method="split" cannot draw from weighted vertices. Use method="full".')
-    if len(kernels.fixed_bandwidths(options.kernel)) > 1 or isinstance(options.kernel.rank, int):
+    kernel = options.kernel
+    if len(kernels.fixed_bandwidths(kernel)) > 1 or kernel.rank not in (None, "exact"):
         raise InputError(
             'method="split" uses the exact kernel at one bandwidth. Give the kernel one bandwidth '
             'and no rank, or use method="full".'
@@ -84,11 +86,13 @@ def split_test(samples: Sequence[Array], pairs: Sequence[Sides], options: Option
         statistics.append(_permuted_mmd(_kernel(scales, pooled, pooled), options.n_resamples, rng))
     adjusted = pvalues.holm(np.array([pvalues.p_value(values) for values in statistics]))
     lead = statistics[int(adjusted.argmin())]
+    # A split ties with its mirror image, so a few points cannot give a small p-value.
+    floor = max(1 / len(lead), 2 / math.comb(2 * n_test, n_test))
     return Verdict(
         p_value=float(adjusted.min()),
         statistic=float(lead[0]),
         null=lead[1:],
-        min_p_value=min(len(pairs) / len(lead), 1),
+        min_p_value=min(len(pairs) * floor, 1),
         views=("kernel" if callable(scales.family) else f"bandwidth {_bandwidth(scales):g}",),
         view_p_values=adjusted.min(keepdims=True),
         view_statistics=lead[:1],
