@@ -129,7 +129,7 @@ def _portable(dataset: xr.Dataset) -> xr.Dataset:
 def _retyped(dataset: xr.Dataset, text: type) -> xr.Dataset:
     """A copy with one type of text, plain attributes, and nothing left of a file's encoding."""
 
-    def copied(variable: xr.Variable) -> xr.Variable:
+    def copied(variable: Any) -> Any:
         values = np.array(variable.values)
         if values.dtype.kind in "OUT":
             # Some readers take an empty string for a missing value.

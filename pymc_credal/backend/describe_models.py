@@ -24,7 +24,7 @@ MAX_CONTEXTS = 6
 
 
 def raw_view(scored: Scored, options: Options) -> tuple[Resampler, Effect]:
-    """The outcome's own values, scaled by the data alone. Ranks saturate, so distances use these."""
+    """The outcome's values, scaled by the data alone. Ranks saturate, so distances use these."""
     observed = scored.coder.pairing.expand(scored.data.observed.T).T
     ruler = observed[options.rng("ruler").choice(len(observed), min(len(observed), N_PILOT), False)]
     samples = [Sample(observed), *map(Sample, scored.kept)]
@@ -53,7 +53,8 @@ def describe(scored: Scored, verdict: Verdict, raw: Resampler, names: Sequence[s
     quantiles = np.array([options.alpha / 2, 1 - options.alpha / 2])
     p_values = dict(zip(verdict.views, verdict.view_p_values, strict=True))
 
-    panels, candidates = [], []
+    panels = []
+    candidates: list[tuple[float, int, int, str, Covariate, str]] = []
     for place, column in enumerate(shown.columns):
         name, y = names[column], observed[:, column]
         panels.append(_along_outcome(name, y, plotted, replicates[place], quantiles))

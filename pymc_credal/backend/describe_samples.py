@@ -116,7 +116,7 @@ def _contributions(resampler: Resampler, shown: Shown, signed: Array, focus: int
 def _witness(
     resampler: Resampler, shown: Shown, signed: Array, column: int, names: Sequence[str]
 ) -> curves.Panel:
-    active = np.flatnonzero(signed)
+    active: Array = np.flatnonzero(signed)
     values = {index: shown.values[index][:, column] for index in active}
     left, right = (
         np.concatenate([values[i] for i in active if s * signed[i] > 0]) for s in (1, -1)

@@ -19,7 +19,7 @@ from pymc_credal.verdict import headline, is_stacked
 if TYPE_CHECKING:
     from arviz_plots import PlotCollection
 
-BACKENDS = ("matplotlib", "plotly", "bokeh")
+BACKENDS = {"matplotlib": ["matplotlib"], "plotly": ["plotly", "webcolors"], "bokeh": ["bokeh"]}
 MAX_NAME = 30
 DOTS = 100  # to the inch, in browsers
 LINE = 0.2  # the height of a line of the heading, in inches
@@ -66,8 +66,9 @@ class Canvas:
         from arviz_base.labels import BaseLabeller
 
         self.backend: str = rcParams["plot.backend"] if backend is None else backend
-        check_choice("backend", self.backend, BACKENDS)
-        require(self.backend, f'backend="{self.backend}"', self.backend)
+        check_choice("backend", self.backend, tuple(BACKENDS))
+        for module in BACKENDS[self.backend]:
+            require(module, f'backend="{self.backend}"', " ".join(BACKENDS[self.backend]))
         self.labeller = BaseLabeller() if labeller is None else labeller
         if not hasattr(self.labeller, "sel_to_str") or isinstance(self.labeller, type):
             raise InputError(

@@ -110,7 +110,7 @@ def _figures(result: CredalResult) -> Iterator[str]:
     from matplotlib import pyplot
 
     dataset = result.dataset
-    mixed = np.unique(dataset["source_side"].values, return_counts=True)[1].max() > 1
+    mixed = dataset.sizes["source"] > 2
     plots: list[tuple[Callable[..., Any], str, bool]] = [
         (plot_calibration, "Calibration", "curve" in dataset.dims),
         (plot_witness, "Where the difference lies", "witness" in dataset),

@@ -62,7 +62,8 @@ class Pane:
         self.line(x, y, key, **flat, **style)
 
     def points(self, x: Any, y: Any, key: str | None = None, **style: Any) -> None:
-        style = {"color": INK, "size": 30, "width": 0} | style
+        defaults: dict[str, Any] = {"color": INK, "size": 30, "width": 0}
+        style = defaults | style
         if self.backend == "bokeh":  # The others take an area.
             style["size"] = style["size"] ** 0.5 * 1.3
         self._add("scatter", key, x, y, **style)

@@ -59,6 +59,9 @@ def summary(
         table["group"] = pd.Series([row.get("group", "") for row in rows])
     for flag in {"reject", "unpinned"} & set(table):
         table[flag] = table[flag].astype("boolean" if table[flag].isna().any() else bool)
+    if "adjusted_p_value" in table:
+        adjusted = table.pop("adjusted_p_value")
+        table.insert(table.columns.get_loc("p_value") + 1, adjusted.name, adjusted)
     return table.set_index(index)
 
 

@@ -113,7 +113,9 @@ def _draw(canvas: Canvas, pane: Pane, panel: xr.Dataset, worst: list[int]) -> No
     else:
         pane.band(at, lower, upper, band)
         pane.line(at, witness, "smoothed difference")
-    outside = (witness < lower - 1e-12) | (witness > upper + 1e-12)
+    # Probabilities have a known scale, on which rounding can be told from a difference.
+    slack = 1e-12 * (ylabel == "probability difference")
+    outside = (witness < lower - slack) | (witness > upper + slack)
     size = 36 if discrete else 16
     pane.points(at[outside], witness[outside], "outside the band", color=ACCENT, size=size)
     pane.frame(xspan, yspan, xlabel, ylabel)

@@ -1,0 +1,73 @@
+import json
+import os
+import re
+import shutil
+import subprocess
+from html import unescape
+
+import pytest
+from matplotlib import pyplot
+
+import pymc_credal as pc
+
+MARKUP = "<img src=x><script>document.title='run'</script>"
+FLAGS = [
+    "--headless",
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--allow-file-access-from-files",
+]
+# The report may run no script, so a page around it reads what the browser made of it.
+PROBE = """<iframe src="report.html" width="1000" onload="
+const page = this.contentDocument;
+document.querySelector('pre').textContent = JSON.stringify({
+  title: page.title,
+  text: page.body.innerText,
+  widths: [...page.images].map(image => image.naturalWidth),
+  markup: page.querySelectorAll('script, b').length,
+  overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
+})"></iframe><pre></pre>"""
+
+
+@pytest.fixture(scope="module")
+def page(stored, tmp_path_factory):
+    warned = stored("equality").dataset.assign_attrs(warnings=json.dumps(["<b>Mind this."]))
+    path = tmp_path_factory.mktemp("page") / "report.html"
+    before = pyplot.get_fignums()
+    assert pc.report({MARKUP: pc.CredalResult(warned)}, path) == path.resolve()
+    assert pyplot.get_fignums() == before
+    return path
+
+
+def test_the_page_holds_all_that_it_needs_and_how_to_repeat_the_run(page):
+    text = page.read_text("utf-8")
+    assert set(re.findall(r'(?:src|href)="(.{14})', text)) == {"data:image/png"}
+    assert "<td>random_seed</td><td>1</td>" in text
+    assert "pymc-credal: 0.1.0" in text
+
+
+def test_a_browser_shows_the_plots_and_keeps_names_as_text(page):
+    browser = shutil.which("chromium") or shutil.which("chromium-browser")
+    if browser is None:
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("chromium is not on PATH")
+    probe = page.with_name("probe.html")
+    probe.write_text(PROBE)
+    as_root = ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
+    profile = f"--user-data-dir={page.with_name('profile')}"
+    command = [browser, *FLAGS, *as_root, profile, "--dump-dom", probe.as_uri()]
+    dom = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=120, check=True)
+    seen = json.loads(unescape(re.search("<pre>(.*)</pre>", dom.stdout, re.S)[1]))
+    assert (seen["title"], seen["markup"], seen["overflow"]) == ("Credal tests", 0, 0)
+    assert len(seen["widths"]) == 5
+    assert min(seen["widths"]) > 800
+    for text in MARKUP, "Equality test: rejected", "Warning: <b>Mind this.", "$x^$":
+        assert text in seen["text"]
+
+
+def test_a_report_needs_an_existing_folder(stored, tmp_path):
+    with pytest.raises(pc.InputError, match="no folder"):
+        pc.report(stored("by"), tmp_path / "missing" / "report.html")

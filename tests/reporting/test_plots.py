@@ -1,0 +1,205 @@
+import sys
+
+import numpy as np
+import pytest
+from arviz_base.labels import MapLabeller
+from matplotlib.text import Text
+from numpy.testing import assert_allclose
+from scipy.spatial import ConvexHull
+
+import pymc_credal as pc
+
+FEW = {"n_resamples": 99, "random_seed": 1}
+OF_VALUES = [pc.plot_credal, pc.plot_witness, pc.plot_weights, pc.plot_null, pc.plot_hulls]
+
+
+def pane(plot, name):
+    return plot.viz["plot"].sel(panel=name).item()
+
+
+def drawn(axes, key):
+    """The (point, 2) data of the one artist whose legend entry starts with `key`."""
+    (artist,) = (a for a in axes.get_children() if str(a.get_label()).startswith(key))
+    if hasattr(artist, "get_xydata"):
+        return artist.get_xydata()
+    is_band = "Poly" in type(artist).__name__
+    return artist.get_paths()[0].vertices if is_band else np.asarray(artist.get_offsets())
+
+
+def words(plot):
+    texts = plot.viz["figure"].item().findobj(Text)
+    return " ".join(" ".join(text.get_text() for text in texts).split())
+
+
+def test_the_witness_shows_the_dip_that_a_line_misses(fit_path):
+    result = pc.check_model(fit_path("mcycle_linear"), given="times", **FEW)
+    axes = pane(pc.plot_witness(result), "times")
+    curve = drawn(axes, "smoothed difference")
+    time, depth = curve[curve[:, 1].argmin()]
+    assert 19 < time < 24
+    assert depth < -60 < drawn(axes, "95% null band")[:, 1].min()
+    assert time in drawn(axes, "outside the band")[:, 0]
+    assert (abs(drawn(axes, "largest contributions")[:, 0] - 21) < 4).all()
+    assert (axes.get_xlabel(), axes.get_ylabel()) == ("times", "residual of accel")
+    worst = result.dataset["contribution"].to_series().nlargest(3).index
+    assert [text.get_text() for text in axes.texts] == list(map(str, worst))
+
+
+def test_each_level_of_a_covariate_has_its_own_mean_residual():
+    rng, site = np.random.default_rng(0), np.tile(["b", "c", "a"], 30)
+    observed = rng.normal(size=90) + 3 * (site == "c")
+    draws = rng.normal(size=(300, 90))
+    result = pc.check_model(draws, observed=observed, given={"site": site}, **FEW)
+    axes = pane(pc.plot_witness(result), "site")
+    assert [tick.get_text() for tick in axes.get_xticklabels()] == ["a", "b", "c"]
+    means = [observed[site == level].mean() for level in "abc"]
+    assert_allclose(drawn(axes, "difference at a level"), np.c_[range(3), means], atol=0.05)
+
+
+def test_an_outlier_is_named_without_flattening_the_residuals():
+    rng = np.random.default_rng(0)
+    observed, x = np.r_[rng.normal(size=39), 1e6], np.arange(40.0)
+    result = pc.check_model(rng.normal(size=(200, 40)), observed=observed, given={"x": x}, **FEW)
+    result.dataset["contribution"][-1] = 1e9
+    result.dataset["witness"][:] = 0
+    axes = pane(pc.plot_witness(result), "x")
+    assert axes.get_ylim()[1] < 10
+    assert axes.texts[0].get_text() == "39 (off the axis, at 1e+06)"
+
+
+def test_the_credal_plot_draws_the_sample_cdf_and_the_vertices_envelope():
+    sample, low, high = np.arange(20.0), np.arange(20.0) - 5, np.arange(20.0) + 5
+    plot = pc.plot_credal(pc.specification_test(sample, {"low": low, "high": high}, **FEW))
+    axes = plot.viz["plot"].item()
+    x, y = drawn(axes, "sample")[1::2].T
+    assert_allclose(y, (sample <= x[:, None]).mean(axis=1))
+    band = drawn(axes, "credal set: lower to upper")
+    heights = band[abs(band[:, 0] - 9.5) < 0.45, 1]
+    assert_allclose([heights.min(), heights.max()], [5 / 20, 15 / 20])
+
+
+def test_a_far_statistic_leaves_the_null_readable(stored):
+    result = stored("model_check")
+    far = pc.CredalResult(result.dataset.assign(statistic=1e4))
+    plot = pc.plot_null(far)
+    assert pane(plot, "null").get_xlim()[1] < 2 * result.dataset["null_distribution"].max()
+    assert "observed: 1e+04, far off the axis" in words(plot)
+    assert "0 of 99 replicates" in words(plot)
+
+
+def test_a_near_statistic_is_drawn_where_it_lies(stored):
+    axes = pane(pc.plot_null(stored("by"), group="south"), "null")
+    assert_allclose(drawn(axes, "observed")[:, 0], stored("by").statistic.sel(site="south"))
+
+
+@pytest.mark.parametrize(
+    ("options", "label"), [({"method": "split"}, "unbiased MMD"), ({"tolerance": 1}, "kernel dist")]
+)
+def test_the_null_plot_names_its_statistic(options, label):
+    result = pc.specification_test(np.arange(60), {"a": np.arange(60) + 20}, **options, **FEW)
+    assert pane(pc.plot_null(result), "null").get_xlabel().startswith(label)
+
+
+def test_equality_weights_are_those_of_the_other_set(stored):
+    result = stored("equality")
+    axes = pane(pc.plot_weights(result), "far")
+    assert [tick.get_text() for tick in axes.get_yticklabels()] == ["a/b", "<b>"]
+    bounds = result.dataset["weight_interval"].sel(tested_vertex="far", vertex=["a/b", "<b>"])
+    assert_allclose(drawn(axes, "95% interval")[:, 0].reshape(2, 3)[:, :2], bounds)
+
+
+def test_the_map_draws_the_gap_at_its_true_length(stored):
+    result = stored("equality")
+    plot = pc.plot_hulls(result)
+    axes = pane(plot, "map")
+    assert axes.get_aspect() == 1
+    assert_allclose(np.ptp(drawn(axes, "gap"), axis=0), [result.dataset["distance"], 0], atol=1e-6)
+    assert f"shows {float(result.dataset['map_share']):.0%} of the squared" in words(plot)
+
+
+def test_many_vertices_are_summed_up_and_their_hull_is_convex():
+    rng = np.random.default_rng(0)
+    vertices = {f"v{i}": rng.normal(rng.normal(size=2), 1, (20, 2)) for i in range(60)}
+    result = pc.specification_test(rng.normal(size=(30, 2)), vertices, **FEW)
+    plot = pc.plot_weights(result)
+    ticks = plot.viz["plot"].item().get_yticklabels()
+    assert (len(ticks), ticks[0].get_text()) == (20, result.weights.idxmax().item())
+    assert "40 more vertices hold" in words(plot)
+    axes = pane(pc.plot_hulls(result), "map")
+    x, y = axes.lines[0].get_xydata().T
+    area = abs(x[:-1] @ y[1:] - x[1:] @ y[:-1]) / 2
+    assert_allclose(area, ConvexHull(drawn(axes, "credal set")).volume)
+
+
+def test_the_reliability_diagram_shows_what_was_claimed_and_what_happened():
+    member = np.tile([0.15, 0.85], (100, 1))
+    result = pc.calibration_test({"a": member}, np.arange(100) < 60, **FEW)
+    axes = pane(pc.plot_calibration(result), "top label")
+    assert_allclose(drawn(axes, "observed"), [[0.85, 0.6]], atol=1e-6)
+    margin = 1.96 * (0.85 * 0.15 / 100) ** 0.5
+    assert_allclose(drawn(axes, "95% null")[:2, 1], [0.85 - margin, 0.85 + margin], atol=1e-4)
+
+
+def test_three_classes_get_a_simplex(stored):
+    dataset = stored("calibration").dataset
+    points = drawn(pane(pc.plot_calibration(stored("calibration")), "simplex"), "observed")
+    top = dataset["simplex_observed"].values[dataset["simplex_count"] >= 10, 2]
+    assert_allclose(points[:, 1], top * 0.75**0.5)
+
+
+def test_a_labeller_renames_and_its_mathematics_is_kept(stored):
+    labeller = MapLabeller(var_name_map={"times": "$t$ (ms)", "accel": "g"})
+    axes = pane(pc.plot_witness(stored("model_check"), labeller=labeller), "times (spread)")
+    assert (axes.get_xlabel(), axes.get_ylabel()) == ("$t$ (ms)", "excess |residual| of g")
+
+
+def test_names_stay_text_in_every_back_end(stored):
+    figure = pc.plot_hulls(stored("equality")).viz["figure"].item()
+    figure.canvas.draw()  # "$x^$" is no valid mathematics
+    assert {r"\$x^\$", "<b>", "a/b"} <= {text.get_text() for text in figure.axes[0].texts}
+    figure = pc.plot_hulls(stored("equality"), backend="plotly").viz["figure"].item()
+    assert {"&#36;x^&#36;", "&lt;b&gt;"} <= {t.text[0] for t in figure.data if t.mode == "text"}
+    plot = pane(pc.plot_weights(stored("equality"), backend="bokeh"), "a/b")
+    assert "$\u200bx^$\u200b" in plot.yaxis[0].major_label_overrides.values()
+
+
+@pytest.mark.parametrize("backend", ["plotly", "bokeh"])
+@pytest.mark.parametrize("plot", [*OF_VALUES, pc.plot_calibration])
+def test_browser_back_ends_draw_every_plot(stored, plot, backend):
+    from bokeh.embed import json_item
+
+    result = stored("calibration" if plot is pc.plot_calibration else "equality")
+    figure = plot(result, backend=backend).viz["figure"].item()
+    assert "test: rejected" in str(figure.to_json() if backend == "plotly" else json_item(figure))
+
+
+@pytest.mark.parametrize("plot", OF_VALUES)
+def test_a_stacked_result_is_plotted_one_group_at_a_time(stored, plot):
+    with pytest.raises(pc.InputError, match=r"group=, from: north, south\.$"):
+        plot(stored("by"))
+    assert "site north: rejected" in words(plot(stored("by"), group="north"))
+
+
+@pytest.mark.parametrize(
+    ("plot", "name", "options", "reason"),
+    [
+        (pc.plot_null, "calibration", {}, "e-value"),
+        (pc.plot_witness, "calibration", {}, "Use plot_calibration"),
+        (pc.plot_credal, "calibration", {}, "Use plot_calibration"),
+        (pc.plot_hulls, "calibration", {}, "Use plot_calibration"),
+        (pc.plot_calibration, "equality", {}, "no predicted probabilities"),
+        (pc.plot_null, "equality", {"group": "a"}, "no groups"),
+        (pc.plot_null, "by", {"group": "tiny"}, "too small"),
+        (pc.plot_null, "equality", {"backend": "ggplot"}, "bokeh"),
+        (pc.plot_null, "equality", {"labeller": {"a": "b"}}, "MapLabeller"),
+    ],
+)
+def test_a_plot_that_cannot_be_drawn_says_why(stored, plot, name, options, reason):
+    with pytest.raises(pc.InputError, match=reason):
+        plot(stored(name), **options)
+
+
+def test_a_missing_back_end_gets_its_install_line(stored, monkeypatch):
+    monkeypatch.setitem(sys.modules, "plotly", None)
+    with pytest.raises(pc.CredalError, match="pip install plotly webcolors"):
+        pc.plot_null(stored("equality"), backend="plotly")
