@@ -84,12 +84,13 @@ def align(left: Array, right: Array) -> Alignment:
     minimum-norm problem over pairs. With many pairs, only those that could help are brought in.
     """
     n_pairs = len(left) * len(right)
-    if n_pairs == 1:
-        return Alignment(np.ones(1), np.ones(1), left[0] - right[0])
-    size = max(np.abs(left - right[0]).max(), np.abs(right - left[0]).max()) or 1.0
-    if not np.isfinite(size):
+    points = np.concatenate([left, right]) - right[0]
+    size = np.abs(points).max() or 1.0
+    if not size < np.inf:
         raise SolverError("The embeddings hold NaN or inf, so they cannot be aligned.")
-    a, b = (left - right[0]) / size, (right - right[0]) / size
+    if n_pairs == 1:
+        return Alignment(np.ones(1), np.ones(1), points[0])
+    a, b = points[: len(left)] / size, points[len(left) :] / size
     at_once = n_pairs <= ALL_PAIRS and min(len(a), len(b)) <= 6
     pairs = np.arange(n_pairs if at_once else 1)
     for _ in range(100 + 10 * (len(a) + len(b))):
@@ -119,6 +120,6 @@ def _minimum_norm(points: Array) -> Array:
 
 
 def in_own_span(points: Array) -> tuple[Array, Array]:
-    """Coordinates (point, k) that keep all distances, and the (feature, k) basis that gives them."""
+    """Coordinates (point, k) that keep all distances, and their (feature, k) basis."""
     basis = np.linalg.qr((points - points[0]).T)[0]
     return (points - points[0]) @ basis, basis

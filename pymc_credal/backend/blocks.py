@@ -45,7 +45,7 @@ def lay_out(samples: Sequence[Sample], options: Options) -> list[Layout]:
         ]
     many = len(samples) > 64
     all_steps = [sample.steps for sample in samples if sample.steps is not None]
-    chains = np.unique(np.concatenate([steps.chain for steps in all_steps] or [[]]))
+    chains = np.unique(np.concatenate([steps.chain for steps in all_steps] or [np.zeros(0)]))
     width = max((_fine_width(steps, many) for steps in all_steps), default=1)
     n_units = max((int(s.units.max()) + 1 for s in samples if s.units is not None), default=0)
     unit_blocks = options.rng("units").permutation(n_units) % (4 * N_BLOCKS) if n_units else None
@@ -138,7 +138,7 @@ def _sum_slab(
     labels = np.repeat(part.labels, part.repeats)
     counts = np.bincount(labels, minlength=part.n_blocks)
     # Each block is padded to whole runs with rows of no mass, so one product sums all runs.
-    run = int(min(RUN, counts.max()))
+    run = min(RUN, int(counts.max()))
     n_runs = -(-counts // run)
     padding = n_runs * run - counts
     order = np.argsort(labels, kind="stable")

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -33,14 +34,19 @@ class Embedder:
     def join(self, by_bandwidth: list[Array]) -> Array:
         if self.depth is None:
             return np.hstack(by_bandwidth)
-        depth = by_bandwidth[self.features.middle] @ self.depth
+        depth = by_bandwidth[self.features.middle] @ self.depth.astype(by_bandwidth[0].dtype)
         return np.hstack([*by_bandwidth, depth[:, None]])
 
     def of_rows(self, rows: Array) -> Array:
         return self.join(self.features(rows))
 
     def of_sums(self, sums: Array) -> Array:
-        return self.join([s @ w for s, w in zip(sums, self.features.whiteners, strict=True)])
+        whiteners = self.features.whiteners if sums.dtype == np.float64 else self._narrow
+        return self.join([s @ w for s, w in zip(sums, whiteners, strict=True)])
+
+    @cached_property
+    def _narrow(self) -> tuple[Array, ...]:
+        return tuple(whitener.astype(np.float32) for whitener in self.features.whiteners)
 
 
 @dataclass(frozen=True)
@@ -172,8 +178,10 @@ def _choose_views(features: FeatureMap, pilot: Array, default: bool) -> tuple[Em
 def _centre(embedder: Embedder, sums: Array, mass: Array) -> tuple[Array, Array, Array]:
     share = mass / mass.sum()
     total = sums.sum(axis=1, keepdims=True)
-    deviations = embedder.of_sums((sums - share[:, None] * total) / mass.sum())
-    return embedder.of_sums(total / mass.sum())[0], deviations.astype(np.float32), share
+    # Once centred, the sums can spare the digits that float32 kernel values never had.
+    centred = ((sums - share[:, None] * total) / mass.sum()).astype(embedder.features.dtype)
+    deviations = embedder.of_sums(centred).astype(np.float32)
+    return embedder.of_sums(total / mass.sum())[0], deviations, share
 
 
 def _finish(

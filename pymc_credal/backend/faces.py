@@ -21,7 +21,7 @@ def select_face(left: Array, right: Array, aligned: Alignment, noise: Array) -> 
 
     `noise` (replicate, feature) is the error of the gap. The result covers left, then right.
     """
-    weights = np.r_[aligned.left, aligned.right]
+    weights: Array = np.r_[aligned.left, aligned.right]
     face = np.flatnonzero(weights > 0)
     if len(face) == 2:
         return weights
@@ -80,7 +80,8 @@ def refit(
         gram = gram[:, f:, f:] - gram[:, f:, :f] @ inverse @ gram[:, :f, f:]
     if len(outside):
         after -= _greedy_gain(gram, pull)
-    return np.maximum(after, 0), before
+    # What is left of a fully absorbed replicate is rounding, which must not count as evidence.
+    return np.where(after > 1e-5 * before, after, 0), before
 
 
 def noisier_mixture(points: Array, weights: Array, n_left: int, variances: Array) -> Array | None:
@@ -111,7 +112,8 @@ def noisier_mixture(points: Array, weights: Array, n_left: int, variances: Array
 def _greedy_gain(gram: Array, pull: Array) -> Array:
     # gram is (view, move, move) and pull is (view, move, replicate); steps add up to at most 1.
     lengths = np.maximum(np.einsum("vjj->vj", gram), 1e-30)[:, :, None]
-    gain, room = np.zeros_like(pull[:, :1]), np.ones_like(pull[:, :1])
+    gain: Array = np.zeros_like(pull[:, :1])
+    room = gain + 1
     for _ in range(min(N_MOVES, gram.shape[1])):
         steps = np.minimum(np.maximum(pull, 0) / lengths, room)
         gains = steps * (2 * pull - steps * lengths)
@@ -120,7 +122,8 @@ def _greedy_gain(gram: Array, pull: Array) -> Array:
         steps *= chosen / chosen.sum(axis=1, keepdims=True)
         gain, room = gain + best, room - steps.sum(axis=1, keepdims=True)
         pull = pull - gram @ steps
-    return gain[:, 0]
+    total: Array = gain[:, 0]
+    return total
 
 
 def _directions(points: Array, weights: Array, on_left: Array) -> Array:

@@ -59,7 +59,7 @@ class Kernel:
             )
         if self.bandwidth is not None:
             given = np.ravel(np.asarray(self.bandwidth, dtype=object))
-            if not len(given) or not all(isinstance(b, Real) and 0 < b < math.inf for b in given):
+            if not len(given) or not all(_is_positive(b) for b in given):
                 raise InputError(
                     f"kernel: bandwidth={self.bandwidth!r} must be one or more positive numbers. "
                     "Leave it out to use the median distance."
@@ -67,6 +67,10 @@ class Kernel:
         counted = isinstance(self.rank, Integral) and self.rank >= 2
         if not counted and self.rank not in (None, "exact"):
             raise InputError(f'kernel: rank={self.rank!r} must be an integer from 2, or "exact".')
+
+
+def _is_positive(value: object) -> bool:
+    return isinstance(value, Real) and 0 < float(value) < math.inf
 
 
 def fixed_bandwidths(kernel: Kernel) -> tuple[float, ...]:
@@ -80,42 +84,58 @@ def evaluate(
     family: str | KernelFunction, bandwidths: Sequence[float], x: Array, y: Array, dtype: type
 ) -> Iterator[Array]:
     """Yield the (len(x), len(y)) kernel matrix at each bandwidth. Each may overwrite the last."""
+    return next(evaluate_tiles(family, bandwidths, x, y, dtype, max(len(x), 1)))
+
+
+def evaluate_tiles(
+    family: str | KernelFunction,
+    bandwidths: Sequence[float],
+    x: Array,
+    y: Array,
+    dtype: type,
+    size: int,
+) -> Iterator[Iterator[Array]]:
+    """`evaluate`, for `size` rows of x at a time."""
+    tiles = [slice(start, start + size) for start in range(0, max(len(x), 1), size)]
     if callable(family):
-        yield _call_user_kernel(family, x, y)
+        yield from (iter([_call_user_kernel(family, x[tile], y)]) for tile in tiles)
         return
-    halved = _minus_half_squared_distance(x / bandwidths[0], y / bandwidths[0], dtype)
-    if family == "gaussian" and bandwidths == tuple(bandwidths[0] / 2**i for i in range(4)):
-        yield from _gaussian_ladder(halved)
-        return
+    # The norms ride along as two more columns, so one product gives minus half the squared distance.
+    left, right = _with_norms(x, bandwidths[0], dtype, -2), _with_norms(y, bandwidths[0], dtype, -1)
+    ladder = family == "gaussian" and bandwidths == tuple(bandwidths[0] / 2**i for i in range(4))
+    for tile in tiles:
+        halved = left[tile] @ right.T
+        yield _gaussian_ladder(halved) if ladder else _one_by_one(family, bandwidths, halved)
+
+
+def _one_by_one(family: str, bandwidths: Sequence[float], halved: Array) -> Iterator[Array]:
     for bandwidth in bandwidths:
-        squared = np.maximum(-2 * (bandwidths[0] / bandwidth) ** 2 * halved, 0)
+        values = halved * (bandwidths[0] / bandwidth) ** 2
+        np.clip(values, -np.inf, 0, out=values)
         if family == "gaussian":
-            yield np.exp(-0.5 * squared)
+            yield np.exp(values, out=values)
         elif family == "laplace":
-            yield np.exp(-np.sqrt(squared))
+            yield np.exp(-np.sqrt(-2 * values))
         else:
-            yield 1 / np.sqrt(1 + squared)
+            yield 1 / np.sqrt(1 - 2 * values)
 
 
 def _gaussian_ladder(exponent: Array) -> Iterator[Array]:
     # Halving the bandwidth squares the kernel twice, so one exp serves the whole ladder. The
     # floors keep float32 clear of subnormal numbers, which are many times slower.
-    values = np.exp(np.clip(exponent, -21, 0, out=exponent), out=exponent)
+    values = np.exp(exponent.clip(-21, 0, out=exponent), out=exponent)
     yield values
     for rung in range(1, len(LADDER)):
         if rung > 1:
-            np.clip(values, 1e-9, 1, out=values)
+            values.clip(1e-9, 1, out=values)
         yield np.square(np.square(values, out=values), out=values)
 
 
-def _minus_half_squared_distance(x: Array, y: Array, dtype: type) -> Array:
-    # The norms ride along as two more columns, so that one matrix product does it all.
-    left = np.empty((len(x), x.shape[1] + 2), dtype)
-    right = np.empty((len(y), y.shape[1] + 2), dtype)
-    left[:, :-2], left[:, -2], left[:, -1] = x, -0.5 * np.einsum("ij,ij->i", x, x), 1
-    right[:, :-2], right[:, -2], right[:, -1] = y, 1, -0.5 * np.einsum("ij,ij->i", y, y)
-    product: Array = left @ right.T
-    return product
+def _with_norms(rows: Array, bandwidth: float, dtype: type, column: int) -> Array:
+    scaled = rows / bandwidth
+    widened: Array = np.ones((len(rows), rows.shape[1] + 2), dtype)
+    widened[:, :-2], widened[:, column] = scaled, -0.5 * np.einsum("ij,ij->i", scaled, scaled)
+    return widened
 
 
 def _call_user_kernel(function: KernelFunction, x: Array, y: Array) -> Array:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -75,9 +76,10 @@ class Coder:
     def means(self, vertices: Sequence[Slack], tile: Coded) -> Piece:
         """(1 + vertex, sum): the data's sums, then each vertex's expected ones."""
         table, parts = scores.feature_table(), []
+        memo: dict[Any, Array] = {}
         for index, channel in enumerate(self.channels):
             features = [table[tile.codes[index][:, 0]]]
-            features += self._expected(tile, index, vertices)
+            features += [self._expected(tile, index, vertex, memo) for vertex in vertices]
             stacked = np.stack(features)
             parts.append(stacked.sum(axis=1))
             if channel.basis is not None:
@@ -110,11 +112,10 @@ class Coder:
     def contributions(self, weights: Array, direction: Array, tile: Coded) -> Piece:
         """Each observation's features, less the mixture's, along a direction among the sums."""
         table, total, first = scores.feature_table(), np.zeros(len(tile.pull)), 0
-        active = np.flatnonzero(weights)
-        models = [Slack(int(model)) for model in active]
         for index, channel in enumerate(self.channels):
             residual = table[tile.codes[index][:, 0]]
-            residual -= np.tensordot(weights[active], self._expected(tile, index, models), 1)
+            for model in np.flatnonzero(weights).tolist():
+                residual -= weights[model] * self._expected(tile, index, Slack(model), {})
             total += residual @ direction[first : first + table.shape[1]]
             first += table.shape[1]
             if channel.basis is not None:
@@ -152,28 +153,26 @@ class Coder:
             if channel.reference in (model, POOLED) and not channel.studentised
         }
 
-    def _expected(self, tile: Coded, index: int, vertices: Sequence[Slack]) -> list[Array]:
-        channel, expected = self.channels[index], []
-        plain: dict[int, Array] = {}
-        for vertex in vertices:
-            columns = self.pairing.columns[vertex.model]
-            if vertex.model not in plain:
-                plain[vertex.model] = _histograms(tile.codes[index][:, columns])
-            counts = plain[vertex.model]
-            # Raw values need no slack: their in-sample mean is unbiased.
-            if (vertex.temper or vertex.tilt) and channel.reference != RAW:
-                pull = np.zeros((1, 1))
-                if channel.series < tile.pull.shape[1]:
-                    pull = tile.pull[:, [channel.series]]
-                z = scores.SCORES
-                by_code = np.exp(z * (vertex.tilt * pull - vertex.temper * z / 2))
-                own = self._own_ranks[channel.series, vertex.model]
-                if own == index:
-                    counts = counts * by_code
-                else:
-                    weights = np.take_along_axis(by_code, tile.codes[own][:, columns], axis=1)
-                    counts = _histograms(tile.codes[index][:, columns], weights)
-            expected.append(counts @ scores.feature_table() / counts.sum(axis=1, keepdims=True))
+    def _expected(self, tile: Coded, index: int, vertex: Slack, memo: dict[Any, Array]) -> Array:
+        """(observation, feature) for one channel. `memo` holds what channels or vertices share."""
+        channel, columns = self.channels[index], self.pairing.columns[vertex.model]
+        codes = tile.codes[index][:, columns]
+        if (index, vertex.model) not in memo:
+            memo[index, vertex.model] = _histograms(codes)
+        counts = memo[index, vertex.model]
+        # Raw values need no slack: their in-sample mean is unbiased.
+        if (vertex.temper or vertex.tilt) and channel.reference != RAW:
+            own, z = self._own_ranks[channel.series, vertex.model], scores.SCORES
+            projected = channel.series >= tile.pull.shape[1]
+            pull = np.zeros((1, 1)) if projected else tile.pull[:, [channel.series]]
+            by_code = np.exp(z * (vertex.tilt * pull - vertex.temper * z / 2))
+            if own == index:
+                counts = counts * by_code
+            else:
+                if (own, vertex) not in memo:
+                    memo[own, vertex] = np.take_along_axis(by_code, tile.codes[own][:, columns], 1)
+                counts = _histograms(codes, memo[own, vertex])
+        expected: Array = counts @ scores.feature_table() / counts.sum(axis=1, keepdims=True)
         return expected
 
 

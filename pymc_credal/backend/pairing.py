@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -46,7 +46,7 @@ class Pairing:
         n_draws = tuple(min(draws.shape[0], most) for draws in data.draws)
         return cls(n_draws, data.n_levels, int(options.rng("pairing").integers(2**63)))
 
-    @property
+    @cached_property
     def columns(self) -> list[slice]:
         ends = (1 + np.cumsum(self.n_draws)).tolist()
         return [slice(end - count, end) for end, count in zip(ends, self.n_draws, strict=True)]

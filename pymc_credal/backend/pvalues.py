@@ -41,7 +41,7 @@ def to_evidence(observed: Array, replicates: Array, resolution: float) -> Array:
     excess = (ordered[:, -n_top:] - knee) / (np.maximum(scale, 0.05 * knee) + resolution**2)
     tail = np.log(n / (n_top + 1)) + excess
     evidence[:, -n_top:] = np.where(excess > 0, tail, evidence[:, -n_top:])
-    result = np.empty_like(evidence)
+    result: Array = np.empty_like(evidence)
     np.put_along_axis(result, order, evidence, axis=1)
     return result
 

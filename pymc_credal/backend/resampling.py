@@ -86,7 +86,8 @@ class Resampler:
         if self.exact:
             return self._permuted(), np.inf
         noise = np.zeros((self.options.n_resamples, self.embedding.means.shape[1]), np.float32)
-        variances, counts = [], []
+        variances: list[float] = []
+        counts: list[float] = []
         for index in np.flatnonzero(signed).tolist():
             one = self.samples[index]
             if abs(signed[index]) > 1 - 1e-9 and self.thin[index]:
@@ -94,7 +95,7 @@ class Resampler:
                 counts.append(np.inf)
             else:
                 part = self.flipped(index)
-                counts.append(len(one.errors) - 1)
+                counts.append(freedom(one))
             saxpy(part.ravel(), noise.ravel(), a=signed[index])  # in place
             variances.append(signed[index] ** 2 * float(np.vdot(one.errors, one.errors)) + 1e-30)
         shares = np.array(variances) / np.sum(variances)
@@ -158,6 +159,16 @@ class Resampler:
 def is_thin(one: Embedded) -> bool:
     """Whether independent rows are too few, or too alike, to show their own variance."""
     return is_plain(one.sample) and (len(one.sample) < FEW_ROWS or carriers(one) < FEW_CARRIERS)
+
+
+def freedom(one: Embedded) -> float:
+    """Degrees of freedom of a sample's variance.
+
+    Features of single rows are skewed, so a small sample's variance moves with its mean. Half of
+    its carriers allows for that; batches and clusters are averages, and count in full.
+    """
+    most = len(one.errors) - 1
+    return max(min(most, carriers(one) / 2), 2) if is_plain(one.sample) else most
 
 
 def carriers(one: Embedded) -> float:

@@ -1,0 +1,1 @@
+"""Time and memory beside peers. Run ``python -m benchmarks.speed --help``."""

@@ -1,0 +1,109 @@
+"""Measure time and memory beside peers. The exit status is 1 if a target is missed."""
+
+import argparse
+import re
+import subprocess
+import sys
+import time
+import tracemalloc
+
+from threadpoolctl import threadpool_limits
+
+from benchmarks import pages
+from benchmarks.speed.workloads import WORKLOADS, Call, Workload
+
+MAX_GROWTH = 12
+FIRST_CALL = """
+import numpy as np, pymc_credal as pc
+first, *rest = np.random.default_rng(0).normal(size=(6, 1000, 10))
+start = time.perf_counter()
+pc.specification_test(first, rest, random_seed=0)
+"""
+STARTS = {
+    "`import xarray, scipy.optimize`": "import xarray, scipy.optimize",
+    "`import pymc_credal`": "import pymc_credal",
+    "First call, specification, 6 × 1,000": FIRST_CALL,
+}
+
+
+def cost(call: Call) -> tuple[float, float]:
+    """The best warm time in seconds, and the peak of traced memory in MiB."""
+    tracemalloc.start()
+    call()
+    peak = tracemalloc.get_traced_memory()[1] / 2**20
+    tracemalloc.stop()
+    times: list[float] = []
+    while len(times) < 7 and sum(times) < 4:
+        start = time.perf_counter()
+        call()
+        times.append(time.perf_counter() - start)
+    return min(times), peak
+
+
+def measure(name: str, work: Workload) -> tuple[list[str], list[str]]:
+    with threadpool_limits(None if work.all_cores else 1):
+        ours, peer = work.make(1)
+        seconds, peak = cost(ours)
+        theirs = cost(peer) if work.peer else None
+        del ours, peer
+        other = cost(work.make(work.scale)[0])
+    growth = [
+        (b / a) ** (1 if work.scale > 1 else -1)
+        for a, b in zip((seconds, peak), other, strict=True)
+    ]
+    ratio = theirs[0] / seconds if theirs else 0
+    checks = {
+        "time": ratio >= work.at_least,
+        "memory": peak < work.max_mib,
+        "growth": max(growth) <= MAX_GROWTH,
+    }
+
+    def times(value: float) -> str:
+        return f"{value:.3g} × faster" if value >= 1 else f"{1 / value:.3g} × its time"
+
+    row = [
+        name,
+        f"{seconds:.3g} s, {peak:,.0f} MiB",
+        f"{work.peer}: {theirs[0]:.3g} s, {theirs[1]:,.0f} MiB" if theirs else "",
+        times(ratio) if theirs else "",
+        times(work.at_least) if work.at_least else "",
+        f"{growth[0]:.1f} ×, {growth[1]:.1f} ×",
+    ]
+    print(*row, sep=" | ", flush=True)
+    return row, [f"{name}: {what}" for what, holds in checks.items() if not holds]
+
+
+def in_new_process(code: str) -> float:
+    timed = f"import time\nstart = time.perf_counter()\n{code}\nprint(time.perf_counter() - start)"
+    return min(float(subprocess.check_output([sys.executable, "-c", timed])) for _ in range(5))
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.speed", description=__doc__)
+    parser.add_argument("--only", default="", help='a pattern for workloads, "start" or "cluster"')
+    only = parser.parse_args().only
+    tables, missed = {}, []
+    found = [measure(name, work) for name, work in WORKLOADS.items() if re.search(only, name)]
+    if found:
+        header = ["Work", "pymc-credal", "Peer", "Ratio", "Target", "Time, memory at 10 × the size"]
+        tables["cost"] = pages.table(header, [row for row, _ in found])
+        missed += [text for _, texts in found for text in texts]
+    if re.search(only, "start"):
+        rows = [[name, f"{in_new_process(code):.2f} s"] for name, code in STARTS.items()]
+        tables["start"] = pages.table(["In a new process", "Time"], rows)
+    if re.search(only, "cluster"):
+        from benchmarks.speed import cluster
+
+        rows, failed = cluster.measure()
+        tables["cluster"] = pages.table(["Run", "Fit on disk", "Time", "p", "Statistic"], rows)
+        missed += failed
+    for name, text in tables.items():
+        print(f"\n{text}")
+        if not only:
+            pages.write_block("speed.md", name, text)
+    print(*(f"MISSED: {text}" for text in missed), sep="\n")
+    return int(bool(missed))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,123 @@
+"""Each workload makes its input, and returns the library's call and its peer's."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+import pymc_credal as pc
+from benchmarks.speed.baselines import dense_specification, float32_pass
+
+Call = Callable[[], Any]
+QUIET = {"random_seed": 0, "progressbar": False}
+
+
+@dataclass(frozen=True)
+class Workload:
+    """`make(scale)` builds the input at a multiple of the stated size."""
+
+    make: Callable[[float], tuple[Call, Call]]
+    peer: str = ""
+    at_least: float = 0  # the peer's time over the library's
+    max_mib: float = np.inf
+    scale: float = 10  # the other size, for growth
+    all_cores: bool = False
+
+
+def _samples(count: int, n: float, d: int) -> list[np.ndarray]:
+    rng = np.random.default_rng(0)
+    return [rng.normal(size=d) / np.sqrt(d) + rng.normal(size=(int(n), d)) for _ in range(count)]
+
+
+def _pass(samples: list[np.ndarray]) -> Call:
+    return partial(float32_pass, samples, 128 if sum(map(len, samples)) <= 10_000 else 192)
+
+
+def specification(count: int, n: int, d: int, dense: bool, scale: float) -> tuple[Call, Call]:
+    first, *rest = samples = _samples(count, n * scale, d)
+    peer = partial(dense_specification, first, rest) if dense else _pass(samples)
+    return partial(pc.specification_test, first, rest, standardize=d < 784, **QUIET), peer
+
+
+def two_samples(scale: float) -> tuple[Call, Call]:
+    x, y = _samples(2, 3000 * scale, 10)
+
+    def hyppo() -> Any:
+        from hyppo.ksample import MMD
+
+        return MMD().test(x, y, auto=True)
+
+    return partial(pc.specification_test, x, [y], **QUIET), hyppo
+
+
+def two_sets(test: Callable[..., Any], scale: float) -> tuple[Call, Call]:
+    samples = _samples(100, 500 * scale, 10)
+    return partial(test, samples[:50], samples[50:], **QUIET), _pass(samples)
+
+
+def models(grown: str, scale: float) -> tuple[Call, Call]:
+    rng = np.random.default_rng(0)
+    sizes = {"draws": 1000, "observations": 1000}
+    sizes[grown] = int(1000 * scale)
+    x = rng.uniform(-2, 2, sizes["observations"])
+    y, dims, fits = x + rng.normal(size=len(x)), ("chain", "draw", "obs"), []
+    for slope in 0.8, 0.95, 1.05, 1.2:
+        beta = rng.normal(slope, 0.03, (4, sizes["draws"]))
+        mean = beta[..., None] * x
+        groups = {
+            "posterior": {"beta": (dims[:2], beta)},
+            "posterior_predictive": {"y": (dims, mean + rng.normal(size=mean.shape))},
+            "log_likelihood": {"y": (dims, -0.5 * np.square(y - mean))},
+            "observed_data": {"y": ("obs", y)},
+        }
+        fits.append(xr.DataTree.from_dict({name: xr.Dataset(g) for name, g in groups.items()}))
+
+    def loo() -> Any:
+        import arviz
+
+        return [arviz.loo(fit) for fit in fits]
+
+    return partial(pc.check_model, fits, **QUIET), loo
+
+
+def calibration(weights: Any, scale: float) -> tuple[Call, Call]:
+    rng = np.random.default_rng(0)
+    probabilities = rng.exponential(size=(int(50_000 * scale), 10, 100))
+    probabilities /= probabilities.sum(axis=2, keepdims=True)
+    labels = rng.multinomial(1, probabilities[:, 0]).argmax(axis=1)
+    call = partial(pc.calibration_test, probabilities, labels, weights=weights, **QUIET)
+    return call, call
+
+
+PASS = "one float32 pass"
+WORKLOADS = {
+    "Specification, 6 × 1,000": Workload(
+        partial(specification, 6, 1000, 10, True), "dense NumPy", 20
+    ),
+    "Two samples of 3,000": Workload(two_samples, "hyppo MMD", 50),
+    "Specification, 6 × 200,000": Workload(
+        partial(specification, 6, 200_000, 10, False), PASS, 1 / 5, 300
+    ),
+    "The same on all cores": Workload(
+        partial(specification, 6, 200_000, 10, False), all_cores=True
+    ),
+    "`check_model`, 4 × 4,000 draws × 1,000": Workload(
+        partial(models, "observations"), "`arviz.loo`", 1
+    ),
+    "The same, growing the draws": Workload(partial(models, "draws")),
+    "Inclusion, 50 × 500 a side": Workload(partial(two_sets, pc.inclusion_test), PASS),
+    "Equality, 50 × 500 a side": Workload(partial(two_sets, pc.equality_test), PASS),
+    "Specification, 1,001 × 200": Workload(partial(specification, 1001, 200, 10, False), PASS),
+    "Specification, 6 × 1,000 × 784 columns": Workload(
+        partial(specification, 6, 1000, 784, True), "dense NumPy"
+    ),
+    "Calibration, constant, 50,000 × 10 × 100": Workload(
+        partial(calibration, "constant"), max_mib=2048, scale=0.1
+    ),
+    "Calibration, adaptive, the same": Workload(
+        partial(calibration, "adaptive"), max_mib=2048, scale=0.1
+    ),
+}
