@@ -213,7 +213,7 @@ def _stack(parts: dict[int, Variables], dim: str, labels: Array) -> Variables:
         filled = np.full(shape, math.nan, dtype) if dtype.kind == "f" else np.zeros(shape, dtype)
         for index, value in values.items():
             where = np.ix_(*(places[index][d] for d in dims))
-            filled[where if shared else (index, *where)] = value
+            (filled if shared else filled[index, ...])[where] = value
         stacked[name] = (dims if shared else (dim, *dims)), filled
     counts = [len(places[index]["observation"]) for index in parts]
     stacked["observation_group"] = ("observation",), np.repeat(labels[list(parts)], counts)

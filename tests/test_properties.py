@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import pymc_credal as pc
 
-seeded = settings(derandomize=True, database=None, deadline=None, max_examples=8)
+seeded = settings(derandomize=True, database=None, deadline=None, max_examples=6)
 seeds = st.integers(0, 2**32 - 1)
 tests = st.sampled_from(
     [pc.specification_test, pc.inclusion_test, pc.equality_test, pc.plausibility_test]

@@ -1,6 +1,7 @@
 """Spread work over threads or Dask. Dask is touched only if the user has brought it in."""
 
 import functools
+import itertools
 import sys
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -26,7 +27,7 @@ def cut(arrays: Sequence[Chunked], axis: int, step: int) -> list[tuple[slice, li
     lazy = [array for array in arrays if is_dask(array)]
     sizes = max((array.chunks[axis] for array in lazy), key=len) if lazy else None
     borders = [*range(0, length, step), length] if sizes is None else np.cumsum([0, *sizes])
-    spans = [slice(int(a), int(b)) for a, b in zip(borders, borders[1:], strict=False)]
+    spans = [slice(int(a), int(b)) for a, b in itertools.pairwise(borders)]
 
     def pieces(array: Chunked) -> list[Any]:
         if is_dask(array):
