@@ -130,6 +130,11 @@ def fixed(
     return Case(values[0], [values[1:]], "training")
 
 
+def far_apart(rng: Rng) -> Case:
+    draws = [rng.normal(mean, 1, (100, 80)) for mean in range(0, 30, 5)]
+    return Case(rng.normal(rng.choice([0, 25], 80)), draws, "training")
+
+
 def too_narrow(rng: Rng) -> Case:
     draws = [rng.normal(mean, 1, (N_DRAWS, 100)) for mean in (0, 20, -20)]
     return Case(rng.normal(0, 0.6, 100), draws, "training")
@@ -151,6 +156,7 @@ def rows() -> Iterator[Row]:
     yield null(
         "Three regression lines, truth in the interior", partial(three_lines, (0.3, 0.3, 0.4))
     )
+    yield null("Six models far apart, two of them mixed", far_apart)
     wide, narrow = [(0, 3), (0, 0.3)], [(0, 1), (-1, 0.1), (1, 0.1)]
     yield null("Prior N(0, 3²) true, beside N(0, 0.3²)", partial(priors, wide, (1, 0)))
     yield null("Prior N(0, 1) true, beside N(±1, 0.1²)", partial(priors, narrow, (1, 0, 0)))

@@ -173,5 +173,6 @@ def _learn_classes(context: Context, mean: Array, labels: Array, seen: Array) ->
 def _learn_slope(context: Context, values: Array, mean: Array, labels: Array, seen: Array) -> Array:
     basis, centred = basis_of(context), values - (mean * values).sum(axis=1, keepdims=True)
     variance = np.square(basis[seen]).T @ (mean * np.square(centred)).sum(axis=1)[seen]
-    bets: Array = (basis @ _shrunk(basis[seen].T @ centred[seen, labels[seen]], variance))[:, None]
-    return bets * centred
+    slopes = basis @ _shrunk(basis[seen].T @ centred[seen, labels[seen]], variance)
+    bets: Array = slopes[:, None] * centred
+    return bets

@@ -177,24 +177,32 @@ def _survey(
     scale = 12 * np.abs(observed - centre[:, None]).mean(axis=1)
     scale[scale == 0] = 1
     depth = int(np.clip(-(-N_KEPT // observed.shape[1]), 4, min(pairing.n_draws)))
-    visit = partial(_survey_tile, pairing, centre, scale, depth)
+    visit = partial(_survey_tile, pairing, centre, scale, depth, data.relation == "whole")
     parts = Sweep(data, pairing, options, visit).collect("Reading")
-    tamed, spread, *kept = (np.concatenate(column) for column in zip(*parts, strict=True))
-    return tamed, spread, kept
+    tamed, spread, apart, *kept = (np.concatenate(column) for column in zip(*parts, strict=True))
+    # Which model an observation came from moves its fitted value a little, and a replicate's does
+    # not. Noise well above that move, summed over the observations, hides it.
+    move = apart * np.sqrt(len(tamed)) / sum(pairing.n_draws)
+    return tamed + 2 * move * options.rng("hiding").normal(size=tamed.shape), spread, kept
 
 
-def _survey_tile(pairing: Pairing, centre: Array, scale: Array, depth: int, tile: Tile) -> Piece:
+def _survey_tile(
+    pairing: Pairing, centre: Array, scale: Array, depth: int, whole: bool, tile: Tile
+) -> Piece:
     # The observed value counts as one more draw. Left out, the Monte Carlo error of the fitted
     # value would correlate with the data's rank and not with a replicate's.
     tamed = (tile.unweighted - centre[:, None, None]) / scale[:, None, None]
     np.clip(tamed, -1, 1, out=tamed)
-    spread = np.min([tamed[:, :, columns].std(axis=2) for columns in pairing.columns], axis=0)
+    spreads = np.array([tamed[:, :, columns].std(axis=2) for columns in pairing.columns])
     rows = np.arange(tile.values.shape[1])[:, None]
     kept = []
     for columns, count in zip(pairing.columns, pairing.n_draws, strict=True):
         draws = (tile.start + rows + np.arange(depth) * count // depth) % count
         kept.append(tile.values[:, rows, columns.start + draws].reshape(len(centre), -1).T)
-    return 0, [(tamed.mean(axis=2).T, spread.T, *kept)]
+    apart = np.ptp([tamed[:, :, columns].mean(axis=2) for columns in pairing.columns], axis=0)
+    if whole and len(spreads) > 1:  # shared parameters can part models whose means agree
+        apart += 2 * spreads.max(axis=0)
+    return 0, [(tamed.mean(axis=2).T, spreads.min(axis=0).T, apart.T, *kept)]
 
 
 def _check_size(data: Predictive, pairing: Pairing, options: Options) -> None:
