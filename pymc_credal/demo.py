@@ -74,9 +74,7 @@ def _sample(model: Any) -> Any:
             # These models multiply no matrices.
             warnings.filterwarnings("ignore", ".*could not link to a BLAS")
             fit = pm.sample(500, tune=500, chains=2, cores=1, **quiet)
-            # Compiling would take longer than these few draws do.
-            plain = {"compile_kwargs": {"mode": "FAST_COMPILE"}}
-            pm.sample_posterior_predictive(fit, extend_inferencedata=True, **plain, **quiet)
+            pm.sample_posterior_predictive(fit, extend_inferencedata=True, **quiet)
     finally:
         logger.setLevel(level)
     return fit

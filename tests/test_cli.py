@@ -97,6 +97,12 @@ def test_doubtful_values_are_refused_with_their_line(rows, tmp_path):
         read_columns(str(path), ["y"], None)
 
 
+def test_two_spellings_of_a_label_do_not_become_two_groups(tmp_path):
+    (path := tmp_path / "data.csv").write_text("g\nAdelie\nADELIE\n")
+    with pytest.raises(pc.InputError, match='line 3: "ADELIE" and "Adelie"'):
+        read_columns(str(path), ["g"], None)
+
+
 def test_the_demo_checks_its_models_and_writes_a_report(load_fit, monkeypatch, capsys, tmp_path):
     # Stored fits of the same data stand in for the sampler, which takes half a minute to compile.
     names = iter(["newcomb_normal", "newcomb_student", "mcycle_linear"])

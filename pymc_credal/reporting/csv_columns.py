@@ -4,6 +4,7 @@ import codecs
 import csv
 import io
 import re
+import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -96,4 +97,13 @@ def _column(rows: Rows, position: int, what: str, mark: str) -> pd.Series:
         return pd.to_numeric(values)
     if {text.lower() for _, text in cells} <= {"true", "false"}:
         return values.str.lower().map({"true": True, "false": False})
+    spellings: dict[str, str] = {}
+    for line, text in cells:
+        first = spellings.setdefault(unicodedata.normalize("NFKC", text).lower().rstrip("."), text)
+        # Short codes such as AA and Aa differ on purpose.
+        if first != text and len(text) > 2:
+            raise InputError(
+                f'{what}, line {line}: "{text}" and "{first}" would be two groups. Spell them '
+                "alike, or more differently."
+            )
     return values
