@@ -123,6 +123,13 @@ def random_effects(n_groups: int, size: int, tau: float, effects: str, rng: Rng)
     return Case(y, [mean + rng.normal(size=mean.shape)], "training", posterior, density)
 
 
+def one_mean(rng: Rng) -> Case:
+    y = rng.normal(size=30)
+    mean = rng.normal(y.mean(), 30**-0.5, (N_DRAWS, 1))
+    draws = [mean + rng.normal(size=(N_DRAWS, 30))]
+    return Case(y, draws, "training", mean, -0.5 * np.square(y - mean))
+
+
 def fixed(
     draw: Callable[[Rng, tuple[int, ...]], np.ndarray], n: int, n_draws: int, rng: Rng
 ) -> Case:
@@ -165,14 +172,17 @@ def rows() -> Iterator[Row]:
     yield null(
         "Random intercepts, 40 groups of 4", partial(random_effects, 40, 4, 0.7, "normal"), **pit
     )
-    yield null(
-        "A weak latent value for each observation", partial(random_effects, 100, 1, 0.5, "normal")
-    )
     loo = {"loo=True": level(loo_rejects)}
+    weak = partial(random_effects, 100, 1, 0.6, "normal")
+    yield null("A weak latent value for each observation", weak, **loo)
     strong = partial(random_effects, 100, 1, 1.5)
     yield null(
         "A strong latent value for each observation", partial(strong, "normal"), **loo, **pit
     )
+    arms = {"check": Arm(rejects, N_PEER), "loo=True": Arm(loo_rejects, N_PEER)}
+    extreme = partial(random_effects, 400, 1, 10, "normal")
+    yield Row("model-level", "An overwhelming latent value for each of 400", extreme, arms)
+    yield null("A mean and no covariate", one_mean, **loo)
     for name, law, n, n_draws in [
         ("Cauchy outcomes", lambda rng, shape: rng.standard_cauchy(shape), 100, N_DRAWS),
         ("Bernoulli(0.03) outcomes", lambda rng, shape: rng.random(shape) < 0.03, 100, N_DRAWS),

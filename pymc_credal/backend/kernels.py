@@ -100,7 +100,7 @@ def evaluate_tiles(
     if callable(family):
         yield from (iter([_call_user_kernel(family, x[tile], y)]) for tile in tiles)
         return
-    # The norms ride along as two more columns, so one product gives minus half the squared distance.
+    # The norms ride along as two more columns, so one product gives -(squared distance) / 2.
     left, right = _with_norms(x, bandwidths[0], dtype, -2), _with_norms(y, bandwidths[0], dtype, -1)
     ladder = family == "gaussian" and bandwidths == tuple(bandwidths[0] / 2**i for i in range(4))
     for tile in tiles:

@@ -86,6 +86,7 @@ def score(data: Predictive, outcomes: Sequence[str], options: Options) -> Scored
         [first + given for first in own],
         fitted_to_data=any(data.leverage or ()),
         ranked=ranked,
+        studentised=not is_saturated(data),
     )
 
     count, whole = options.n_resamples, None
@@ -93,7 +94,7 @@ def score(data: Predictive, outcomes: Sequence[str], options: Options) -> Scored
         count = min(count, *pairing.n_draws)
         whole = tuple(rng.permutation(n_draws)[:count] for n_draws in pairing.n_draws)
     cuts = np.stack([scores.thresholds(column) for column in np.vstack(kept).T])
-    coder = Coder(pairing, design.channels, cuts, directions, whole)
+    coder = Coder(pairing, design.channels, cuts, directions, whole, is_saturated(data))
     sweep = Sweep(data, pairing, options, coder.encode, [pull, *design.bases])
     vertices = [Slack(model) for model in range(n_models)] + (_slack(data) if ranked else [])
     means = sweep.run(partial(coder.means, vertices), "Scoring")[0][:, design.picks] / n_rows
@@ -159,13 +160,17 @@ def _combine(scored: Scored, used: Array, statistics: Array, replicates: Array) 
 def _slack(data: Predictive) -> list[Slack]:
     vertices = []
     for model, leverage in enumerate(data.leverage or ()):
-        # With leverage h, residuals have variance 1 - h and the predictive has 1 + h. Half as
-        # much again is allowed for, since h is an estimate.
-        share = 1.5 * min(leverage, MAX_LEVERAGE)
-        tempers = [0.0, share / (1 - share), 2 * share / (1 - share)]
-        tilts = [0.0] if is_saturated(data) else [0.0, 1.5]
-        options = itertools.product(tempers[: 3 if data.relation == "training" else 1], tilts)
-        vertices += [Slack(model, *option) for option in options if share and any(option)]
+        if is_saturated(data):
+            # PSIS cannot undo so much fit, and leaves the scores narrow and short-tailed.
+            shapes = itertools.product((0, 0.5, 2, 8), (0, 0.1, 1))
+            vertices += [Slack(model, temper, 0, trim) for temper, trim in shapes][1:]
+        elif leverage:
+            # With leverage h, residuals have variance 1 - h and the predictive has 1 + h; PSIS
+            # takes most of that away. Half as much again is allowed for, since h is an estimate.
+            share = 1.5 * leverage ** (1 if data.relation == "training" else 1.5)
+            tempers = np.array([0, 1, 2]) * share / (1 - share)
+            pairs = itertools.product(tempers.tolist(), (0, 1.5))
+            vertices += [Slack(model, temper, tilt) for temper, tilt in pairs][1:]
     return vertices
 
 

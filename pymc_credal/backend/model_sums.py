@@ -15,15 +15,16 @@ from pymc_credal.backend.records import Array
 
 @dataclass(frozen=True)
 class Slack:
-    """A model's draws reweighted by exp(tilt * z * pull - temper * z² / 2), for scores z.
+    """A model's draws reweighted by exp(tilt * z * pull - temper * z² / 2 - trim * z⁴).
 
-    Training data sit nearer the centre of their predictive than its draws do, and random effects
+    The z are its own scores. Training data sit nearer the centre of their predictive than its draws do, and random effects
     tie residuals to fitted values. Such vertices keep both from counting as misfit.
     """
 
     model: int
     temper: float = 0.0
     tilt: float = 0.0
+    trim: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,7 @@ class Coder:
     cuts: Array  # (outcome, code - 1): the raw channels' thresholds
     projections: Array  # (projection, outcome)
     whole_draws: tuple[Array, ...] | None  # for each model, the draw of each replicate
+    unweighted_raw: bool  # raw values ignore PSIS weights, which would bias them if unreliable
 
     def encode(self, tile: Tile) -> Coded:
         everything = slice(1, tile.values.shape[2])
@@ -64,6 +66,9 @@ class Coder:
 
         def code(channel: Channel) -> Array:
             ranker = rankers[channel.series]
+            if channel.reference == RAW and self.unweighted_raw:
+                values = tile.unweighted[channel.series]
+                return np.searchsorted(self.cuts[channel.series], values, "right").astype(np.uint8)
             if channel.reference == RAW:
                 return ranker.cut(self.cuts[channel.series])
             if channel.studentised:
@@ -161,11 +166,11 @@ class Coder:
             memo[index, vertex.model] = _histograms(codes)
         counts = memo[index, vertex.model]
         # Raw values need no slack: their in-sample mean is unbiased.
-        if (vertex.temper or vertex.tilt) and channel.reference != RAW:
+        if vertex != Slack(vertex.model) and channel.reference != RAW:
             own, z = self._own_ranks[channel.series, vertex.model], scores.SCORES
             projected = channel.series >= tile.pull.shape[1]
             pull = np.zeros((1, 1)) if projected else tile.pull[:, [channel.series]]
-            by_code = np.exp(z * (vertex.tilt * pull - vertex.temper * z / 2))
+            by_code = np.exp(z * (vertex.tilt * pull - vertex.temper * z / 2 - vertex.trim * z**3))
             if own == index:
                 counts = counts * by_code
             else:

@@ -58,6 +58,7 @@ def design_views(
     *,
     fitted_to_data: bool,
     ranked: bool,
+    studentised: bool,
 ) -> Design:
     """Lay out all views, given each outcome's contexts. Unless `ranked`, only raw values serve."""
     references = [POOLED] if n_models > MAX_REFERENCES else list(range(n_models))
@@ -82,7 +83,7 @@ def design_views(
             for name, columns, prior in plain if ranked else plain[:2]:
                 builder.plain(prefix + name, columns, prior)
             builder.crossed(prefix, contexts[series], absorbed)
-            if ranked:
+            if studentised:
                 builder.open(Channel(series, reference, None, studentised=True))
                 builder.plain(f"{prefix}outliers", scores.OUTLIERS, 1.0)
     for series, reference in itertools.product(range(n_joint), references if ranked else [POOLED]):

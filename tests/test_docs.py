@@ -1,0 +1,40 @@
+"""The Python blocks of the README and the manual run, in order, page by page."""
+
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+
+
+def blocks(page, language):
+    return re.findall(f"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE)
+
+
+@pytest.fixture
+def checkout(tmp_path, monkeypatch):
+    for folder in "tests/fits", "pymc_credal/data":
+        shutil.copytree(ROOT / folder, tmp_path / folder)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MPLBACKEND", "agg")
+
+
+PAGES = [page for page in sorted((ROOT / "docs").glob("*.md")) if blocks(page, "python")]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_a_page_of_the_manual_prints_a_verdict(page, checkout, capsys):
+    exec("\n".join(blocks(page, "python")), {"__name__": "manual"})
+    assert re.search("rejected|p_value", capsys.readouterr().out)
+
+
+def test_the_readme_shows_the_verdict_that_it_gets(checkout, capsys):
+    readme = ROOT / "README.md"
+    exec("\n".join(blocks(readme, "python")), {"__name__": "readme"})
+    shown, printed = blocks(readme, "text")[0].splitlines(), capsys.readouterr().out
+    # The draws, and so the later digits, depend on the sampler.
+    assert shown[0] in printed
+    assert "mean by times" in shown[2]
+    assert "mean by times" in printed
