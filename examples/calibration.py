@@ -60,7 +60,7 @@ assert results["naive Bayes, adaptive"].reject
 assert not results["logistic, adaptive"].reject
 assert not bayesian.reject
 print(
-    "Conclusion: bagged naive Bayes is overconfident, and its set does not even contain the truth.\n"
+    "Conclusion: bagged naive Bayes is overconfident, and its set does not even hold the truth.\n"
     "No such evidence is found against the bagged logistic regressions, nor against the Bayesian\n"
     "classifier on held-out cases."
 )

@@ -29,7 +29,7 @@ assert not results["pocket depth, plausibility"].reject
 assert not results["birth weight, equality"].reject
 print(
     "Conclusion: treatment changed the set of pocket depths that a mix of clinics can show, yet\n"
-    "some mix of treated clinics cannot be told from some mix of controls: one study of an unknown\n"
+    "some mix of treated clinics cannot be told from some mix of controls: a study of an unknown\n"
     "mix could miss the effect. For birth weight the test finds no change. Women with a missing\n"
     "outcome were left out, which assumes that they are like the rest."
 )

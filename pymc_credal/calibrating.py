@@ -136,8 +136,8 @@ def _classification(labelled: LabelledForecasts, weights: str, options: Options)
     doubts = labelled.warnings
     if impossible := np.count_nonzero(variables["label_probability_upper"][1] == 0):
         doubts += (
-            f"In {impossible:,} of {n_cases:,} cases every member gave the true label a probability "
-            "of exactly 0. Taken literally that refutes the null; p treats it as very unlikely.",
+            f"In {impossible:,} of {n_cases:,} cases every member gave the true label a chance of "
+            "exactly 0. Taken literally that refutes the null; p treats it as very unlikely.",
         )
     return Findings(variables, verdict.notes, doubts, labelled.n_omitted)
 

@@ -402,3 +402,12 @@ def test_bare_draws_are_read_by_their_documented_shape(check, newcomb):
     assert not check([draws], data).reject
     with pytest.raises(pc.InputError, match="60"):
         check([draws], data[:60])
+
+
+@pytest.mark.parametrize("wrap", [np.asarray, pd.Series, xr.DataArray])
+def test_integers_that_floats_cannot_tell_apart_are_refused(wrap):
+    stamps = 1_700_000_000_000_000_000 + np.arange(40) % 7
+    with pytest.raises(pc.InputError, match="Subtract one offset"):
+        pc.specification_test(wrap(stamps + 5), [wrap(stamps)])
+    with pytest.raises(pc.InputError, match="Subtract one offset"):
+        pc.check_model(np.tile(stamps[:, None], 40), observed=wrap(stamps + 5))

@@ -26,7 +26,7 @@ def adaptive_rejects(data: Forecasts, seed: int) -> bool:
 
 
 def ece_rejects(data: Forecasts, seed: int) -> bool:
-    """After Mortier et al. (2023): the least top-label ECE of any mixture, against resampled labels."""
+    """After Mortier et al. (2023): the best mixture's top-label ECE, against resampled labels."""
     rng, n_members = np.random.default_rng(seed), data.probabilities.shape[1]
 
     def top(weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -7,6 +7,7 @@ import pandas as pd
 
 from pymc_credal.adapters.axes import same_values
 from pymc_credal.adapters.fits import listing
+from pymc_credal.adapters.labelled import check_digits
 from pymc_credal.adapters.pairing import Paired
 from pymc_credal.adapters.slabs import first_nonfinite, slabs
 from pymc_credal.backend.parallel import is_dask
@@ -53,6 +54,7 @@ def encode_data(variable: Paired, columns: Array, names: Array) -> tuple[Array, 
                 "draws are. Convert them; for classes, pass a pandas Categorical whose codes are "
                 "the values drawn."
             )
+        check_digits(values, f'The data for "{name}"')
         table[known[:, column], column] = values
     return table, None
 

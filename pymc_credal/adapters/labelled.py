@@ -107,6 +107,19 @@ def check_shape(n_rows: int, n_columns: int, where: str) -> None:
         check_limit(n_columns, MAX_COLUMNS, f"Columns of {where}", remedy)
 
 
+def check_digits(values: Any, where: str) -> None:
+    """Refuse integers that differ by too little, for their size, to stay distinct as floats."""
+    if not isinstance(values, np.ndarray) or values.dtype.kind not in "iu" or not values.size:
+        return
+    table = values.reshape(len(values), -1)
+    for column in np.flatnonzero(np.abs(table[0].astype(float)) > 2**53):
+        if 0 < int(table[:, column].max()) - int(table[:, column].min()) < 2**24:
+            raise InputError(
+                f"{where}: the differences between integers near {table[0, column]:.3g} would be "
+                "lost in floating point. Subtract one offset from them everywhere."
+            )
+
+
 def not_numeric(where: str, name: str, dtype: Any, to_category: str) -> InputError:
     """The error for a column that cannot be compared."""
     return InputError(

@@ -12,6 +12,7 @@ from pymc_credal.adapters.labelled import (
     NUMERIC_KINDS,
     FrameLabels,
     LabelledSample,
+    check_digits,
     check_shape,
     not_numeric,
     read_only,
@@ -84,6 +85,7 @@ def _read_array(obj: Any, where: str, labels: Collection[str]) -> LabelledSample
     if values.ndim == 1:
         values = values[:, None]
     check_shape(values.shape[0], values.shape[1], where)
+    check_digits(values, where)
     return LabelledSample(read_only(values))
 
 
@@ -143,6 +145,8 @@ def read_frame(
             table.isetitem(place, np.where(seen.codes < 0, np.nan, seen.codes))
         elif dtype.kind not in NUMERIC_KINDS and len(frame):
             raise not_numeric(where, name, dtype, '.astype("category")')
+        elif dtype.kind in "iu" and dtype.itemsize == 8:
+            check_digits(table.iloc[:, place].dropna().to_numpy(), f'Column "{name}" of {where}')
         # Nullable columns become floats, so that a missing value can be NaN.
         dtypes.append(dtype if isinstance(dtype, np.dtype) and len(frame) else np.dtype(float))
     common = np.result_type(*set(dtypes))

@@ -15,6 +15,7 @@ from pymc_credal.adapters.labelled import (
     NUMERIC_KINDS,
     LabelledSample,
     RowLabels,
+    check_digits,
     check_shape,
     not_numeric,
     read_only,
@@ -155,6 +156,8 @@ def _stack(dataset: xr.Dataset, where: str, row_dims: tuple[str, ...]) -> Labell
             )
         if not isinstance(array.dtype, np.dtype) or array.dtype.kind not in NUMERIC_KINDS:
             raise not_numeric(where, str(name), array.dtype, '.to_pandas() and .astype("category")')
+        if array.dtype.kind in "iu" and array.size < 2**24 and array.chunks is None:
+            check_digits(array.to_numpy().ravel(), f'Variable "{name}" of {where}')
         sizes[str(name)] = {str(d): n for d, n in array.sizes.items() if d not in row_dims}
     n_rows = math.prod(dataset.sizes[dim] for dim in row_dims)
     widths = {name: math.prod(shape.values()) for name, shape in sizes.items()}

@@ -62,8 +62,9 @@ class Axis:
         if self.discrete:
             places = np.minimum(np.searchsorted(self.at, values), len(self.at) - 1)
             return np.where(self.at[places] == values, places + 1, 0)
-        places = np.rint((values - self.at[0]) / (self.at[1] - self.at[0]))
-        bins: Array = np.clip(places, -1, len(self.at)).astype(np.intp) + 1
+        step = self.at[1] - self.at[0]
+        near = np.clip(values, self.at[0] - step, self.at[-1] + step)
+        bins: Array = np.rint((near - self.at[0]) / step).clip(-1, len(self.at)).astype(np.intp) + 1
         return bins
 
     def totals(self, values: Array, groups: Array, n_groups: int, mass: Array | None) -> Array:
@@ -80,20 +81,19 @@ def span_of(left: Array, right: Array) -> tuple[float, float]:
     low, high = np.quantile(left, [0.001, 0.999], method="nearest")
     other = np.quantile(right, [0.005, 0.995], method="nearest")
     reach = 10 * (high - low) or np.inf
-    return float(max(min(low, other[0]), low - reach)), float(
-        min(max(high, other[1]), high + reach)
-    )
+    bounds = max(min(low, other[0]), low - reach), min(max(high, other[1]), high + reach)
+    return float(bounds[0]), float(bounds[1])
 
 
 def telling_columns(rows: Sequence[Array], signed: Array) -> Array:
     """The positions of the few columns in which the two mixtures differ most."""
     if rows[0].shape[1] <= MAX_COLUMNS:
         return np.arange(rows[0].shape[1])
-    pooled = np.vstack([rows[index][:256] for index in np.flatnonzero(signed)])
+    pooled = np.vstack([rows[index][:256] for index in np.flatnonzero(signed).tolist()])
     centre = np.median(pooled, axis=0)
     scale = np.abs(pooled - centre).mean(axis=0) + 1e-300
     gaps = np.zeros((2, len(centre)))
-    for index in np.flatnonzero(signed):
+    for index in np.flatnonzero(signed).tolist():
         bounded = np.tanh((rows[index] - centre) / (2 * scale))
         gaps += signed[index] * np.array([bounded.mean(axis=0), np.square(bounded).mean(axis=0)])
     return np.sort(np.argsort(-np.square(gaps).sum(axis=0))[:MAX_COLUMNS])

@@ -70,7 +70,7 @@ def describe(scored: Scored, verdict: Verdict, raw: Resampler, names: Sequence[s
         residuals, noise = observed[:, column] - centre, replicates[place] - centre[plotted, None]
         # Fitted values that differ only by Monte Carlo error, or by leaving out an outlier, would
         # draw a trend that is not there.
-        varies = np.ptp(np.quantile(centre, [0.05, 0.95])) > 6 * noise.std() / N_BAND**0.5
+        varies = np.ptp(np.quantile(centre, [0.05, 0.95])) > np.abs(noise).mean() / 2
         if varies or p <= options.alpha or covariate.name != FITTED:
             panel = _along_context(covariate, kind, residuals, plotted, noise, quantiles)
             label = f"{panel.label} of {names[column]}"

@@ -124,13 +124,14 @@ def _witness(
     axis = curves.Axis.over(
         np.r_[left, right], curves.span_of(left, right), min(len(left), len(right))
     )
+    unit = axis.smoother.max()  # densities of tiny or huge values cannot be squared
     means, squares, variances = {}, {}, {}
     for index in active:
         one, mass = resampler.samples[index], shown.masses[index]
         blocks = one.batch[one.layout.of_rows(shown.rows[index])]
-        totals = axis.totals(values[index], blocks, len(one.errors), mass)
+        totals = axis.totals(values[index], blocks, len(one.errors), mass) / unit
         means[index] = totals.sum(axis=0)
-        squares[index] = mass @ np.square(axis.smoother)[axis.bins(values[index])]
+        squares[index] = mass @ np.square(axis.smoother / unit)[axis.bins(values[index])]
         shares = np.bincount(blocks, mass, len(totals))[:, None]
         variances[index] = np.square(totals - shares * means[index]).sum(axis=0)
     for index in active[np.abs(signed[active]) > 1 - 1e-9]:
@@ -138,8 +139,8 @@ def _witness(
         others = [i for i in active if signed[i] * signed[index] < 0]
         mean, square = (sum(abs(signed[i]) * m[i] for i in others) for m in (means, squares))
         variances[index] = np.maximum(variances[index], (square - mean**2) / len(values[index]))
-    witness = np.sum([signed[i] * means[i] for i in active], axis=0)
-    spread = np.sqrt(np.sum([signed[i] ** 2 * variances[i] for i in active], axis=0))
+    witness = unit * np.sum([signed[i] * means[i] for i in active], axis=0)
+    spread = unit * np.sqrt(np.sum([signed[i] ** 2 * variances[i] for i in active], axis=0))
     margin = ndtri(1 - resampler.options.alpha / 2) * spread
     levels = [f"{at:g}" for at in axis.at] if axis.discrete else []
     focus = values[int(signed.argmax())]

@@ -129,7 +129,8 @@ def _greedy_gain(gram: Array, pull: Array) -> Array:
 def _directions(points: Array, weights: Array, on_left: Array) -> Array:
     # How the gap changes when a side's mixture moves all the way to each of its vertices.
     centres = [weights[side] @ points[side] for side in (on_left, ~on_left)]
-    return np.where(on_left[:, None], points - centres[0], centres[1] - points)
+    moves: Array = np.where(on_left[:, None], points - centres[0], centres[1] - points)
+    return moves
 
 
 def _weight_response_matrix(weights: Array, on_left: Array) -> Array:

@@ -17,8 +17,9 @@ from pymc_credal.backend.records import Array
 class Slack:
     """A model's draws reweighted by exp(tilt * z * pull - temper * z² / 2 - trim * z⁴).
 
-    The z are its own scores. Training data sit nearer the centre of their predictive than its draws do, and random effects
-    tie residuals to fitted values. Such vertices keep both from counting as misfit.
+    The z are its own scores. Training data sit nearer the centre of their predictive than its
+    draws do, and random effects tie residuals to fitted values. Such vertices keep both from
+    counting as misfit.
     """
 
     model: int
@@ -68,7 +69,8 @@ class Coder:
             ranker = rankers[channel.series]
             if channel.reference == RAW and self.unweighted_raw:
                 values = tile.unweighted[channel.series]
-                return np.searchsorted(self.cuts[channel.series], values, "right").astype(np.uint8)
+                places: Array = np.searchsorted(self.cuts[channel.series], values, "right")
+                return places.astype(np.uint8)
             if channel.reference == RAW:
                 return ranker.cut(self.cuts[channel.series])
             if channel.studentised:
