@@ -97,7 +97,7 @@ def test_certain_and_right_passes_even_if_a_class_never_occurs(weights, dtype):
 @both_nulls
 def test_certain_and_wrong_is_rejected_with_p_above_zero(weights):
     labels = np.arange(2000) % 2
-    with pytest.warns(pc.CredalWarning, match="probability of exactly 0"):
+    with pytest.warns(pc.CredalWarning, match="chance of exactly 0"):
         result = pc.calibration_test(
             np.eye(2)[1 - labels][:, None], labels, weights=weights, **QUICK
         )

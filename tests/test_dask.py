@@ -171,7 +171,7 @@ class TestOnACluster:
         run = partial(pc.specification_test, x, [y], by="site", **QUICK)
         result, n_workers = on_cluster(run)
         assert n_workers == 2
-        xr.testing.assert_identical(result.dataset, run().dataset)
+        assert_same(result, run())
 
     def test_groups_of_lazy_draws_give_numpys_result(self, on_cluster):
         def run(draws):

@@ -71,6 +71,8 @@ class LabelledSample:
     sizes: Mapping[str, Mapping[str, int]] = field(default_factory=dict)  # variable: dim: size
     row_dim: str | None = None  # of plain rows read from xarray
     index: pd.Index | None = None  # of a frame, so that errors can point at a row
+    #: A frame's 64-bit integer columns. Their digits are checked later, unless they are labels.
+    integers: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()  # doubts that every test of this vertex should carry
 
     def __len__(self) -> int:

@@ -16,7 +16,7 @@ from pymc_credal.adapters.columns import (
     with_indicators,
 )
 from pymc_credal.adapters.fits import listing
-from pymc_credal.adapters.labelled import LabelledSample, unite
+from pymc_credal.adapters.labelled import LabelledSample, check_digits, unite
 from pymc_credal.adapters.rows import check_size, describe_row, finite_rows, take_rows
 from pymc_credal.backend.records import Array, Sample
 from pymc_credal.errors import InputError, TooSmallError
@@ -106,6 +106,9 @@ def _prepare(sides: Sides, by: Any, unit: Any) -> Samples:
             # Said before the columns are compared, as an empty sample has none to speak of.
             if by is None or not len(sample):
                 check_size(len(sample), MIN_POINTS, "point", where)
+            for column in set(sample.integers) - set(labels):
+                values = sample.row_labels[column].values.dropna().to_numpy()
+                check_digits(values, f'Column "{column}" of {where}')
             samples[where] = drop_labels(sample, labels, where)
     return align_columns(samples)
 

@@ -132,11 +132,13 @@ def read_frame(
     columns: Sequence[str] | None = None,
 ) -> LabelledSample:
     """Read a frame's `columns` (by default all but `labels`). Every column can label rows."""
+    if pd.__version__.startswith("2."):  # later versions copy on write, which shields it from edits
+        frame = frame.copy()
     places = column_places(frame, where)
     names = tuple(name for name in (places if columns is None else columns) if name not in labels)
     check_shape(len(frame), len(names), where)
     table = frame if names == tuple(places) else frame.iloc[:, [places[name] for name in names]]
-    levels, dtypes = {}, []
+    levels, dtypes, integers = {}, [], []
     for place, (name, dtype) in enumerate(zip(names, table.dtypes, strict=True)):
         if isinstance(dtype, pd.CategoricalDtype):
             seen = table.iloc[:, place].array.remove_unused_categories()
@@ -146,7 +148,7 @@ def read_frame(
         elif dtype.kind not in NUMERIC_KINDS and len(frame):
             raise not_numeric(where, name, dtype, '.astype("category")')
         elif dtype.kind in "iu" and dtype.itemsize == 8:
-            check_digits(table.iloc[:, place].dropna().to_numpy(), f'Column "{name}" of {where}')
+            integers.append(name)
         # Nullable columns become floats, so that a missing value can be NaN.
         dtypes.append(dtype if isinstance(dtype, np.dtype) and len(frame) else np.dtype(float))
     common = np.result_type(*set(dtypes))
@@ -160,6 +162,7 @@ def read_frame(
         row_labels=FrameLabels(frame),
         levels=levels,
         index=frame.index,
+        integers=tuple(integers),
     )
 
 
