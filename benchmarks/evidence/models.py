@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy.special import softmax
 
 from benchmarks.evidence.rows import ALPHA, N_PEER, N_POWER, Arm, Rng, Row, level
 from pymc_credal.adapters.psis import psis_weights
@@ -123,6 +124,19 @@ def random_effects(n_groups: int, size: int, tau: float, effects: str, rng: Rng)
     return Case(y, [mean + rng.normal(size=mean.shape)], "training", posterior, density)
 
 
+def count_effects(n_groups: int, rng: Rng) -> Case:
+    """Four Poisson counts for each group. Groups with high counts are fitted most closely."""
+    grid, offsets = np.linspace(-2.5, 2.5, 201), rng.normal(1, 1.2, n_groups)
+    y = rng.poisson(np.exp(offsets + rng.normal(0, 0.5, n_groups)), (4, n_groups))
+    logs = offsets[:, None] + grid
+    logs = y.sum(axis=0)[:, None] * logs - 4 * np.exp(logs) - 2 * grid**2
+    cdf = np.cumsum(softmax(logs, axis=1), axis=1)
+    posterior = np.stack([grid[row.searchsorted(row[-1] * rng.random(N_DRAWS))] for row in cdf], 1)
+    mean = np.tile(np.exp(offsets + posterior), 4)
+    density = y.ravel() * np.log(mean) - mean
+    return Case(y.ravel(), [rng.poisson(mean)], "training", posterior, density)
+
+
 def one_mean(rng: Rng) -> Case:
     y = rng.normal(size=30)
     mean = rng.normal(y.mean(), 30**-0.5, (N_DRAWS, 1))
@@ -172,6 +186,9 @@ def rows() -> Iterator[Row]:
     yield null(
         "Random intercepts, 40 groups of 4", partial(random_effects, 40, 4, 0.7, "normal"), **pit
     )
+    yield null("Poisson random intercepts, 60 groups of 4", partial(count_effects, 60))
+    arms = {"check": Arm(rejects, N_PEER // 2)}
+    yield Row("model-level", "The same with 600 groups", partial(count_effects, 600), arms)
     loo = {"loo=True": level(loo_rejects)}
     weak = partial(random_effects, 100, 1, 0.6, "normal")
     yield null("A weak latent value for each observation", weak, **loo)

@@ -8,6 +8,7 @@ import threading
 import time
 from pathlib import Path
 
+import dask
 import dask.array as da
 import numpy as np
 import xarray as xr
@@ -16,6 +17,13 @@ from distributed import Client, LocalCluster
 import pymc_credal as pc
 
 WORKER_BYTES = 400 * 2**20
+#: Dask's default hands every freed array back to the system, and half the time goes to page faults.
+WORKER_ENVIRONMENT = {
+    "MALLOC_TRIM_THRESHOLD_": 2**26,
+    "MALLOC_MMAP_THRESHOLD_": 2**23,
+    "OMP_NUM_THREADS": 1,
+    "OPENBLAS_NUM_THREADS": 1,
+}
 SHAPE = (4, 1000, 105_000)
 
 
@@ -39,7 +47,11 @@ def measure() -> tuple[list[list[str]], list[str]]:
         size = sum(file.stat().st_size for file in path.rglob("*") if file.is_file())
         settings = {"n_workers": 2, "threads_per_worker": 1, "memory_limit": WORKER_BYTES}
         settings |= {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": logging.ERROR}
-        with LocalCluster(local_directory=folder, **settings) as cluster, Client(cluster) as client:
+        with (
+            dask.config.set({"distributed.nanny.pre-spawn-environ": WORKER_ENVIRONMENT}),
+            LocalCluster(local_directory=folder, **settings) as cluster,
+            Client(cluster) as client,
+        ):
 
             def check() -> tuple[float, xr.Dataset]:
                 start = time.perf_counter()

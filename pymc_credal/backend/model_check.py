@@ -20,6 +20,7 @@ from pymc_credal.backend.records import Array, Covariate, Predictive, Verdict
 FITTED = "fitted value"
 #: Past this many effective parameters per observation, in-sample ranks are far from uniform.
 MAX_LEVERAGE = 1 / 3
+ALLOWANCE = 0.6  # chosen so that Poisson random intercepts hold the level at 2,400 observations
 MAX_ALONE = 32  # models that are also tested one by one
 N_KEPT = 8_192  # draws of each model, over all observations, that stand for its raw values
 
@@ -151,23 +152,33 @@ def _test_fixed(scored: Scored, source: Source, noise: Array) -> Verdict:
 
 def _combine(scored: Scored, used: Array, statistics: Array, replicates: Array) -> Verdict:
     design = scored.design
-    evidence = pvalues.to_evidence(statistics, replicates, design.views.resolution)
+    # The slack vertices are right for normal outcomes and even leverage. This allows for the rest.
+    share = min(max(_shrinkage(scored.data), default=0), scored.data.scalars / 4)
+    bias = ALLOWANCE * share * design.sensitivities[used] * (not is_saturated(scored.data))
+    bias = np.r_[bias, np.sqrt(design.views.balance[used] @ np.square(bias))]
+    beyond = np.square(np.maximum(np.sqrt(statistics) - bias, 0))
+    evidence = pvalues.to_evidence(beyond, replicates, design.views.resolution)
     evidence += np.log(np.r_[design.priors[used], 1])[:, None]
     names = [*itertools.compress(design.views.names, used), SUM]
     return pvalues.combine(names, statistics, evidence, np.ones(1), np.ones(1))
 
 
+def _shrinkage(data: Predictive) -> list[float]:
+    """Each model's leverage, less what leaving out takes away."""
+    return [h ** (1 if data.relation == "training" else 1.5) for h in data.leverage or ()]
+
+
 def _slack(data: Predictive) -> list[Slack]:
     vertices = []
-    for model, leverage in enumerate(data.leverage or ()):
+    for model, leverage in enumerate(_shrinkage(data)):
         if is_saturated(data):
             # PSIS cannot undo so much fit, and leaves the scores narrow and short-tailed.
             shapes = itertools.product((0, 0.5, 2, 8), (0, 0.1, 1))
             vertices += [Slack(model, temper, 0, trim) for temper, trim in shapes][1:]
         elif leverage:
-            # With leverage h, residuals have variance 1 - h and the predictive has 1 + h; PSIS
-            # takes most of that away. Half as much again is allowed for, since h is an estimate.
-            share = 1.5 * leverage ** (1 if data.relation == "training" else 1.5)
+            # With leverage h, residuals have variance 1 - h and the predictive has 1 + h.
+            # Half as much again is allowed for, since h is an estimate.
+            share = 1.5 * leverage
             tempers = np.array([0, 1, 2]) * share / (1 - share)
             pairs = itertools.product(tempers.tolist(), (0, 1.5))
             vertices += [Slack(model, temper, tilt) for temper, tilt in pairs][1:]

@@ -38,6 +38,8 @@ class Design:
     views: Views
     priors: Array  # (view,): each view's share of the level, up to a factor
     references: Array  # (view,)
+    #: (view,): how far random effects may move a view's mean, relative to a plain view.
+    sensitivities: Array
     n_sums: int
 
 
@@ -97,7 +99,7 @@ class _Builder:
     def __init__(self) -> None:
         self.channels: list[Channel] = []
         self.bases: list[Array] = []
-        self.views: list[tuple[str, Array, float, float, int]] = []
+        self.views: list[tuple[str, Array, float, float, int, float]] = []
         self.start = self.end = 0
 
     def add_basis(self, contexts: Sequence[Context]) -> int | None:
@@ -112,9 +114,17 @@ class _Builder:
         self.start = self.end
         self.end += scores.feature_table().shape[1] + scores.N_CROSSED * width
 
-    def plain(self, name: str, columns: Sequence[int], prior: float, spread: float = 1.0) -> None:
+    def plain(
+        self,
+        name: str,
+        columns: Sequence[int],
+        prior: float,
+        spread: float = 1.0,
+        sensitivity: float = 1.0,
+    ) -> None:
         picks = self.start + np.asarray(columns)
-        self.views.append((name, picks, spread, prior, self.channels[-1].reference))
+        reference = self.channels[-1].reference
+        self.views.append((name, picks, spread, prior, reference, sensitivity * (reference != RAW)))
 
     def crossed(self, prefix: str, contexts: Sequence[Context], absorbed: float) -> None:
         first = 0
@@ -131,12 +141,15 @@ class _Builder:
             ]:
                 if len(rows):
                     offsets = scores.feature_table().shape[1] + scores.N_CROSSED * rows
-                    spread = float(np.linalg.norm(basis.T @ basis / len(basis)))
+                    spectrum = np.linalg.eigvalsh(basis.T @ basis / len(basis))
+                    spread = float(np.linalg.norm(spectrum))
+                    # Leverage may vary along a context, and it acts mostly on the spread.
+                    sensitivity = np.sqrt(spectrum[-1]) * (4 if name in ("spread", "shape") else 1)
                     picks = np.add.outer(offsets, columns).ravel().tolist()
-                    self.plain(f"{prefix}{name} by {one.name}", picks, prior, spread)
+                    self.plain(f"{prefix}{name} by {one.name}", picks, prior, spread, sensitivity)
 
     def finish(self) -> Design:
-        names, picks, spreads, priors, references = zip(*self.views, strict=True)
+        names, picks, spreads, priors, references, sensitivities = zip(*self.views, strict=True)
         views = Views.side_by_side(names, list(map(len, picks)), np.array(spreads), RESOLUTION)
         return Design(
             tuple(self.channels),
@@ -145,6 +158,7 @@ class _Builder:
             views,
             np.array(priors),
             np.array(references),
+            np.array(sensitivities),
             self.end,
         )
 

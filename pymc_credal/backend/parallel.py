@@ -1,6 +1,7 @@
 """Spread work over threads or Dask. Dask is touched only if the user has brought it in."""
 
 import functools
+import operator
 import itertools
 import sys
 from collections import deque
@@ -72,18 +73,17 @@ def fold(
 
 
 def spread(function: Callable[[Any], T], items: Sequence[Any], description: str | None) -> list[T]:
-    """Run many whole tests: on the active Dask cluster if there is one, or else in turn."""
-    client = active_client()
-    if client is None:
+    """Run many whole tests: on Dask if it has been brought in and has room, or else in turn."""
+    if active_client() is None and ("dask" not in sys.modules or _thread_budget() == 1):
         return list(track(map(function, items), len(items), description))
     from dask import delayed
 
-    task = delayed(function, pure=False)
-    futures = client.compute([task(delayed(item, traverse=False)) for item in items])
-    try:
-        return [future.result() for future in track(futures, len(items), description)]
-    finally:
-        client.cancel(futures)
+    jobs = [(function, delayed(item, traverse=False)) for item in items]
+    return _fold_on_dask(_in_list, jobs, operator.add, description)
+
+
+def _in_list(function: Callable[[Any], T], item: Any) -> list[T]:
+    return [function(item)]
 
 
 def active_client() -> Any:
