@@ -1,8 +1,8 @@
 """Spread work over threads or Dask. Dask is touched only if the user has brought it in."""
 
 import functools
-import operator
 import itertools
+import operator
 import sys
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
