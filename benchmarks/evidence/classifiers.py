@@ -153,9 +153,10 @@ def rows() -> Iterator[Row]:
     ):
         for shape in shapes:
             target = 0.95 if truth == "overconfident" else 0.9 * (shape[0] == 3)
+            target *= shape[2] > 200
             judges = {"constant": constant_rejects, "adaptive": adaptive_rejects}
             arms = {
-                name: Arm(judge, N_POWER, target * (shape[2] > 200))
+                name: Arm(judge, N_POWER if target else N_PEER, target)
                 for name, judge in judges.items()
             }
             yield row("power", label, truth, shape, arms | ece)

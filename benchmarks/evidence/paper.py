@@ -70,7 +70,7 @@ def mnist(test: str, alternative: bool, rng: Rng, n: int = 100) -> Case:
 
 def rows() -> Iterator[Row]:
     for test, alternative, n in itertools.product(TESTS, (False, True), SIZES):
-        arms = {name: as_the_authors(p, 100 if alternative else 400) for name, p in POWERS.items()}
+        arms = {name: as_the_authors(p, 100 if alternative else 300) for name, p in POWERS.items()}
         name = f"{test}, {'alternative' if alternative else 'null'}, n = {n}"
         facts = {"test": test, "alternative": alternative, "n": n}
         yield Row("split", name, partial(synthetic, test, alternative, n), arms, facts=facts)

@@ -164,11 +164,11 @@ def is_thin(one: Embedded) -> bool:
 def freedom(one: Embedded) -> float:
     """Degrees of freedom of a sample's variance.
 
-    Features of single rows are skewed, so a small sample's variance moves with its mean. Half of
-    its carriers allows for that; batches and clusters are averages, and count in full.
+    Features of rows and clusters are skewed, so a small sample's variance moves with its mean.
+    Half of its carriers allows for that; batches of draws are long averages, and count in full.
     """
     most = len(one.errors) - 1
-    return max(min(most, carriers(one) / 2), 2) if is_plain(one.sample) else most
+    return max(min(most, carriers(one) / 2), 2) if one.sample.steps is None else most
 
 
 def carriers(one: Embedded) -> float:
