@@ -19,6 +19,11 @@ def check_limit(count: int, limit: int, what: str, remedy: str) -> None:
         raise InputError(f"{what}: {count:,} is over the limit of {limit:,}. {remedy}")
 
 
+def has_room(n_bytes: float) -> bool:
+    """Whether this much memory can be spared merely to save time."""
+    return n_bytes < 2**27 or bool(n_bytes < psutil.virtual_memory().available / 4)
+
+
 def check_memory(n_bytes: float, what: str, remedy: str) -> None:
     """Refuse work that would not fit in the memory that is free now."""
     if n_bytes < 2**28:

@@ -70,7 +70,7 @@ def mnist(test: str, alternative: bool, rng: Rng, n: int = 100) -> Case:
 
 def rows() -> Iterator[Row]:
     for test, alternative, n in itertools.product(TESTS, (False, True), SIZES):
-        arms = {name: as_the_authors(p, 100 if alternative else 300) for name, p in POWERS.items()}
+        arms = {name: as_the_authors(p, 100 if alternative else 200) for name, p in POWERS.items()}
         name = f"{test}, {'alternative' if alternative else 'null'}, n = {n}"
         facts = {"test": test, "alternative": alternative, "n": n}
         yield Row("split", name, partial(synthetic, test, alternative, n), arms, facts=facts)
@@ -82,7 +82,7 @@ def rows() -> Iterator[Row]:
         }
         yield Row("authors", name, partial(synthetic, test, alternative, n), arms, facts=theirs)
     for alternative, test in itertools.product((False, True), TESTS):
-        count = 200 if alternative else 500
+        count = 100 if alternative else 400
         arms = {method: Arm(partial(rejects, method=method), count) for method in ("full", "split")}
         name = f"{test}, {'30% nines' if alternative else 'null'}"
         yield Row("mnist", name, partial(mnist, test, alternative), arms)

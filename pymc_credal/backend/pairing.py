@@ -7,6 +7,7 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
+from pymc_credal import limits
 from pymc_credal.backend import parallel
 from pymc_credal.backend.options import Options
 from pymc_credal.backend.records import Array, Predictive
@@ -16,7 +17,7 @@ T = TypeVar("T")
 
 MAX_DRAWS = 1_000  # for each model; more would take off only 0.1% of the variance
 TILE_VALUES = 2**18
-CACHE_VALUES = 2**24
+CODE_BYTES = 10  # the most that a prepared tile keeps for each value
 
 #: A part that adds up over tiles, and parts that are listed tile by tile.
 Piece = tuple[Any, list[Any]]
@@ -104,7 +105,7 @@ def _systematic(chances: Array, offsets: Array, count: int) -> Array:
 
 
 class Sweep(Generic[T]):
-    """Passes over all observations. Prepared tiles are kept between passes if they are small."""
+    """Passes over all observations. Prepared tiles are kept between passes if there is room."""
 
     def __init__(
         self,
@@ -123,7 +124,8 @@ class Sweep(Generic[T]):
             (span.start, data.observed[span], *(extra[span] for extra in extras), *slabs)
             for span, slabs in parallel.cut(arrays, 1, step)
         ]
-        if width * len(data.observed) <= CACHE_VALUES and not any(map(parallel.is_dask, arrays)):
+        lazy = any(map(parallel.is_dask, arrays))
+        if not lazy and limits.has_room(CODE_BYTES * width * len(data.observed)):
             self._jobs = self._fold(partial(_listed, self._tiles), None)[1]
             self._tiles = partial(_as_given)
 
