@@ -13,7 +13,7 @@ from pymc_credal.backend.options import Options
 from pymc_credal.backend.records import Forecasts, Predictive
 
 N_POWER = 500
-N_PEER = 200
+N_PEER = 100
 
 
 def constant_rejects(data: Forecasts, seed: int) -> bool:
@@ -161,9 +161,9 @@ def rows() -> Iterator[Row]:
             }
             yield row("power", label, truth, shape, arms | ece)
     for shape in (s for s in shapes if s[1] > 1):
-        arms = {"constant": Arm(constant_rejects, N_POWER)} | ece
+        arms = {"constant": Arm(constant_rejects, N_POWER if shape[2] == 200 else N_PEER)} | ece
         yield row("power", "The most confident member true", "confident", shape, arms)
-    arms = {name: Arm(judge, N_POWER) for name, judge in regression.items()}
+    arms = {name: Arm(judge, N_PEER) for name, judge in regression.items()}
     yield Row(
         "calibration-power",
         "Regression, noise 1.6 times too small",

@@ -7,10 +7,11 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.spatial.distance import cdist
 
-from benchmarks.evidence.rows import ALPHA, N_POWER, Arm, Rng, Row
+from benchmarks.evidence.rows import ALPHA, Arm, Rng, Row
 from benchmarks.evidence.samples import Case, prepare, rejects
 from pymc_credal import Kernel
 
+N_SETS = 500
 EXACT = {"kernel": Kernel(bandwidth=1, rank="exact"), "standardize": False}
 
 
@@ -60,9 +61,9 @@ def rows() -> Iterator[Row]:
     for left, right in ([0.3], [0]), ([2], [0]), ([0], [-1.5, 1.5]), ([1, 2], [-1, 0]):
         truth = true_distance(left, right)
         arms = {
-            "interval misses": Arm(partial(misses, truth), N_POWER, at_most=0.05),
+            "interval misses": Arm(partial(misses, truth), N_SETS, at_most=0.05),
             "rejects at the tolerance": Arm(
-                partial(rejects, tolerance=truth), N_POWER, at_most=0.06
+                partial(rejects, tolerance=truth), N_SETS, at_most=0.06
             ),
         }
         name = f"Means {left} against {right}: distance {truth:.3f}"

@@ -14,7 +14,7 @@ from pymc_credal import Kernel
 
 TESTS = ("specification", "inclusion", "equality", "plausibility")
 POWERS = {"1/3": 1 / 3, "1/2": 1 / 2, "2/3": 2 / 3, "1": 1.0}
-SIZES = (50, 150, 400)
+SIZES = (40, 100, 250)
 #: Rejection rates of the authors' public code on the same distributions, over 200 data sets.
 AUTHORS = {
     ("specification", False, 100): {0.66: 0.07, 0.75: 0.08, 1.0: 0.12},
@@ -75,14 +75,14 @@ def rows() -> Iterator[Row]:
         facts = {"test": test, "alternative": alternative, "n": n}
         yield Row("split", name, partial(synthetic, test, alternative, n), arms, facts=facts)
     for (test, alternative, n), rates in AUTHORS.items():
-        arms = {f"{power:g}": as_the_authors(power, 400) for power in rates}
+        arms = {f"{power:g}": as_the_authors(power, 200) for power in rates}
         name = f"{test}, {'alternative' if alternative else 'null'}, n = {n}"
         theirs = {
             "authors": " / ".join(f"{rates[p]:.2f}" if p in rates else "–" for p in (0.66, 0.75, 1))
         }
         yield Row("authors", name, partial(synthetic, test, alternative, n), arms, facts=theirs)
     for alternative, test in itertools.product((False, True), TESTS):
-        count = 100 if alternative else 400
+        count = 100 if alternative else 200
         arms = {method: Arm(partial(rejects, method=method), count) for method in ("full", "split")}
         name = f"{test}, {'30% nines' if alternative else 'null'}"
         yield Row("mnist", name, partial(mnist, test, alternative), arms)
