@@ -1,27 +1,26 @@
 """Kernel tests for credal sets of Bayesian models, priors, chains and ensembles."""
 
+from pymc_credal.api.calibration_test import calibration_test
+from pymc_credal.api.check_model import check_model
+from pymc_credal.api.credal_set import CredalSet
+from pymc_credal.api.equality_test import equality_test
+from pymc_credal.api.fit_priors import fit_priors
+from pymc_credal.api.inclusion_test import inclusion_test
+from pymc_credal.api.load_result import load_result
+from pymc_credal.api.plausibility_test import plausibility_test
+from pymc_credal.api.power import power
+from pymc_credal.api.specification_test import specification_test
 from pymc_credal.backend.kernels import Kernel
-from pymc_credal.calibrating import calibration_test
-from pymc_credal.checking import check_model
-from pymc_credal.credal_set import CredalSet
-from pymc_credal.credal_tests import (
-    equality_test,
-    inclusion_test,
-    plausibility_test,
-    specification_test,
-)
 from pymc_credal.errors import CredalError, CredalWarning, InputError, SolverError
-from pymc_credal.planning import power
-from pymc_credal.priors import fit_priors
-from pymc_credal.reporting.calibration import plot_calibration
-from pymc_credal.reporting.credal import plot_credal
-from pymc_credal.reporting.hulls import plot_hulls
-from pymc_credal.reporting.null import plot_null
 from pymc_credal.reporting.page import report
+from pymc_credal.reporting.plots.calibration import plot_calibration
+from pymc_credal.reporting.plots.credal import plot_credal
+from pymc_credal.reporting.plots.hulls import plot_hulls
+from pymc_credal.reporting.plots.null import plot_null
+from pymc_credal.reporting.plots.weights import plot_weights
+from pymc_credal.reporting.plots.witness import plot_witness
 from pymc_credal.reporting.tables import summary
-from pymc_credal.reporting.weights import plot_weights
-from pymc_credal.reporting.witness import plot_witness
-from pymc_credal.result import CredalResult, load_result
+from pymc_credal.results.result import CredalResult
 
 __all__ = [
     "CredalError",

@@ -4,6 +4,7 @@ import importlib
 import sys
 import warnings
 from types import FrameType, ModuleType
+from typing import Any
 
 
 class CredalError(Exception):
@@ -41,3 +42,10 @@ def require(module: str, purpose: str, install: str) -> ModuleType:
         return importlib.import_module(module)
     except ImportError as error:
         raise CredalError(f"{purpose} needs {module}. Install it: pip install {install}") from error
+
+
+def listing(names: Any, limit: int = 12) -> str:
+    """Names joined for an error message."""
+    texts = [str(name) for name in names]
+    more = f", and {len(texts) - limit:,} more" if len(texts) > limit else ""
+    return ", ".join(texts[:limit]) + more if texts else "nothing"

@@ -9,7 +9,7 @@ import pytest
 import xarray as xr
 
 import pymc_credal as pc
-from pymc_credal.adapters import slabs
+from pymc_credal.adapters import chunks
 from pymc_credal.backend import parallel
 
 dask = pytest.importorskip("dask")
@@ -52,8 +52,8 @@ def zarr_fit(load_fit, tmp_path_factory):
 @pytest.fixture
 def on_disk(monkeypatch):
     """Treat stored draws as too large to load."""
-    monkeypatch.setattr(slabs, "LAZY_BYTES", 2**14)
-    monkeypatch.setattr(slabs, "CHUNK_BYTES", 2**18)
+    monkeypatch.setattr(chunks, "LAZY_BYTES", 2**14)
+    monkeypatch.setattr(chunks, "CHUNK_BYTES", 2**18)
 
 
 class TestOnTheLocalScheduler:

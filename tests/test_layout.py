@@ -8,42 +8,65 @@ from pathlib import Path
 import pymc_credal
 
 ROOT = Path(pymc_credal.__file__).parent
-LEAVES = {"errors", "limits", "progress"}
-LAYERS = {**dict.fromkeys(LEAVES, 0), "backend": 1, "adapters": 2, "reporting": 4, "cli": 5}
-TOP_LEVEL = 3
+LEAVES = ["errors", "limits", "progress"]
+#: Each part may import only from those before it.
+LAYERS = [*LEAVES, "backend", "adapters", "diagnostics", "results", "api", "reporting", "cli"]
+#: Regression calibration is a model check.
+CROSSINGS = {("backend", "forecasts", "models"), ("adapters", "ensembles", "predictive")}
 
 
 def imports():
-    """Every (importing part, imported dotted name), those inside functions included."""
+    """Every (importing module, imported name) as tuples of parts, those in functions included."""
     for path in sorted(ROOT.rglob("*.py")):
-        part = path.relative_to(ROOT).parts[0].removesuffix(".py")
+        module = path.relative_to(ROOT).with_suffix("").parts
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
             if isinstance(node, ast.Import):
-                yield from ((part, alias.name) for alias in node.names)
+                yield from ((module, (*alias.name.split("."),)) for alias in node.names)
             elif isinstance(node, ast.ImportFrom):
                 assert node.level == 0, f"{path} has a relative import"
-                yield from ((part, f"{node.module}.{alias.name}") for alias in node.names)
+                yield from ((module, (*node.module.split("."), a.name)) for a in node.names)
 
 
-def test_no_layer_imports_one_above_it():
-    own = [
-        (part, name.split(".")[1]) for part, name in imports() if name.startswith("pymc_credal.")
+def own_imports():
+    return [
+        (module, name[1:])
+        for module, name in imports()
+        if name[0] == "pymc_credal" and module[0] not in ("__init__", "__main__")
     ]
-    assert ("adapters", "backend") in own
-    upward = {
-        (part, target)
-        for part, target in own
-        if part not in ("__init__", "__main__")
-        and LAYERS.get(target, TOP_LEVEL) > LAYERS.get(part, TOP_LEVEL)
+
+
+def wing(parts):
+    return parts[1] if len(parts) > 1 and (ROOT / parts[0] / parts[1]).is_dir() else None
+
+
+def test_no_layer_imports_a_later_one():
+    pairs = {(module[0], name[0]) for module, name in own_imports()}
+    assert ("adapters", "backend") in pairs
+    assert {(a, b) for a, b in pairs if LAYERS.index(b) > LAYERS.index(a)} == set()
+
+
+def test_a_wing_is_imported_neither_by_its_parent_nor_by_another_wing():
+    crossings = {
+        (module[0], wing(module), wing(name))
+        for module, name in own_imports()
+        if module[0] == name[0] in ("backend", "adapters")
+        and wing(name) not in (None, wing(module))
     }
-    assert upward == set()
+    assert crossings == CROSSINGS
 
 
 def test_the_backend_and_the_leaves_know_no_labelled_containers():
-    packages = {name.split(".")[0] for part, name in imports() if part in {"backend", *LEAVES}}
+    packages = {name[0] for module, name in imports() if module[0] in {"backend", *LEAVES}}
     assert "numpy" in packages
     assert not {name for name in packages if name.startswith("arviz")}
     assert not packages & {"xarray", "pandas", "pymc"}
+
+
+def test_the_tests_folders_mirror_the_packages():
+    tests = Path(__file__).parent
+    folders = {path.parent.relative_to(tests) for path in tests.rglob("test_*.py")}
+    assert [folder for folder in folders if not (ROOT / folder).is_dir()] == []
+    assert {Path(layer) for layer in LAYERS if layer not in LEAVES} <= folders
 
 
 def test_importing_the_package_loads_no_sampler_plotting_library_or_dask():

@@ -8,7 +8,8 @@ import numpy as np
 from scipy.special import softmax
 
 from benchmarks.evidence.rows import ALPHA, Arm, Rng, Row, level
-from pymc_credal.backend import betting, calibration, model_check
+from pymc_credal.backend.forecasts import adaptive, constant
+from pymc_credal.backend.models import check
 from pymc_credal.backend.options import Options
 from pymc_credal.backend.records import Forecasts, Predictive
 
@@ -18,11 +19,11 @@ N_PEER = 100
 
 def constant_rejects(data: Forecasts, seed: int) -> bool:
     # The p-value is the largest of the candidates', so the first that passes settles it.
-    return all(t.p_value <= ALPHA for t in calibration.classifier_candidates(data, Options(seed)))
+    return all(t.p_value <= ALPHA for t in constant.classifier_candidates(data, Options(seed)))
 
 
 def adaptive_rejects(data: Forecasts, seed: int) -> bool:
-    return betting.bet_on_classes(data, Options(seed)).p_value <= ALPHA
+    return adaptive.bet_on_classes(data, Options(seed)).p_value <= ALPHA
 
 
 def ece_rejects(data: Forecasts, seed: int) -> bool:
@@ -90,15 +91,15 @@ def regressors(truth: str, rng: Rng) -> Predictive:
 
 
 def constant_regression_rejects(data: Predictive, seed: int) -> bool:
-    scored = model_check.score(data, ["y"], Options(seed))
+    scored = check.score(data, ["y"], Options(seed))
     return all(
-        t.p_value <= ALPHA for t in calibration.regression_candidates(scored, "y", Options(seed))
+        t.p_value <= ALPHA for t in constant.regression_candidates(scored, "y", Options(seed))
     )
 
 
 def adaptive_regression_rejects(data: Predictive, seed: int) -> bool:
     options = Options(seed)
-    return betting.bet_on_scores(betting.discretise(data, options), options).p_value <= ALPHA
+    return adaptive.bet_on_scores(adaptive.discretise(data, options), options).p_value <= ALPHA
 
 
 def rows() -> Iterator[Row]:

@@ -10,7 +10,7 @@ from scipy.special import softmax
 
 from benchmarks.evidence.rows import ALPHA, N_PEER, N_POWER, Arm, Rng, Row, level
 from pymc_credal.adapters.psis import psis_weights
-from pymc_credal.backend import model_check
+from pymc_credal.backend.models import check
 from pymc_credal.backend.options import Options
 from pymc_credal.backend.records import Predictive
 
@@ -51,7 +51,7 @@ def p_value(case: Case, seed: int) -> float:
         )
     if case.relation == "loo":
         data = replace(data, weights=(psis_weights(-case.log_likelihood.T)[0].T,))
-    return model_check.check(model_check.score(data, ["y"], Options(seed))).p_value
+    return check.check(check.score(data, ["y"], Options(seed))).p_value
 
 
 def rejects(case: Case, seed: int) -> bool:

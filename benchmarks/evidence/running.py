@@ -17,7 +17,8 @@ from scipy.stats import binomtest, sem
 
 from benchmarks.evidence import classifiers, distances, models, paper, samples
 from benchmarks.evidence.rows import Row
-from pymc_credal.backend import faces, forecasts
+from pymc_credal.backend import faces
+from pymc_credal.backend.forecasts import views
 
 CHUNK = 100
 #: A table, a row, an arm, and a range of data sets.
@@ -60,16 +61,16 @@ def run_task(task: Task) -> list[float]:
 
 def break_reference_law() -> None:
     """Shrink the replicates by a quarter, to show that the checks can fail."""
-    from pymc_credal.backend.model_check import Scored
+    from pymc_credal.backend.models.check import Scored
 
-    refit, noise, labels = faces.refit, Scored.noise, forecasts.Lens.replicates
+    refit, noise, labels = faces.refit, Scored.noise, views.ErrorFeatures.replicates
 
-    def shrunk_labels(lens: Any, *arguments: Any) -> np.ndarray:
-        return lens.expected + 0.75 * (labels(lens, *arguments) - lens.expected)
+    def shrunk_labels(features: Any, *arguments: Any) -> np.ndarray:
+        return features.expected + 0.75 * (labels(features, *arguments) - features.expected)
 
     faces.refit = lambda *arguments: tuple(0.75**2 * part for part in refit(*arguments))
     Scored.noise = lambda *arguments: [0.75 * part for part in noise(*arguments)]
-    forecasts.Lens.replicates = shrunk_labels
+    views.ErrorFeatures.replicates = shrunk_labels
 
 
 class Store:

@@ -11,10 +11,10 @@ import xarray as xr
 from scipy.signal import lfilter
 
 from benchmarks.evidence.rows import ALPHA, N_PEER, N_POWER, Arm, Rng, Row, level
-from pymc_credal.adapters.matching import match_sides
-from pymc_credal.arguments import make_options
-from pymc_credal.backend.hulls import HullTest
-from pymc_credal.comparing import Request, hull_test, read_sides
+from pymc_credal.adapters.arguments import make_options
+from pymc_credal.adapters.samples.matching import match_sides
+from pymc_credal.api._compare import Question, hull_test, read_sides
+from pymc_credal.backend.samples.run import HullTest
 
 
 def _means(seed: int, norm: float) -> np.ndarray:
@@ -41,11 +41,11 @@ class Case:
 def prepare(case: Case, seed: int, method: str = "full", **more: Any) -> HullTest:
     """The public tests' own path, short of the diagnostics and the Dataset."""
     settings = {"alpha": ALPHA, "n_resamples": 999, **case.options, **more}
-    request = Request(case.hypothesis, method, unit=settings.pop("unit", None))
+    question = Question(case.hypothesis, method, unit=settings.pop("unit", None))
     first = "sample" if case.hypothesis == "specification" else "first"
-    sides = read_sides(request, {first: case.left, "second": case.right})
+    sides = read_sides(question, {first: case.left, "second": case.right})
     options = make_options(random_seed=seed, progressbar=False, **settings)
-    return hull_test(request, match_sides(sides, unit=request.unit), options)
+    return hull_test(question, match_sides(sides, unit=question.unit), options)
 
 
 def rejects(case: Case, seed: int, method: str = "full", **more: Any) -> bool:

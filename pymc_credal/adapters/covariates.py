@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from pymc_credal.adapters.axes import (
+from pymc_credal.adapters.labels import (
     Axis,
     axes_of,
     categories_of,
@@ -20,9 +20,8 @@ from pymc_credal.adapters.axes import (
     sizes,
     spread,
 )
-from pymc_credal.adapters.fits import listing
 from pymc_credal.backend.records import Array, Covariate
-from pymc_credal.errors import InputError
+from pymc_credal.errors import InputError, listing
 from pymc_credal.limits import MAX_COLUMNS, check_limit
 
 Columns = dict[str, pd.Series]

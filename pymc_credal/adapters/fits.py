@@ -9,7 +9,7 @@ from typing import Any
 
 import xarray as xr
 
-from pymc_credal.errors import InputError, require
+from pymc_credal.errors import InputError, listing, require
 
 _FIT_KINDS = "a DataTree, an InferenceData, or the path of a NetCDF file or Zarr store"
 
@@ -25,13 +25,6 @@ def _is_inference_data(obj: object) -> bool:
         cls.__name__ == "InferenceData" and cls.__module__.startswith("arviz")
         for cls in type(obj).__mro__
     )
-
-
-def listing(names: Any, limit: int = 12) -> str:
-    """Names joined for an error message."""
-    texts = [str(name) for name in names]
-    more = f", and {len(texts) - limit:,} more" if len(texts) > limit else ""
-    return ", ".join(texts[:limit]) + more if texts else "nothing"
 
 
 @contextmanager

@@ -7,8 +7,9 @@ the weights are clearly above zero.
 
 import numpy as np
 
-from pymc_credal.backend.alignment import Alignment, Views, align, in_own_span
+from pymc_credal.backend.alignment import Alignment, align, in_own_span
 from pymc_credal.backend.records import Array
+from pymc_credal.backend.views import Views
 
 CLEAR = 2.3  # standard errors above zero, for a weight to stay on the face
 N_NEIGHBOURS = 16  # vertices off the face that a replicate may move toward

@@ -40,7 +40,7 @@ def cut(arrays: Sequence[Chunked], axis: int, step: int) -> list[tuple[slice, li
     return [(span, list(slab)) for span, slab in slabs if span.stop > span.start]
 
 
-def take(arrays: Sequence[Chunked], indices: Sequence[Array]) -> list[Array]:
+def load_rows(arrays: Sequence[Chunked], indices: Sequence[Array]) -> list[Array]:
     """Load the chosen rows of each array, in the order given."""
     taken = []
     for array, rows in zip(arrays, indices, strict=True):
@@ -72,7 +72,9 @@ def fold(
         return functools.reduce(merge, track(results, len(jobs), description))
 
 
-def spread(function: Callable[[Any], T], items: Sequence[Any], description: str | None) -> list[T]:
+def map_tests(
+    function: Callable[[Any], T], items: Sequence[Any], description: str | None
+) -> list[T]:
     """Run many whole tests: on Dask if it has been brought in and has room, or else in turn."""
     if active_client() is None and ("dask" not in sys.modules or _thread_budget() == 1):
         return list(track(map(function, items), len(items), description))

@@ -13,16 +13,16 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from pymc_credal import storage
-from pymc_credal.reporting.calibration import plot_calibration
-from pymc_credal.reporting.credal import plot_credal
-from pymc_credal.reporting.hulls import plot_hulls
-from pymc_credal.reporting.null import plot_null
+from pymc_credal.reporting.plots.calibration import plot_calibration
+from pymc_credal.reporting.plots.credal import plot_credal
+from pymc_credal.reporting.plots.hulls import plot_hulls
+from pymc_credal.reporting.plots.null import plot_null
+from pymc_credal.reporting.plots.weights import plot_weights
+from pymc_credal.reporting.plots.witness import plot_witness
 from pymc_credal.reporting.tables import Results, named_results, summary
-from pymc_credal.reporting.weights import plot_weights
-from pymc_credal.reporting.witness import plot_witness
-from pymc_credal.result import CredalResult
-from pymc_credal.verdict import is_stacked, verdict_html
+from pymc_credal.results import storage
+from pymc_credal.results.result import CredalResult
+from pymc_credal.results.text import is_stacked, verdict_html
 
 MAX_ROWS = 200
 MAX_GROUPS = 3  # that are plotted

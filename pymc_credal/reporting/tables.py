@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from pymc_credal.arguments import check_choice
+from pymc_credal.adapters.arguments import check_choice
 from pymc_credal.errors import InputError
-from pymc_credal.result import CredalResult
-from pymc_credal.verdict import is_stacked, remarks, view_order
+from pymc_credal.results.result import CredalResult
+from pymc_credal.results.text import is_stacked, remarks, view_order
 
 Results = CredalResult | Mapping[Any, CredalResult]
 Row = dict[str, Any]

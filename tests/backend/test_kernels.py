@@ -5,9 +5,10 @@ import pytest
 from scipy.spatial.distance import cdist, pdist
 
 import pymc_credal as pc
-from pymc_credal.backend import blocks, features, kernels
+from pymc_credal.backend import kernels
 from pymc_credal.backend.options import Options
 from pymc_credal.backend.records import Sample, Steps
+from pymc_credal.backend.samples import blocks, features
 
 FORMULAS = {
     "gaussian": lambda r: np.exp(-(r**2) / 2),

@@ -8,7 +8,8 @@ from scipy.special import ndtri
 from scipy.stats import rankdata
 
 import pymc_credal as pc
-from pymc_credal.backend import pvalues, scores
+from pymc_credal.backend import pvalues
+from pymc_credal.backend.models import scores
 
 
 def test_the_observed_value_and_its_near_ties_count_toward_p():

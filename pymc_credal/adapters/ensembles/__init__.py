@@ -1,0 +1,1 @@
+"""Users' ensembles, for the calibration tests."""

@@ -1,0 +1,120 @@
+"""Class probabilities and class labels: checking the one, and coding the other."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pymc_credal.adapters.chunks import slabs
+from pymc_credal.backend.records import Array
+from pymc_credal.errors import InputError, listing
+
+_SLACK = 0.005  # what 16-bit floats can lose from a row's sum
+_MOST_SLACK = 0.1
+LOGITS = (
+    "These look like logits, log probabilities or scores. Turn them into probabilities with "
+    "scipy.special.softmax(predictions, axis=-1), or expit for two classes."
+)
+
+
+def sums_to_one(values: Array) -> Array:
+    """For each row along the last axis, whether it sums to 1 up to rounding."""
+    with np.errstate(invalid="ignore"):
+        error = np.abs(values.sum(axis=-1, dtype=np.float64) - 1)
+    sound: Array = error <= _SLACK
+    # A table printed to a few decimals may be off by half of the last one in each class.
+    for scale in (100, 1000) if not sound.all() else ():
+        near = ~sound & (error <= min(values.shape[-1] * 0.5 / scale, _MOST_SLACK) + 1e-6)
+        scaled = values[near].astype(np.float64) * scale
+        sound[near] = (np.abs(scaled - scaled.round()) < 1e-3).all(axis=-1)
+    return sound
+
+
+def check_probabilities(values: Array, cases: Array, members: tuple[str, ...]) -> Array:
+    """Validate (case, member, class) in slabs, and return a mask of the cases with a NaN.
+
+    A class axis of length 1 holds the probability of the second of two classes.
+    """
+    gaps = np.zeros(len(values), dtype=bool)
+    for part in slabs(len(values), values[:1].nbytes, 2**21):
+        slab = values[part]
+        low, high = slab.min(axis=2), slab.max(axis=2)
+        absent = np.isnan(low)
+        gaps[part] = absent.any(axis=1)
+        outside = (low < -1e-6) | (high > 1 + _SLACK)
+        off = outside if outside.any() or slab.shape[2] == 1 else ~(sums_to_one(slab) | absent)
+        if off.any():
+            case, member = np.argwhere(off)[0]
+            row = slab[case, member]
+            where = f'in case {cases[part][case]} of member "{members[member]}"'
+            if outside.any():
+                raise InputError(
+                    f"predictions must lie between 0 and 1, but run from {row.min():.3g} to "
+                    f"{row.max():.3g} {where}. {LOGITS} Divide counts or percentages by their sum."
+                )
+            raise InputError(
+                f"predictions must sum to 1 over the classes, but sum to {row.sum():.4g} {where}. "
+                "Check that the shape is (case, member, class) and that no class is left out; "
+                "divide one-against-rest scores by their sum."
+            )
+    return gaps
+
+
+def class_order(labels: pd.Series, count: int, classes: Any, columns: pd.Index | None) -> pd.Index:
+    """The class of each of `count` columns, from `classes=`, the columns' names or the labels."""
+    if classes is not None:
+        order = pd.Index(list(classes) if np.ndim(classes) == 1 else [classes])
+        if len(order) != count or not order.is_unique:
+            raise InputError(
+                f"classes must name each of the {count} classes of predictions once, in order, "
+                f"but it has: {listing(order)}."
+            )
+        named = None if columns is None else _positions(order, columns)
+        if named is None or (named < 0).all():
+            return order
+        if (named < 0).any():
+            raise InputError(
+                f"classes has {listing(order)}, but the columns of predictions are named "
+                f"{listing(columns)}. Make them agree."
+            )
+        return order[np.argsort(named)]  # A column's own name outranks its position.
+    if columns is not None:
+        return columns
+    seen = pd.Index(labels.dropna().unique().tolist())
+    if isinstance(labels.dtype, pd.CategoricalDtype) and len(labels.cat.categories) == count:
+        seen = labels.cat.categories
+        if not seen.is_monotonic_increasing:
+            raise InputError(
+                f"The categories of labels ({listing(seen)}) are not sorted, so the columns of "
+                "predictions may follow either order. Give their order with classes=."
+            )
+    if seen.dtype.kind == "b" and count == 2:
+        return pd.Index([False, True])
+    if seen.dtype.kind in "iuf" and seen.isin(range(count)).all():
+        return pd.RangeIndex(count)
+    if len(seen) != count or seen.inferred_type.startswith("mixed"):
+        raise InputError(
+            f"predictions has {count} classes, and labels has {len(seen):,} ({listing(seen)}), so "
+            "it is unknown which column is which. Give the columns' order with classes=, such as "
+            "scikit-learn's classes_."
+        )
+    return seen.sort_values()
+
+
+def _positions(values: pd.Index, order: pd.Index) -> Array:
+    """Each value's position in `order`, or -1; True equals 1, and 1 equals "1"."""
+    exact = {name: position for position, name in enumerate(order.tolist())}
+    text = {str(name): position for name, position in exact.items()}
+    return np.array([exact.get(x, text.get(str(x), -1)) for x in values.tolist()], dtype=np.int64)
+
+
+def class_codes(labels: pd.Series, order: pd.Index) -> Array:
+    """Each label's position on the class axis, or -1 where it is missing."""
+    codes, seen = pd.factorize(labels)
+    positions = _positions(seen, order)
+    if (positions < 0).any() or not order.is_unique:
+        raise InputError(
+            f"labels has the unknown {listing(seen[positions < 0], 5)}; the classes are: "
+            f"{listing(order)}. Give the label of each column of predictions with classes=."
+        )
+    return np.asarray(np.append(positions, -1)[codes])

@@ -1,0 +1,319 @@
+"""An ensemble's predictions and the labels that came true, for `calibration_test`."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from pymc_credal.adapters import covariates as cov
+from pymc_credal.adapters.arguments import check_nan_policy
+from pymc_credal.adapters.chunks import take
+from pymc_credal.adapters.ensembles.classes import (
+    LOGITS,
+    check_probabilities,
+    class_codes,
+    class_order,
+)
+from pymc_credal.adapters.ensembles.members import (
+    Members,
+    from_array,
+    from_members,
+    peek,
+    split_draws,
+)
+from pymc_credal.adapters.fits import is_fit, named_fits, open_fit, select_vars
+from pymc_credal.adapters.labels import Axis, axes_of, categories_of, labelled, match
+from pymc_credal.adapters.predictive.read import LabelledPredictive, check_size, read_request
+from pymc_credal.adapters.predictive.sources import Request
+from pymc_credal.backend.records import Array, Forecasts
+from pymc_credal.errors import InputError, listing
+from pymc_credal.limits import MAX_VERTICES, check_limit
+
+_GROUPS = ("predictions", "posterior_predictive", "posterior")
+_IN_SAMPLE = (
+    "The predictions come from {}. If the labels were used in the fit, the test flatters the "
+    'model; use held-out cases, in the group "predictions".'
+)
+
+
+@dataclass(frozen=True)
+class LabelledForecasts:
+    """What the backend takes, with the names that the result needs."""
+
+    data: Forecasts
+    members: tuple[str, ...]
+    classes: tuple[str, ...]
+    cases: Array  # (case,) int or str
+    n_omitted: int = 0
+    warnings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class _Stored:
+    """The variable chosen from a fit."""
+
+    groups: dict[str, xr.Dataset]
+    group: str
+    array: xr.DataArray
+
+    @property
+    def is_outcome(self) -> bool:
+        return self.array.name in self.groups.get("observed_data", ())
+
+
+@contextmanager
+def read_ensemble(
+    predictions: Any,
+    labels: Any,
+    *,
+    given: Any = None,
+    var_names: Any = None,
+    group: str | None = None,
+    classes: Any = None,
+    kind: str | None = None,
+    member_dims: Any = None,
+    nan_policy: str = "raise",
+) -> Iterator[LabelledForecasts | LabelledPredictive]:
+    """Validate the arguments of `calibration_test`; regression gives a `LabelledPredictive`."""
+    check_nan_policy(nan_policy)
+    if kind not in (None, "classification", "regression"):
+        raise InputError(f'kind={kind!r} must be None, "classification" or "regression".')
+    if kind == "regression" and classes is not None:
+        raise InputError('classes has no meaning with kind="regression". Leave one out.')
+    truth = _read_labels(labels)
+    axis, values = axes_of(truth)[0], _as_series(truth)
+    check_size(len(values))
+    kind = "classification" if classes is not None else kind
+    listed = isinstance(predictions, list | tuple) and not any(
+        isinstance(item, list | tuple | int | float) for item in predictions
+    )
+    several = listed or (isinstance(predictions, Mapping) and not _holds_variables(predictions))
+    items = named_fits(predictions, "predictions") if several else {"model": predictions}
+    check_limit(len(items), MAX_VERTICES, "Members in predictions", "Pass fewer.")
+    with ExitStack() as stack:
+        stored = {
+            name: _choose(
+                _groups(item, stack), var_names, group, kind or _likely(values), len(axis)
+            )
+            for name, item in items.items()
+            if _holds_variables(item)
+        }
+        if not stored and (var_names is not None or group is not None):
+            raise InputError("var_names and group choose from a fit, but predictions is an array.")
+        arrays = {
+            name: stored[name].array if name in stored else labelled(item, "predictions")
+            for name, item in items.items()
+        }
+        name, first = next(iter(arrays.items()))
+        kind = kind or _infer_kind(first, values, stored.get(name))
+        used = sorted({s.group for s in stored.values()} & set(_GROUPS[1:]))
+        notes = [_IN_SAMPLE.format(listing(used))] if used else []
+        if kind == "regression":
+            if several or stored:
+                fits = {
+                    name: _alone(stored[name]) if name in stored else items[name] for name in items
+                }
+            else:
+                fits = dict(split_draws(first, axis, member_dims))
+            request = Request(group="predictions", observed=truth, given=given,
+                              nan_policy=nan_policy, fits_argument="predictions",
+                              observed_argument="labels")  # fmt: skip
+            read = read_request(fits, request, stack)
+            data = replace(read.data, relation="separate")
+            yield replace(read, data=data, warnings=(*notes, *read.warnings))
+            return
+        if several:
+            members = from_members(arrays, axis, member_dims, notes)
+        else:
+            binary = (values.nunique() if classes is None else np.size(classes)) <= 2
+            members = from_array(first, axis, member_dims, binary, notes)
+        scopes = [_scope(name, arrays[name], stored.get(name), members.case) for name in arrays]
+        yield _forecasts(members, truth, classes, given, scopes, nan_policy, notes)
+
+
+def _holds_variables(item: Any) -> bool:
+    return is_fit(item) or isinstance(item, xr.Dataset)
+
+
+def _groups(item: Any, stack: ExitStack) -> dict[str, xr.Dataset]:
+    if isinstance(item, xr.Dataset):
+        return {"predictions": item}
+    return stack.enter_context(open_fit(item, "predictions"))
+
+
+def _read_labels(labels: Any) -> xr.DataArray:
+    truth = labelled(labels, "labels")
+    if truth.ndim == 2 and truth.shape[1] == 1:
+        truth = truth.isel({truth.dims[1]: 0}, drop=True)
+    if truth.ndim != 1:
+        raise InputError(
+            f"labels has shape {truth.shape}, but must hold one value for each case. For one-hot "
+            "rows, pass labels.argmax(axis=1); for vector outcomes, use check_model."
+        )
+    return truth.compute()
+
+
+def _as_series(truth: xr.DataArray) -> pd.Series:
+    if (categories := categories_of(truth)) is not None:
+        return pd.Series(pd.Categorical(truth.to_numpy(), categories))
+    values = pd.Series(truth.to_numpy())
+    values = values.where(values.notna(), np.nan).infer_objects()
+    return values.where(np.isfinite(values)) if values.dtype.kind == "f" else values
+
+
+def _likely(labels: pd.Series) -> str | None:
+    """The kind that the labels alone imply; whole numbers could be classes or counts."""
+    if labels.dtype.kind not in "iuf":
+        return "classification"
+    return "regression" if (labels.dropna() % 1 != 0).any() else None
+
+
+def _infer_kind(array: xr.DataArray, labels: pd.Series, stored: _Stored | None) -> str:
+    kind = _likely(labels)
+    if kind == "classification":
+        return kind
+    if stored is not None and stored.is_outcome:
+        return "regression"
+    rows = peek(array)
+    values = rows[np.isfinite(rows)]
+    unit = bool(((values >= -1e-6) & (values <= 1.005)).all())
+    whole = bool((values % 1 == 0).all())
+    sums = np.nansum(rows, axis=-1)
+    constant = rows.ndim > 1 and sums.size > 1 and np.ptp(sums) <= 0.01 * abs(sums.flat[0]) > 0
+    ask = 'If they are predictive draws of a number, pass kind="regression".'
+    if kind == "regression":
+        if unit and constant and abs(sums.flat[0] - 1) < 0.01:
+            raise InputError(
+                f"predictions look like class probabilities, but labels are not whole numbers. "
+                f'Pass the classes that came true, with kind="classification". {ask}'
+            )
+        return kind
+    if unit and (not whole or (sums == 1).all()):
+        return "classification"
+    draws = "draw" in array.dims
+    if whole and (draws or not (unit or (sums == sums.flat[0]).all())):
+        return "regression"
+    if whole:
+        raise InputError(
+            "predictions holds whole numbers, which could be votes or draws. If they are votes, "
+            f'pass them as shares from 0 to 1, with kind="classification". {ask}'
+        )
+    raise InputError(
+        f"predictions run from {values.min():.3g} to {values.max():.3g}, so they are not "
+        f"probabilities, yet labels are whole numbers. {LOGITS} {ask}"
+    )
+
+
+def _choose(
+    groups: dict[str, xr.Dataset], var_names: Any, group: str | None, kind: str | None, count: int
+) -> _Stored:
+    """The one variable of a fit that holds its predictions for `count` cases."""
+    if group is not None and group not in groups:
+        raise InputError(f'group="{group}" is not in predictions, which has: {listing(groups)}.')
+    searched = [group] if group else [name for name in _GROUPS if name in groups]
+    pool = [
+        _Stored(groups, name, array)
+        for name in searched
+        for array in groups[name].data_vars.values()
+    ]
+    if var_names is not None:
+        union = xr.Dataset({item.array.name: 0 for item in pool})
+        names = select_vars(union, var_names, None, f"the groups {listing(searched)}")
+        found = [item for item in pool if item.array.name in names]
+        found = [item for item in found if count in item.array.shape] or found
+    else:
+        # Held-out predictions never give way to those for training data of the same size.
+        found = [item for item in pool if item.group == searched[0] or searched[0] != _GROUPS[0]]
+        found = [item for item in found if count in item.array.shape]
+        shares = [item for item in found if not item.is_outcome and _holds_shares(item.array)]
+        draws = [item for item in found if item.group != "posterior" or group is not None]
+        draws = [item for item in draws if item.is_outcome] or draws
+        found = {"classification": shares, "regression": draws, None: shares or draws}[kind]
+    found = [item for item in found if item.group == found[0].group]
+    if len(found) != 1:
+        contents = "; ".join(f"{name} has: {listing(groups[name])}" for name in searched)
+        raise InputError(
+            f"predictions must have one variable of class probabilities or predictive draws for "
+            f"the {count:,} labels, but {len(found)} fit ({contents or listing(groups)}). Choose "
+            "one with var_names= and group=; store probabilities as a pm.Deterministic."
+        )
+    return found[0]
+
+
+def _holds_shares(array: xr.DataArray) -> bool:
+    if array.dtype.kind != "f":
+        return False
+    values = peek(array)
+    return bool(not ((values < 0) | (values > 1)).any() and (values % 1 > 0).any())
+
+
+def _constants(stored: _Stored) -> xr.Dataset:
+    name = "predictions_constant_data" if stored.group == "predictions" else "constant_data"
+    return stored.groups.get(name, xr.Dataset())
+
+
+def _alone(stored: _Stored) -> xr.DataTree:
+    """A fit that holds only the chosen draws and their covariates."""
+    draws = stored.groups[stored.group][[stored.array.name]]
+    return xr.DataTree.from_dict(
+        {"predictions": draws, "predictions_constant_data": _constants(stored)}
+    )
+
+
+def _scope(name: str, array: xr.DataArray, stored: _Stored | None, case: Axis) -> cov.Scope:
+    axes = axes_of(array)
+    own = next((a for a in axes if a.name == case.name), None)
+    own = own or next(a for a in axes if len(a) == len(case))
+    rows = match([own], [case], "predictions", "the other members", []).orders.get(own.name)
+    return cov.Scope(
+        title=f'the constant data of member "{name}"',
+        grid=cov.Grid((own,)),
+        rows=np.arange(len(case)) if rows is None else rows,
+        constants={} if stored is None else _constants(stored).data_vars,
+        coords={key: coord for key, coord in array.coords.items() if coord.dims == (own.name,)},
+    )
+
+
+def _forecasts(
+    members: Members,
+    truth: xr.DataArray,
+    classes: Any,
+    given: Any,
+    scopes: list[cov.Scope],
+    nan_policy: str,
+    notes: list[str],
+) -> LabelledForecasts:
+    found = match(axes_of(truth), [members.case], "labels", "predictions", notes)
+    grid = cov.Grid(found.remember([members.case]))
+    labels = _as_series(truth.isel(found.orders))
+    cases, values = grid.labels(), members.values
+    gaps = {"predictions": check_probabilities(values, cases, members.names)}
+    named = members.classes is not None and not members.classes.counted and values.shape[2] > 1
+    columns = members.classes.labels if members.classes is not None and named else None
+    order = class_order(labels, max(values.shape[2], 2), classes, columns)
+    codes = class_codes(labels, order)
+    covariates = cov.read_covariates(given, "given", grid, scopes, notes)
+    gaps |= {"labels": codes < 0} | {f'given="{c.name}"': cov.missing(c) for c in covariates}
+    rows, n_omitted = cov.complete_rows(gaps, cases, np.ones(len(cases), bool), nan_policy)
+    check_size(len(rows), n_omitted)
+    covariates = [cov.take_covariate(covariate, rows) for covariate in covariates]
+    numbers = pd.to_numeric(pd.Series(order), errors="coerce").to_numpy(np.float64)[codes[rows]]
+    forms = np.column_stack([codes[rows], np.where(np.isnan(numbers), codes[rows], numbers)])
+    cov.refuse_outcomes(covariates, "given", forms)
+    values = take(values, rows, axis=0)
+    if values.shape[2] == 1:
+        values = np.concatenate([1 - values, values], axis=2)
+    if values.min() < 0:  # 1 - p can round to just below zero
+        values = np.maximum(values, 0)
+    return LabelledForecasts(
+        data=Forecasts(values, codes[rows], tuple(covariates)),
+        members=members.names,
+        classes=tuple(map(str, order)),
+        cases=cases[rows],
+        n_omitted=n_omitted,
+        warnings=tuple(dict.fromkeys(notes)),
+    )

@@ -1,0 +1,286 @@
+"""Lining arrays up: which dimension is which, and which row is which."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from pymc_credal.backend.records import Array
+from pymc_credal.errors import InputError, listing
+
+Variable: TypeAlias = "xr.Variable[Any, Any]"  # quoted: older xarray is not generic
+#: How to read labels that allow both readings. With None, they get a warning or an error.
+Reading = Literal["label", "position"] | None
+
+
+@dataclass(frozen=True)
+class Axis:
+    """One dimension. The names that we give to unnamed ones start with "<"."""
+
+    name: str
+    labels: pd.Index
+    indexed: bool = True
+    pandas: bool = False
+    #: The labels of the user's data, where these were paired with this axis by position.
+    alias: "Axis | None" = None
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    @property
+    def bare(self) -> bool:
+        return self.name.startswith("<")
+
+    @property
+    def automatic(self) -> bool:
+        """Whether a library, and not the user, named the dimension."""
+        return self.bare or re.search(r"(^|_)dim_?\d+$|^__obs__$", self.name) is not None
+
+    @property
+    def counted(self) -> bool:
+        """Whether the labels only count the rows, and so may mean nothing."""
+        origins = (0, 1) if self.automatic and not self.pandas else (0,)
+        return any(self.labels.equals(pd.RangeIndex(o, o + len(self))) for o in origins)
+
+
+def labelled(values: Any, what: str) -> xr.DataArray:
+    """A user's array, Series or DataFrame as a DataArray; masked values become NaN."""
+    if isinstance(values, xr.DataArray):
+        return values
+    if isinstance(values, pd.Index | pd.api.extensions.ExtensionArray):
+        return labelled(pd.Series(values), what).drop_vars("<index>")
+    if isinstance(values, pd.Series | pd.DataFrame):
+        dims = [
+            index.name if isinstance(index.name, str) else default
+            for index, default in zip(values.axes, ("<index>", "<columns>"), strict=False)
+        ]
+        attrs: dict[str, Any] = {"pandas": True}
+        if isinstance(values, pd.Series) and isinstance(values.dtype, pd.CategoricalDtype):
+            attrs["categories"] = values.dtype.categories
+        coords = {
+            dim: index.to_flat_index().rename(dim)
+            for dim, index in zip(dims, values.axes, strict=True)
+        }
+        return xr.DataArray(values.to_numpy(), coords, dims, attrs=attrs)
+    if not isinstance(values, np.ndarray) and not hasattr(values, "dask"):
+        try:
+            array = np.asarray(values)
+        except ValueError as error:
+            raise InputError(f"{what} has rows of different lengths. Pass an array.") from error
+        # NumPy would turn a NaN among strings into the text "nan".
+        values = np.asarray(values, dtype=object) if array.dtype.kind == "U" else array
+    if values.ndim == 0:
+        raise InputError(f"{what} is a single value or object. Pass an array, Series or DataArray.")
+    return xr.DataArray(values, dims=[f"<axis {axis}>" for axis in range(values.ndim)])
+
+
+def categories_of(array: xr.DataArray) -> pd.Index | None:
+    """The categories, if the values came as a pandas categorical."""
+    if array.attrs.get("pandas") is True:
+        return array.attrs.get("categories")
+    return getattr(array.dtype, "categories", None)
+
+
+def axes_of(array: xr.DataArray, skip: Iterable[str] = ()) -> tuple[Axis, ...]:
+    """An array's dimensions, but for those in `skip`."""
+    skipped, pandas = set(skip), array.attrs.get("pandas") is True
+    return tuple(
+        Axis(str(dim), array.indexes[dim].to_flat_index(), pandas=pandas)
+        if dim in array.indexes
+        else Axis(str(dim), pd.RangeIndex(size), indexed=False)
+        for dim, size in array.sizes.items()
+        if str(dim) not in skipped
+    )
+
+
+def sizes(axes: Iterable[Axis]) -> dict[str, int]:
+    return {axis.name: len(axis) for axis in axes}
+
+
+def spread(variable: Any, shape: dict[str, int]) -> Array:
+    """A variable's values with these dimensions, in this order, repeated along those it lacks."""
+    return np.asarray(variable.compute().set_dims(shape).to_numpy())
+
+
+def describe(axes: Iterable[Axis]) -> str:
+    """A shape for an error message, such as (obs: 66, 2)."""
+    return "(" + ", ".join(f"{len(a)}" if a.bare else f"{a.name}: {len(a)}" for a in axes) + ")"
+
+
+def flat_labels(axes: Sequence[Axis]) -> Array:
+    """One int or str for each cell of a grid, in C order."""
+    indexes = [(axis.alias or axis).labels for axis in axes]
+    if (
+        len(indexes) == 1
+        and isinstance(indexes[0].dtype, np.dtype)
+        and indexes[0].dtype.kind in "iu"
+    ):
+        return np.array(indexes[0])
+    joined = np.array([""])
+    for position, index in enumerate(indexes):
+        if index.dtype == object:
+            index = [", ".join(map(str, x)) if isinstance(x, tuple) else str(x) for x in index]
+        texts = np.array(pd.Index(index).astype(str).tolist(), dtype=str)
+        joined = np.char.add(joined[:, None], np.char.add(", " if position else "", texts)).ravel()
+    return joined
+
+
+@dataclass(frozen=True)
+class Match:
+    """How to bring an array's dimensions to a target's names and order of labels."""
+
+    pairs: tuple[tuple[Axis, Axis], ...]  # (source, target)
+    orders: dict[str, Array]  # by source name, where the labels are in another order
+    spare: tuple[Axis, ...]  # source dimensions with no partner
+
+    @property
+    def names(self) -> dict[str, str]:
+        return {source.name: target.name for source, target in self.pairs}
+
+    def apply(self, variable: Variable) -> Variable:
+        """Reorder and rename, without transposing or reading a lazy array."""
+        moved = variable.to_base_variable().isel(self.orders, missing_dims="ignore")
+        lone = {axis.name: 0 for axis in self.spare if len(axis) == 1}
+        moved = moved.isel(lone, missing_dims="ignore").copy(deep=False)
+        moved.dims = tuple(self.names.get(str(dim), str(dim)) for dim in moved.dims)
+        return moved
+
+    def remember(self, target: Sequence[Axis]) -> tuple[Axis, ...]:
+        """The target, with the source's labels as aliases where they were paired by position."""
+        aliases = {
+            axis.name: source
+            for source, axis in self.pairs
+            if source.name not in self.orders
+            and source.indexed
+            and (not axis.indexed or not (source.counted or source.labels.equals(axis.labels)))
+        }
+        return tuple(replace(axis, alias=aliases.get(axis.name, axis.alias)) for axis in target)
+
+
+def match(
+    source: Sequence[Axis],
+    target: Sequence[Axis],
+    what: str,
+    against: str,
+    notes: list[str],
+    *,
+    reading: Reading = None,
+    extra: bool = False,
+    partial: bool = False,
+    remedy: str = "",
+) -> Match:
+    """Pair every dimension and label, or raise; nothing is joined in part.
+
+    `extra` lets the source have more dimensions, and `partial` fewer, than the target.
+    """
+    shapes = f"{what} has shape {describe(source)}, and {against} {describe(target)}"
+    pairs = _pair_dimensions(source, target, shapes)
+    spare = tuple(a for a in source if all(a is not paired for paired, _ in pairs))
+    lacking = [a for a in target if len(a) != 1 and all(a is not paired for _, paired in pairs)]
+    if (
+        any(len(left) != len(right) for left, right in pairs)
+        or (lacking and not (partial and any(len(left) > 1 for left, _ in pairs)))
+        or (not extra and any(len(axis) != 1 for axis in spare))
+    ):
+        raise InputError(f"{shapes}. {remedy or 'They must cover the same observations.'}")
+    orders = {
+        left.name: order
+        for left, right in pairs
+        if (order := _order(left, right, what, against, notes, reading)) is not None
+    }
+    return Match(tuple(pairs), orders, spare)
+
+
+def _pair_dimensions(
+    source: Sequence[Axis], target: Sequence[Axis], shapes: str
+) -> list[tuple[Axis, Axis]]:
+    """By name; then by position for unnamed dimensions; then by size, if there is one way."""
+    pairs = [(a, b) for a in source for b in target if a.name == b.name]
+    named = {a.name for a, _ in pairs}
+    left, right = ([a for a in axes if a.name not in named] for axes in (source, target))
+    in_order = list(zip(left, right, strict=False))
+    unnamed = all(a.bare for a in left) or all(a.bare for a in right)
+    if unnamed and len(left) >= len(right) and all(len(a) == len(b) for a, b in in_order):
+        return pairs + in_order
+    for size in {len(a) for a in left} & {len(b) for b in right}:
+        ours, theirs = (
+            sorted((a for a in axes if len(a) == size), key=lambda a: a.name)
+            for axes in (left, right)
+        )
+        # Automatic names end in their position, so sorting them pairs them.
+        numbered = len(ours) == len(theirs) and all(a.automatic for a in ours + theirs)
+        if size > 1 and len(ours) + len(theirs) > 2 and not numbered:
+            raise InputError(
+                f"{shapes}, which can be matched in several ways. Give matching dimensions the "
+                "same name, in a DataArray."
+            )
+        pairs += zip(ours, theirs, strict=False)
+    return pairs
+
+
+def _order(
+    source: Axis, target: Axis, what: str, against: str, notes: list[str], reading: Reading
+) -> Array | None:
+    """The source's position of each target label, or None to keep the order."""
+    if target.alias is not None and (source.pandas or not target.indexed):
+        target = target.alias
+    if not (source.indexed and target.indexed) or source.labels.equals(target.labels):
+        return None
+    same_name = source.name == target.name and not source.bare
+    counted = source if source.counted else target if target.counted else None
+    unique = source.labels.is_unique and target.labels.is_unique
+    order = np.asarray(source.labels.get_indexer(target.labels)) if unique else None
+    if order is None or (order < 0).any():
+        if counted is not None and (counted.automatic or not same_name):
+            return None
+        absent = target.labels[~target.labels.isin(source.labels)]
+        cause = f"it lacks {listing(absent, 4)}" if len(absent) else "some are repeated"
+        raise InputError(
+            f'The labels of {what} do not match those of {against} along "{target.name}": {cause}. '
+            "Give both the same labels, or pass a plain array to pair rows by position."
+        )
+    pandas = source.pandas or target.pandas
+    reordered = source.automatic and target.automatic and not pandas
+    if counted is None or same_name or reordered or reading == "label":
+        return order
+    if reading == "position":
+        return None
+    # One side is 0, 1, 2, ... and the other a shuffle of it. Either the rows were shuffled before
+    # the fit, and positions are right, or after it, and labels are.
+    if counted.automatic:
+        raise InputError(
+            f"The labels of {what} and {against} are the same numbers in different orders, and "
+            "one side only counts its rows, so it is unclear whether to pair by label or by "
+            f'position. Pass .to_numpy() for position; for label, name the index "{target.name}".'
+            if not target.bare
+            else f"The indexes of {what} and {against} are the same numbers in different orders, "
+            "and one only counts its rows. Put both in one order, or pass .to_numpy() to pair "
+            "rows by position."
+        )
+    if pandas:
+        notes.append(
+            f'{what} was reordered to follow the labels 0, 1, 2, ... of "{counted.name}". If its '
+            "rows were already in the model's order, pass .to_numpy(). To confirm the labels, "
+            f'pass .rename_axis("{counted.name}").'
+        )
+    return order
+
+
+def same_values(first: Array, second: Array) -> bool:
+    """Whether two arrays agree wherever neither is missing, up to storage as float32."""
+    known = ~(pd.isna(first) | pd.isna(second))
+    first, second = first[known], second[known]
+    try:
+        first, second = first.astype(np.float64), second.astype(np.float64)
+    except (TypeError, ValueError):
+        return bool(np.array_equal(first.astype(str), second.astype(str)))
+    with np.errstate(over="ignore"):
+        # One side is rounded throughout or not at all: 1.7e9 and 1.7e9 + 1 round alike.
+        rounded = any(
+            (a == b.astype(np.float32)).all() for a, b in [(first, second), (second, first)]
+        )
+    return rounded or np.allclose(first, second, rtol=1e-12, atol=0)

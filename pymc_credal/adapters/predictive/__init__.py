@@ -1,0 +1,1 @@
+"""Users' fits and draws, for the model check."""

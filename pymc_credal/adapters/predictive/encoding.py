@@ -1,0 +1,105 @@
+"""Outcomes as numbers: checked, and with classes coded alike in the data and the draws."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from pymc_credal.adapters.chunks import check_digits, first_nonfinite, slabs
+from pymc_credal.adapters.labels import same_values
+from pymc_credal.adapters.predictive.pairing import Paired
+from pymc_credal.backend.parallel import is_dask
+from pymc_credal.backend.records import Array, Chunked
+from pymc_credal.errors import InputError, listing
+
+Levels = tuple[str, ...] | None
+
+
+def _is_text(values: Chunked) -> bool:
+    if values.dtype.kind == "O":
+        return isinstance(np.asarray(values[(slice(1),) * values.ndim]).item(), str | bytes)
+    return values.dtype.kind in "UST"
+
+
+def encode_data(variable: Paired, columns: Array, names: Array) -> tuple[Array, Levels]:
+    """The data as floats (observation, column), NaN where missing, and their levels if any."""
+    data, levels = variable.data[:, columns], None
+    draws = [outcome.draws for outcome, _ in variable.versions]
+    known = ~pd.isna(data)
+    categories = variable.categories
+    if any(map(_is_text, draws)):
+        drawn = {str(x) for array in draws for x in np.unique(array.to_numpy().astype(str))}
+        present = set(map(str, np.unique(data[known].astype(str))))
+        if not all(map(_is_text, draws)) or (present and not present & drawn):
+            raise InputError(
+                f'"{variable.name}" is text in some draws ({listing(sorted(drawn), 5)}), but not '
+                "the same text in the data and in every model. Use one set of labels throughout."
+            )
+        levels = tuple(sorted(drawn | present))
+    elif categories is not None and categories.dtype.kind not in "iufb":
+        levels = tuple(map(str, categories))  # The draws are then its codes.
+    table = np.full(data.shape, np.nan)
+    if levels is not None:
+        table[known] = pd.Index(levels).get_indexer(data[known].astype(str))
+        return table, levels
+    for column, name in enumerate(names):
+        values = data[known[:, column], column]
+        kind = pd.api.types.infer_dtype(values) if values.dtype == object else values.dtype.kind
+        numbers = ("integer", "floating", "mixed-integer-float", "boolean", "decimal", "empty")
+        if kind not in (*"biuf", *numbers):
+            raise InputError(
+                f'The data for "{name}" are not real numbers ({listing(values[:3])}), but the '
+                "draws are. Convert them; for classes, pass a pandas Categorical whose codes are "
+                "the values drawn."
+            )
+        check_digits(values, f'The data for "{name}"')
+        table[known[:, column], column] = values
+    return table, None
+
+
+def encode_draws(cube: Chunked, levels: Levels, variable: Paired) -> Chunked:
+    """Draws with a real or boolean dtype; numeric ones are not copied."""
+    if levels is not None and _is_text(cube):
+        texts = np.asarray(cube).astype(str)
+        return pd.Index(levels).get_indexer(texts.ravel()).reshape(texts.shape)
+    if cube.dtype.kind not in "biuf":
+        try:
+            if cube.dtype.kind != "O":
+                raise TypeError(cube.dtype)
+            cube = cube.astype(np.float64)
+        except (TypeError, ValueError) as error:
+            raise InputError(
+                f'The draws of "{variable.name}" have dtype {cube.dtype}. Convert them to real '
+                "numbers, or to text for classes."
+            ) from error
+    if levels is not None:
+        parts = [cube] if is_dask(cube) else (cube[s] for s in slabs(len(cube), cube[:1].nbytes))
+        if not all(((x >= 0) & (x < len(levels)) & (x % 1 == 0)).all() for x in parts):
+            raise InputError(
+                f'The data for "{variable.name}" have the categories {listing(levels)}, but the '
+                f"draws are not all codes from 0 to {len(levels) - 1}. Pass the data as numbers, "
+                "coded as in the model."
+            )
+    return cube
+
+
+def check_draws(
+    cube: Chunked, data: Array, title: str, outcomes: Sequence[str], labels: Array, notes: list[str]
+) -> None:
+    """Refuse draws that are not finite, or only echo the data. The backend checks Dask's tiles."""
+    if is_dask(cube):
+        return
+    if (where := first_nonfinite(cube)) is not None:
+        raise InputError(
+            f'"{outcomes[where[2]]}" in {title} is NaN, infinite or masked, first in draw '
+            f"{where[0]} of observation {labels[where[1]]}. Dropping such draws would change the "
+            "model, so mend it, or leave these observations out with coords=."
+        )
+    if all(same_values(draw, data) for draw in cube) and (count := len(np.unique(data))) > 1:
+        message = (
+            f"Every draw in {title} equals the data, so no test could fail. NumPyro's Predictive "
+            "does this when the model is given its observations: call it with y=None."
+        )
+        if count > 2:  # A binary outcome may really be predicted without fault.
+            raise InputError(message)
+        notes.append(message)

@@ -1,0 +1,1 @@
+"""Users' samples, for the four tests and `CredalSet`."""

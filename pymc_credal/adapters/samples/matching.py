@@ -1,0 +1,262 @@
+"""The two sides of a test as finite backend samples with the same columns."""
+
+import re
+from collections.abc import Hashable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from pymc_credal.adapters.chunks import check_digits
+from pymc_credal.adapters.samples.columns import (
+    align_columns,
+    drop_labels,
+    indicator_names,
+    take_columns,
+    with_indicators,
+)
+from pymc_credal.adapters.samples.labelled import LabelledSample, unite
+from pymc_credal.adapters.samples.rows import check_size, describe_row, finite_rows, take_rows
+from pymc_credal.backend.records import Array, Sample
+from pymc_credal.errors import InputError, TooSmallError, listing
+from pymc_credal.limits import MAX_VERTICES, MIN_POINTS, check_limit
+
+#: Two arguments' vertices, by the argument's name.
+Sides: TypeAlias = Mapping[str, Mapping[str, LabelledSample]]
+#: Every vertex of a test, by the words that name it in errors.
+Samples: TypeAlias = dict[str, LabelledSample]
+
+
+@dataclass(frozen=True)
+class Matched:
+    """Both sides of one test, ready for the backend."""
+
+    left: dict[str, Sample]
+    right: dict[str, Sample]
+    columns: tuple[str, ...]
+    n_omitted: int = 0
+    warnings: tuple[str, ...] = ()
+    #: For each sample, left then right: the labels of its rows, or None for 0, 1, 2 and so on.
+    rows: tuple[Any, ...] = ()
+
+
+def match_sides(sides: Sides, *, unit: str | None = None, nan_policy: str = "raise") -> Matched:
+    """Match the sides of one test."""
+    samples = _prepare(sides, None, unit)
+    units = _unit_codes(samples, unit, nan_policy)
+    return _finish(sides, samples, finite_rows(samples, nan_policy), units)
+
+
+def match_groups(
+    sides: Sides, *, by: str, unit: str | None = None, nan_policy: str = "raise"
+) -> dict[Any, Matched | TooSmallError]:
+    """Match the sides of one test for each group. A group too small to test holds its error."""
+    samples = _prepare(sides, by, unit)
+    units = _unit_codes(samples, unit, nan_policy)
+    finite = finite_rows(samples, nan_policy)
+    groups: dict[Any, Matched | TooSmallError] = {}
+    if any(str(by) in sample.row_labels for sample in samples.values()):
+        codes, labels = _row_codes(samples, "by", str(by), nan_policy)
+        n_lost = sum(int((found < 0).sum()) for found in codes.values())
+        notes = (f'{n_lost:,} row(s) with no "{by}" label were omitted.',) if n_lost else ()
+        for label, rows in _row_groups(codes, labels):
+            groups[label] = _attempt(sides, samples, finite, units, rows, notes)
+    else:
+        for label, places in _column_groups(samples, str(by)).items():
+            parts = {where: take_columns(sample, places) for where, sample in samples.items()}
+            # A NaN costs only the groups that it lies in.
+            kept = finite_rows({where: parts[where] for where in finite}, nan_policy)
+            groups[label] = _attempt(sides, parts, kept, units)
+    if not groups:
+        raise InputError(f'by="{by}" has no labels: all are missing. Name another column.')
+    return groups
+
+
+def describe(argument: str, vertex: str) -> str:
+    """The words that name a vertex in errors."""
+    return argument if vertex == argument else f'vertex "{vertex}" of {argument}'
+
+
+def label_names(by: Any, unit: Any) -> tuple[str, ...]:
+    """The names that ``by=`` and ``unit=`` give, as text."""
+    for option, name in (("by", by), ("unit", unit)):
+        if name is not None and (isinstance(name, bool) or not isinstance(name, str | int)):
+            raise InputError(
+                f"{option}= takes the name of one column, index level or coordinate, not a "
+                f"{type(name).__name__}. Put the labels in the samples, and pass their name."
+            )
+    return tuple(str(name) for name in (by, unit) if name is not None)
+
+
+def check_vertex_count(count: int, argument: str) -> None:
+    """Refuse no vertices, or more than the limit."""
+    if not count:
+        raise InputError(f"{argument} has no vertices, and the minimum is 1. Pass some samples.")
+    check_limit(count, MAX_VERTICES, f"Vertices of {argument}", "Merge or drop some of them.")
+
+
+def _prepare(sides: Sides, by: Any, unit: Any) -> Samples:
+    labels = label_names(by, unit)
+    samples = {}
+    for argument, vertices in sides.items():
+        check_vertex_count(len(vertices), argument)
+        for name, sample in vertices.items():
+            where = describe(argument, name)
+            # Said before the columns are compared, as an empty sample has none to speak of.
+            if by is None or not len(sample):
+                check_size(len(sample), MIN_POINTS, "point", where)
+            for column in set(sample.integers) - set(labels):
+                values = sample.row_labels[column].values.dropna().to_numpy()
+                check_digits(values, f'Column "{column}" of {where}')
+            samples[where] = drop_labels(sample, labels, where)
+    return align_columns(samples)
+
+
+def _row_codes(
+    samples: Samples, option: str, name: str, nan_policy: str
+) -> tuple[dict[str, Array], pd.Index]:
+    """For each sample, its rows' positions among all samples' labels (-1 for none); the labels."""
+    found = {}
+    for where, sample in samples.items():
+        if name not in sample.row_labels:
+            raise InputError(
+                f'{option}="{name}" is no column, index level or coordinate along the rows of '
+                f"{where}, which has: {listing(sample.row_labels)}. Every sample needs it."
+            )
+        found[where] = sample.row_labels[name].factorize(len(sample))
+        codes = found[where][0]
+        if nan_policy == "raise" and codes.min() < 0:
+            raise InputError(
+                f'{option}="{name}" is missing in {describe_row(sample, int(codes.argmin()))} of '
+                f'{where}. Fill it in, or pass nan_policy="omit" to drop such rows.'
+            )
+    places, labels = unite([distinct for _, distinct in found.values()], f'{option}="{name}"')
+    recoded = {
+        where: np.append(place, -1)[codes]
+        for (where, (codes, _)), place in zip(found.items(), places, strict=True)
+    }
+    return recoded, labels
+
+
+def _unit_codes(samples: Samples, unit: Any, nan_policy: str) -> dict[str, Array]:
+    if unit is None:
+        return {}
+    for where in (where for where, sample in samples.items() if sample.steps is not None):
+        raise InputError(
+            f'unit="{unit}" is for plain rows, and {where} holds MCMC draws, whose dependence '
+            "is handled unasked. Leave unit= out."
+        )
+    return _row_codes(samples, "unit", str(unit), nan_policy)[0]
+
+
+def natural_order(labels: pd.Index) -> list[int]:
+    """Positions in sorted order: categories as declared, and "site2" before "site10"."""
+    if not pd.api.types.is_string_dtype(labels.dtype):
+        return [int(place) for place in labels.argsort()]
+
+    def key(label: Any) -> tuple[int, Any]:
+        if isinstance(label, int | float):
+            return 0, label
+        parts = re.split(r"([0-9]+)", str(label))
+        return 1, [int(part) if at % 2 else part for at, part in enumerate(parts)]
+
+    keys = [key(label) for label in labels]
+    return sorted(range(len(keys)), key=keys.__getitem__)
+
+
+def rows_by_code(codes: Array, n_codes: int) -> list[Array]:
+    """The increasing positions at which each code from 0 occurs."""
+    ends = np.cumsum(np.bincount(codes + 1, minlength=n_codes + 1))
+    return np.split(np.argsort(codes, kind="stable"), ends[:-1])[1:]
+
+
+def _row_groups(
+    codes: dict[str, Array], labels: pd.Index
+) -> Iterator[tuple[Hashable, dict[str, Array]]]:
+    rows = {where: rows_by_code(found, len(labels)) for where, found in codes.items()}
+    plain = labels.tolist()
+    for code in natural_order(labels):
+        yield plain[code], {where: parts[code] for where, parts in rows.items()}
+
+
+def _column_groups(samples: Samples, by: str) -> dict[Any, list[int]]:
+    """The columns of each label, in the order of the coordinate."""
+    lead = next(iter(samples.values()))
+    found = [s.column_labels[by].tolist() for s in samples.values() if by in s.column_labels]
+    if not found and by == "variable":
+        found = [list(lead.variables or lead.columns)]
+    if not found:
+        known = [name for s in samples.values() for name in (*s.row_labels, *s.column_labels)]
+        raise InputError(
+            f'by="{by}" is no column, index level, dimension or coordinate of the samples. '
+            f"Choose from: {listing(dict.fromkeys([*known, 'variable']), 30)}."
+        )
+    names = lead.variables or lead.columns
+    if lacking := [name for name, label in zip(names, found[0], strict=True) if pd.isna(label)]:
+        raise InputError(
+            f'by="{by}" gives no label to {listing(dict.fromkeys(lacking))}. Choose variables '
+            'that all have it, with var_names=, or use by="variable".'
+        )
+    if any(list(map(str, other)) != list(map(str, found[0])) for other in found[1:]):
+        raise InputError(f'by="{by}" labels the same columns differently. Give them one labelling.')
+    groups: dict[Any, list[int]] = {}
+    for place, label in enumerate(found[0]):
+        groups.setdefault(label, []).append(place)
+    return groups
+
+
+def _attempt(*arguments: Any) -> Matched | TooSmallError:
+    try:
+        return _finish(*arguments)
+    except TooSmallError as error:
+        return error.with_traceback(None)
+
+
+def _finish(
+    sides: Sides,
+    samples: Samples,
+    finite: dict[str, Array],
+    units: dict[str, Array],
+    group: dict[str, Array] | None = None,
+    notes: tuple[str, ...] = (),
+) -> Matched:
+    """Take each sample's rows of the `group` that are `finite` and have a unit."""
+    columns = indicator_names(next(iter(samples.values())))
+    taken, unit_codes, n_omitted, labels = {}, {}, 0, []
+    for where, sample in samples.items():
+        rows = None if group is None else group[where]
+        some = slice(None) if rows is None else rows
+        checks = [finite[where][some]] if where in finite else []
+        checks += [units[where][some] >= 0] if units else []
+        label = where
+        if checks and not (sound := np.logical_and.reduce(checks)).all():
+            some = rows = np.flatnonzero(sound) if rows is None else rows[sound]
+            n_omitted += len(sound) - len(rows)
+            label += ", once its incomplete rows are omitted,"
+        taken[where] = take_rows(sample, rows, label)
+        labels.append(rows if sample.index is None else sample.index[some])
+        if sample.levels:
+            taken[where] = Sample(with_indicators(taken[where].values, sample))
+        if units:
+            unit_codes[where] = units[where][some]
+            check_size(len(pd.unique(unit_codes[where])), MIN_POINTS, "unit", label)
+        notes += sample.warnings + (() if units else _unmarked_draws(where, sample))
+    if units:
+        seen = np.unique(np.concatenate(list(unit_codes.values())))
+        for where, codes in unit_codes.items():
+            taken[where] = replace(taken[where], units=np.searchsorted(seen, codes))
+    left, right = (
+        {name: taken[describe(argument, name)] for name in vertices}
+        for argument, vertices in sides.items()
+    )
+    return Matched(left, right, columns, n_omitted, tuple(dict.fromkeys(notes)), tuple(labels))
+
+
+def _unmarked_draws(where: str, sample: LabelledSample) -> tuple[str, ...]:
+    if sample.steps is None and "chain" in sample.row_labels and "draw" in sample.row_labels:
+        return (
+            f"{where} has chain and draw labels, but the rows of a frame are taken as "
+            "independent, so p may be too small. Pass MCMC draws as a Dataset or DataArray.",
+        )
+    return ()

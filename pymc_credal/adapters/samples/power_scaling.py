@@ -1,0 +1,138 @@
+"""Vertices that reweight one posterior (Kallioinen et al., Statistics and Computing 2024)."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from pymc_credal.adapters.fits import as_names, infer_sample_dims, open_fit, select_vars
+from pymc_credal.adapters.psis import pareto_k_threshold, psis_weights
+from pymc_credal.adapters.samples.draws import Selection, select_coords
+from pymc_credal.adapters.samples.labelled import LabelledSample, read_only, repeated
+from pymc_credal.adapters.samples.matching import check_vertex_count
+from pymc_credal.adapters.samples.rows import check_size
+from pymc_credal.adapters.samples.stacking import chunk_large, stack_draws
+from pymc_credal.backend.records import Array
+from pymc_credal.errors import InputError, listing
+from pymc_credal.limits import MIN_DRAWS
+
+_WHERE = "the posterior of fit"
+_TOTAL = "__log_density__"
+
+
+def read_power_scaled(
+    fit: Any, selection: Selection, powers: Any, component: str, terms: Any, model: Any
+) -> dict[str, LabelledSample]:
+    """One vertex for each power of the `terms` (None for all) of the prior or the likelihood."""
+    named = _name_powers(powers, component)
+    with open_fit(fit, "fit") as groups:
+        if "posterior" not in groups:
+            raise InputError(f"fit has no posterior, only: {listing(groups)}. Run pm.sample().")
+        posterior = groups["posterior"]
+        chosen = posterior[
+            select_vars(posterior, selection.var_names, selection.filter_vars, _WHERE)
+        ]
+        dims = infer_sample_dims(chosen, None, _WHERE)
+        select_coords(chosen, selection.coords, _WHERE)  # Fails before any model is compiled.
+        total = _total(_log_density(groups, component, model), posterior, dims, component, terms)
+        # Selected and stacked as one dataset, the densities cannot lose their draws.
+        both = select_coords(chosen.assign({_TOTAL: total}), selection.coords, _WHERE)
+        dims = infer_sample_dims(both, None, _WHERE)
+        sample = stack_draws(both.drop_vars(_TOTAL), _WHERE, dims)
+        log_density = np.asarray(stack_draws(both[[_TOTAL]], _WHERE, dims).values[:, 0])
+    check_size(len(sample), MIN_DRAWS, "draw", _WHERE)
+    if not np.isfinite(log_density).all():
+        raise InputError(
+            f"The log_{component} of fit is NaN or infinite at {(~np.isfinite(log_density)).sum()} "
+            "draw(s), so they cannot be reweighted. Check that it belongs to this posterior."
+        )
+    return {name: _reweight(sample, name, power, log_density) for name, power in named.items()}
+
+
+def _name_powers(powers: Any, component: str) -> dict[str, float]:
+    values = list(powers) if np.iterable(powers) else [powers]
+    check_vertex_count(len(values), "powers")
+    if not all(isinstance(power, Real) and 0 < float(power) < math.inf for power in values):
+        raise InputError(f"powers={powers!r} must be positive numbers, such as (0.5, 1, 2).")
+    names = [f"{component}^{float(power):.10g}" for power in values]
+    if (twice := repeated(names)) is not None:
+        raise InputError(f"powers gives {twice} twice. Give each power once.")
+    return dict(zip(names, map(float, values), strict=True))
+
+
+def _log_density(groups: Mapping[str, xr.Dataset], component: str, model: Any) -> xr.Dataset:
+    group = f"log_{component}"
+    if group in groups:
+        return groups[group]
+    if model is None:
+        raise InputError(
+            f"fit has no {group} group. Pass model=, or run "
+            f"pm.stats.compute_{group}(fit, model=model) first."
+        )
+    import pymc as pm
+
+    if not isinstance(model, pm.Model):
+        raise InputError(f"model is a {type(model).__name__}. Pass the pm.Model that was fitted.")
+    posterior = groups["posterior"]
+    if lacking := [rv.name for rv in model.free_RVs if rv.name not in posterior]:
+        raise InputError(
+            f"model has {listing(lacking)}, which the posterior of fit lacks. Pass the model that "
+            "was fitted, and keep all its free variables in the fit."
+        )
+    # PyMC reads only fit["posterior"], so a dict serves both generations and spares the fit.
+    compute = getattr(pm.stats, f"compute_{group}")
+    density: xr.Dataset = compute(
+        {"posterior": posterior}, model=model, extend_inferencedata=False, progressbar=False
+    )
+    return density
+
+
+def _total(
+    density: xr.Dataset, posterior: xr.Dataset, dims: tuple[str, ...], component: str, terms: Any
+) -> Any:
+    """The log density of each draw, in the posterior's order."""
+    group = f"the log_{component} of fit"
+    names = as_names(density.data_vars if terms is None else terms)
+    if not names or repeated(names) is not None or any(n not in density.data_vars for n in names):
+        raise InputError(
+            f"{component}_var_names={list(names)} must name distinct variables of {group}, which "
+            f"has: {listing(density.data_vars)}."
+        )
+    density = density[list(names)]
+    for dim in dims:
+        wanted = posterior.get_index(dim)
+        everywhere = all(dim in array.dims for array in density.data_vars.values())
+        own = density.get_index(dim) if everywhere else wanted[:0]
+        if own.equals(wanted):
+            continue
+        # Labels follow a thinned posterior; positions alone cannot.
+        labelled = dim in density.indexes and dim in posterior.indexes
+        if not (labelled and own.is_unique and wanted.isin(own).all()):
+            raise InputError(
+                f'The "{dim}" labels of {group} do not cover those of its posterior. Run '
+                f"pm.stats.compute_log_{component} on this posterior."
+            )
+        density = density.isel({dim: own.get_indexer(wanted)})
+    sums = [
+        array.variable.sum([d for d in array.dims if d not in dims], skipna=False, dtype=float)
+        for array in chunk_large(density, dims).data_vars.values()
+    ]
+    return sum(sums[1:], sums[0])
+
+
+def _reweight(sample: LabelledSample, name: str, power: float, density: Array) -> LabelledSample:
+    if power == 1:
+        return sample
+    weights, pareto_k = psis_weights((power - 1) * density)
+    limit = pareto_k_threshold(len(sample))
+    doubt = (
+        f'Vertex "{name}" has Pareto k = {float(pareto_k):.2f}, above {limit:.2f}, so its weights '
+        "are unreliable. Use powers nearer 1, or refit with fit_priors."
+    )
+    return replace(
+        sample, weights=read_only(weights), warnings=(doubt,) if pareto_k > limit else ()
+    )

@@ -1,0 +1,94 @@
+"""Find a sample's missing values, and take some of its rows."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from pymc_credal.adapters.arguments import check_nan_policy
+from pymc_credal.adapters.chunks import slabs
+from pymc_credal.adapters.samples.labelled import LabelledSample
+from pymc_credal.backend.parallel import is_dask
+from pymc_credal.backend.records import Array, Chunked, Sample, Steps
+from pymc_credal.errors import InputError, TooSmallError
+from pymc_credal.limits import MIN_DRAWS, MIN_POINTS
+
+
+def finite_rows(samples: Mapping[str, LabelledSample], nan_policy: str) -> dict[str, Array]:
+    """For the samples that hold NaN or inf, (row,) bool: the rows that do not. Or raise."""
+    check_nan_policy(nan_policy)
+    tables = {key: s.values for key, s in samples.items() if s.values.dtype.kind == "f"}
+    lazy = {key: table for key, table in tables.items() if is_dask(table)}
+    # A sum needs no temporary, and is finite only if every term is.
+    with np.errstate(all="ignore"):
+        sound = {key: np.isfinite(table.sum()) for key, table in tables.items() if key not in lazy}
+    if lazy:
+        import dask
+
+        checks = [np.isfinite(table).all() for table in lazy.values()]
+        sound |= dict(zip(lazy, dask.compute(*checks), strict=True))
+    masks = {}
+    for where in (where for where in tables if not sound[where]):
+        mask = _finite_mask(tables[where])
+        if mask.all():  # The sum had only overflowed.
+            continue
+        if nan_policy == "raise":
+            raise _not_finite(where, samples[where], mask)
+        masks[where] = mask
+    return masks
+
+
+def _finite_mask(values: Chunked) -> Array:
+    if is_dask(values):
+        return np.asarray(np.isfinite(values).all(axis=1))
+    parts = slabs(len(values), values[:1].nbytes)
+    return np.concatenate([np.isfinite(values[part]).all(axis=1) for part in parts])
+
+
+def _not_finite(where: str, sample: LabelledSample, mask: Array) -> InputError:
+    row = int(mask.argmin())
+    values = np.asarray(sample.values[row])
+    column = int(np.isfinite(values).argmin())
+    what = "a NaN or masked value" if np.isnan(values[column]) else "an infinite value"
+    return InputError(
+        f'{where} has {what} in {describe_row(sample, row)}, column "{sample.columns[column]}" '
+        f"({len(mask) - mask.sum():,} of its {len(mask):,} rows are not finite). Mend them, or "
+        'pass nan_policy="omit" to drop those rows.'
+    )
+
+
+def describe_row(sample: LabelledSample, row: int) -> str:
+    """A row's position, with the labels that the user knows it by."""
+    if (steps := sample.steps) is not None:
+        step = np.searchsorted(np.cumsum(steps.size), row, side="right")
+        return f"row {row} (chain {steps.chain[step]}, draw {steps.draw[step]})"
+    if sample.index is not None and str(sample.index[row]) != str(row):
+        return f"row {row} (index {sample.index[row]})"
+    return f"row {row}"
+
+
+def take_rows(sample: LabelledSample, rows: Array | None, where: str) -> Sample:
+    """The rows at these increasing positions (None for all), if they are enough to test."""
+    check_size(len(sample) if rows is None else len(rows), MIN_POINTS, "point", where)
+    values, steps, weights = sample.values, sample.steps, sample.weights
+    if rows is not None:
+        values = values[rows]
+        if steps is not None:
+            owners = np.searchsorted(np.cumsum(steps.size), rows, side="right")
+            size = np.bincount(owners, minlength=len(steps.size))
+            steps = Steps(steps.chain[size > 0], steps.draw[size > 0], size[size > 0])
+        if weights is not None:
+            if not (total := weights[rows].sum()) > 0:
+                raise TooSmallError(f"{where} keeps no draw of any weight. Use milder powers.")
+            weights = weights[rows] / total
+    if steps is not None:
+        check_size(len(steps.size), MIN_DRAWS, "draw", where)
+    return Sample(values, steps, weights=weights)
+
+
+def check_size(count: int, minimum: int, noun: str, where: str) -> None:
+    """Refuse fewer than `minimum` points, draws or units."""
+    if count < minimum:
+        raise TooSmallError(
+            f"{where} has {count} {noun}{'' if count == 1 else 's'}, and the minimum is "
+            f"{minimum}. Give it more {noun}s, or leave it out."
+        )

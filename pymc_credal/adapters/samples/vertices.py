@@ -1,0 +1,86 @@
+"""Named vertices from dicts, lists and grouped frames."""
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from pymc_credal.adapters.fits import as_names, is_fit
+from pymc_credal.adapters.samples.arrays import column_places, read_frame, read_sample
+from pymc_credal.adapters.samples.labelled import FrameLabels, LabelledSample, repeated
+from pymc_credal.adapters.samples.matching import (
+    check_vertex_count,
+    describe,
+    label_names,
+    natural_order,
+    rows_by_code,
+)
+from pymc_credal.errors import InputError, listing
+
+
+def is_named_collection(obj: object) -> bool:
+    """Whether `obj` maps names to samples. Datasets and fits are mappings too, but not such."""
+    return isinstance(obj, Mapping) and not isinstance(obj, xr.Dataset) and not is_fit(obj)
+
+
+def read_vertices(
+    obj: Any, argument: str, labels: Collection[str] = ()
+) -> dict[str, LabelledSample]:
+    """Read a dict or list of samples. Anything else is one vertex, named as a list's first."""
+    if is_named_collection(obj):
+        names, items = vertex_names(obj, argument), list(obj.values())
+    elif isinstance(obj, list | tuple) and not (obj and _is_number(obj[0])):
+        names, items = [str(place) for place in range(len(obj))], list(obj)
+    else:
+        return {"0": read_sample(obj, argument, labels=labels)}
+    check_vertex_count(len(names), argument)
+    return {
+        name: read_sample(item, describe(argument, name), labels=labels)
+        for name, item in zip(names, items, strict=True)
+    }
+
+
+def _is_number(obj: object) -> bool:
+    return isinstance(obj, int | float | np.number | np.bool_)
+
+
+def vertex_names(keys: Collection[Any], argument: str) -> list[str]:
+    """The keys as text, which must leave them distinct."""
+    names = [str(key) for key in keys]
+    if (twice := repeated(names)) is not None:
+        raise InputError(f'Two names in {argument} both read "{twice}" as text. Rename one.')
+    return names
+
+
+def split_frame(frame: Any, by: Any, columns: Any) -> dict[str, LabelledSample]:
+    """One vertex for each label of the column or index level `by`."""
+    if not isinstance(frame, pd.DataFrame):
+        raise InputError(f"frame is a {type(frame).__name__}. Pass a pandas DataFrame.")
+    places, known = column_places(frame, "frame"), FrameLabels(frame)
+    labels = label_names(by, None)
+    if not labels or labels[0] not in known:
+        raise InputError(
+            f'by="{by}" is no column or index level of frame, which has: {listing(known, 30)}.'
+        )
+    chosen = None if columns is None else as_names(columns)
+    for name in (name for name in chosen or () if name not in places or name in labels):
+        raise InputError(
+            f'columns: "{name}" is not among the columns of frame that can be compared: '
+            f"{listing((name for name in places if name not in labels), 30)}."
+        )
+    if (twice := repeated(chosen or ())) is not None:
+        raise InputError(f'columns names "{twice}" twice. Name it once.')
+    codes, groups = known[labels[0]].factorize(len(frame))
+    if (codes < 0).any():
+        raise InputError(
+            f'by="{by}" is missing in {(codes < 0).sum():,} row(s) of frame, first at index '
+            f"{frame.index[codes.argmin()]}. Fill it in, or drop those rows."
+        )
+    check_vertex_count(len(groups), f'frame grouped by "{by}"')
+    names, rows = vertex_names(groups, f'by="{by}"'), rows_by_code(codes, len(groups))
+    return {
+        names[code]: read_frame(frame.take(rows[code]), "frame", labels=labels, columns=chosen)
+        for code in natural_order(groups)
+    }

@@ -1,0 +1,175 @@
+"""Run one of the four tests on users' samples, and label what it finds."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from pymc_credal.adapters.arguments import check_choice, make_options
+from pymc_credal.adapters.samples.matching import (
+    Matched,
+    Sides,
+    label_names,
+    match_groups,
+    match_sides,
+)
+from pymc_credal.api.credal_set import as_sample, as_vertices
+from pymc_credal.backend.kernels import Kernel
+from pymc_credal.backend.options import Options
+from pymc_credal.backend.records import Variables
+from pymc_credal.backend.samples.full import Hypothesis, comparisons
+from pymc_credal.backend.samples.run import HullTest
+from pymc_credal.diagnostics.sample_witnesses import describe_samples
+from pymc_credal.errors import listing
+from pymc_credal.results.build import (
+    CORRECTIONS,
+    Findings,
+    Header,
+    finish,
+    finish_groups,
+    source_variables,
+    verdict_variables,
+)
+from pymc_credal.results.result import CredalResult
+
+METHODS = ("full", "split")
+NULLS = {
+    "specification": "the sample comes from some mixture of the set's vertices",
+    "inclusion": "every vertex of the inner set is a mixture of the outer set's",
+    "equality": "the two sets hold the same distributions",
+    "plausibility": "the two sets share at least one distribution",
+}
+
+
+@dataclass(frozen=True)
+class Question:
+    """A test's arguments, other than its data and `Options`."""
+
+    hypothesis: Hypothesis
+    method: str
+    by: str | None = None
+    unit: str | None = None
+    correction: str = "holm"
+    nan_policy: str = "raise"
+
+
+def compare(
+    hypothesis: Hypothesis, names: tuple[str, str], given: Mapping[str, Any]
+) -> CredalResult:
+    """`given` holds all of a public test's arguments; `names` are those of its two sides."""
+    settings = dict(given)
+    data = {name: settings.pop(name) for name in names}
+    question = Question(hypothesis, *(settings.pop(field.name) for field in fields(Question)[1:]))
+    options = make_options(**settings)
+    check_choice("method", question.method, METHODS)
+    check_choice("correction", question.correction, CORRECTIONS)
+    sides = read_sides(question, data)
+    settings = {
+        "kernel": _describe_kernel(options.kernel),
+        "standardize": int(options.standardize),
+        "nan_policy": question.nan_policy,
+    }
+    settings |= {"split_power": options.split_power} if question.method == "split" else {}
+    settings |= {"unit": str(question.unit)} if question.unit is not None else {}
+    null = within(NULLS[question.hypothesis], options)
+    header = Header(question.hypothesis, null, question.method, options, settings)
+    run = partial(_run, question, tuple(sides))
+    if question.by is None:
+        matched = match_sides(sides, unit=question.unit, nan_policy=question.nan_policy)
+        return finish(header, run(matched, options))
+    groups = match_groups(sides, by=question.by, unit=question.unit, nan_policy=question.nan_policy)
+    return finish_groups(header, run, groups, str(question.by), question.correction)
+
+
+def within(null: str, options: Options) -> str:
+    """End the sentence that states a null."""
+    return (
+        f"{null}, to within a distance of {options.tolerance:g}."
+        if options.tolerance
+        else f"{null}."
+    )
+
+
+def read_sides(question: Question, data: dict[str, Any]) -> Sides:
+    labels = label_names(question.by, question.unit)
+    return {
+        name: (as_sample if name == "sample" else as_vertices)(value, name, labels=labels)
+        for name, value in data.items()
+    }
+
+
+def hull_test(question: Question, matched: Matched, options: Options) -> HullTest:
+    pairs = comparisons(question.hypothesis, len(matched.left), len(matched.right))
+    samples = [*matched.left.values(), *matched.right.values()]
+    return HullTest(samples, pairs, question.method, options)
+
+
+def _run(
+    question: Question, arguments: tuple[str, ...], matched: Matched, options: Options
+) -> Findings:
+    test, n_left = hull_test(question, matched, options), len(matched.left)
+    variables = verdict_variables(test.verdict, options) | test.effect.interval(options.alpha)
+    vertices = zip(arguments, (matched.left, matched.right), strict=True)
+    variables |= source_variables({side: {k: len(s) for k, s in v.items()} for side, v in vertices})
+    described, focus = describe_samples(test, n_left, matched.columns)
+    variables |= described
+    variables |= _weights(question.hypothesis, test, matched, variables)
+
+    sources, rows = variables["source"][1], variables["observation"][1]
+    labels = np.asarray(rows if matched.rows[focus] is None else matched.rows[focus][rows])
+    labels = labels if labels.dtype.kind in "iu" else np.array([str(label) for label in labels])
+    variables["observation"] = ("observation",), labels
+    variables["observation_source"] = (), sources[focus]
+    features = test.resampler.embedding.embedder.features
+    variables["bandwidth"] = (), features.bandwidths[features.middle]
+
+    doubts = list(matched.warnings)
+    if unmixed := test.unmixed():
+        doubts.append(
+            f"Too few independent batches of draws or units in: {listing(sources[unmixed])}. The "
+            "p-value may be off. Run the chains for longer, check that they mix, or add units."
+        )
+    if sparse := test.sparse():
+        doubts.append(
+            f"Small vertices that vary in only a few rows: {listing(sources[sparse])}. They may "
+            "have missed a rare value, which makes p too small. Give them more rows."
+        )
+    return Findings(variables, test.verdict.notes, tuple(doubts), matched.n_omitted)
+
+
+def _weights(
+    hypothesis: Hypothesis, test: HullTest, matched: Matched, known: Variables
+) -> Variables:
+    n_left, verdict = len(matched.left), test.verdict
+    sources, sides = known["source"][1], known["source_side"][1]
+    # A vertex that is tested alone has a weight of 1 on its own side, which says nothing.
+    weights, intervals = np.abs(verdict.weights), known["weight_interval"][1]
+    if hypothesis == "equality":
+        np.fill_diagonal(weights, 0)
+        intervals[np.arange(len(weights)), np.arange(len(weights))] *= 0
+    tested, vertices = sources, sources
+    if hypothesis in ("specification", "inclusion"):
+        tested, vertices = np.array(list(matched.left)), np.array(list(matched.right))
+        weights, intervals, sides = weights[:, n_left:], intervals[:, n_left:], sides[n_left:]
+    variables: Variables = {"vertex": (("vertex",), vertices), "vertex_side": (("vertex",), sides)}
+    if hypothesis in ("specification", "plausibility"):
+        return variables | {
+            "weights": (("vertex",), weights[0]),
+            "weight_interval": (("vertex", "bound"), intervals[0]),
+        }
+    return variables | {
+        "tested_vertex": (("tested_vertex",), tested),
+        "vertex_p_value": (("tested_vertex",), verdict.vertex_p_values),
+        "weights": (("tested_vertex", "vertex"), weights),
+        "weight_interval": (("tested_vertex", "vertex", "bound"), intervals),
+    }
+
+
+def _describe_kernel(kernel: Kernel) -> str:
+    family = (
+        getattr(kernel.family, "__name__", "function") if callable(kernel.family) else kernel.family
+    )
+    given = {"bandwidth": kernel.bandwidth, "rank": kernel.rank}
+    return ", ".join([family, *(f"{k}={v}" for k, v in given.items() if v is not None)])

@@ -1,0 +1,176 @@
+"""Fit one model under a family of priors."""
+
+import inspect
+import logging
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from pymc_credal.adapters.samples.matching import check_vertex_count
+from pymc_credal.adapters.samples.vertices import vertex_names
+from pymc_credal.errors import InputError, warn
+
+_RESERVED = ("model", "return_inferencedata")
+
+
+def fit_priors(
+    build_model: Callable[..., Any],
+    priors: Mapping[str, Mapping[str, Any]],
+    *,
+    random_seed: int | np.random.Generator | None = None,
+    progressbar: bool = True,
+    **sample_kwargs: Any,
+) -> dict[str, Any]:
+    """Fit a model once for each prior, ready for `check_model` and `CredalSet.from_draws`.
+
+    Parameters
+    ----------
+    build_model : callable
+        Returns a new `pymc.Model` with observed data, given one prior's keyword arguments.
+    priors : dict of dict
+        The keyword arguments of `build_model`, by the prior's name.
+    random_seed : int or Generator, optional
+        Each fit gets seeds of its own, derived from this one.
+    progressbar : bool
+        Whether to show one bar over all the fits.
+    **sample_kwargs
+        Passed to `pymc.sample`.
+
+    Returns
+    -------
+    dict
+        The fits by name, each with the groups ``posterior``, ``posterior_predictive``,
+        ``log_likelihood``, ``log_prior``, ``prior`` and ``prior_predictive``.
+
+    Examples
+    --------
+    >>> import pymc as pm, pymc_credal as pc
+    >>> def build_model(sd):
+    ...     with pm.Model() as model:
+    ...         pm.Normal("y", pm.Normal("mu", 0, sd), 1, observed=[1.2, 0.4, 2.1, 1.5, 0.9])
+    ...     return model
+    >>> priors = {"wide": {"sd": 10}, "tight": {"sd": 0.1}}
+    >>> fits = pc.fit_priors(
+    ...     build_model, priors, draws=100, tune=100, cores=1, random_seed=1, progressbar=False
+    ... )
+    >>> pc.CredalSet.from_draws(fits).expectation().upper_vertex.item()
+    'wide'
+    """
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+
+    for name in (name for name in _RESERVED if name in sample_kwargs):
+        raise InputError(f"{name}= is set by fit_priors itself. Leave it out.")
+    try:
+        rng = np.random.default_rng(random_seed)
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"random_seed={random_seed!r} must be an integer from 0, a Generator or None."
+        ) from error
+    models = _build_all(build_model, priors)
+    seeds = rng.choice(2**30, size=(len(models), 3), replace=False).tolist()
+    label = TextColumn("Fitting {task.description}", markup=False)
+    columns = (label, BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
+    fits = {}
+    # No refreshing thread: PyMC may fork its workers, and one could inherit a held lock.
+    progress = Progress(
+        *columns, console=Console(stderr=True), auto_refresh=False, disable=not progressbar
+    )
+    with progress, _quiet_sampling():
+        task = progress.add_task("", total=len(models))
+        for (name, model), own_seeds in zip(models.items(), seeds, strict=True):
+            progress.update(task, description=name, refresh=True)
+            try:
+                fits[name] = _fit(model, own_seeds, sample_kwargs)
+            except Exception as error:
+                error.add_note(f'Raised while fitting the prior "{name}".')
+                raise
+            progress.advance(task)
+    return fits
+
+
+@contextmanager
+def _quiet_sampling() -> Iterator[None]:
+    """Hide PyMC's running commentary. Its convergence warnings use another logger."""
+    logger = logging.getLogger("pymc.sampling")
+    level = logger.level
+    logger.setLevel(max(logger.getEffectiveLevel(), logging.WARNING))
+    try:
+        yield
+    finally:
+        logger.setLevel(level)
+
+
+def _build_all(build_model: Any, priors: Any) -> dict[str, Any]:
+    if not callable(build_model) or hasattr(build_model, "free_RVs"):
+        raise InputError(
+            f"build_model is a {type(build_model).__name__}. Pass a function that takes a "
+            "prior's settings and returns a pm.Model."
+        )
+    if not isinstance(priors, Mapping) or not all(isinstance(p, Mapping) for p in priors.values()):
+        raise InputError(
+            'priors must map names to arguments of build_model, as in {"wide": {"sd": 10}}.'
+        )
+    check_vertex_count(len(priors), "priors")
+    import pymc as pm
+
+    models: dict[str, Any] = {}
+    for name, settings in zip(vertex_names(priors, "priors"), priors.values(), strict=True):
+        try:
+            inspect.signature(build_model).bind(**settings)
+        except TypeError as error:
+            raise InputError(
+                f'priors["{name}"] does not fit the arguments of build_model: {error}.'
+            ) from error
+        try:
+            model = build_model(**settings)
+        except Exception as error:
+            error.add_note(f'Raised while building the prior "{name}".')
+            raise
+        if not isinstance(model, pm.Model):
+            raise InputError(
+                f'build_model returned a {type(model).__name__} for "{name}". Return the pm.Model.'
+            )
+        if any(model is other for other in models.values()):
+            raise InputError(
+                "build_model returned the same model twice, so all fits would have the last "
+                "prior. Build a new pm.Model in each call."
+            )
+        if not model.free_RVs or not model.observed_RVs:
+            raise InputError(
+                f'The model for "{name}" needs free and observed variables. Give it priors, and '
+                "data through observed=."
+            )
+        models[name] = model
+    return models
+
+
+def _fit(model: Any, seeds: list[int], sample_kwargs: Mapping[str, Any]) -> Any:
+    import pymc as pm
+
+    with model:
+        fit = pm.sample(random_seed=seeds[0], progressbar=False, **sample_kwargs)
+        pm.sample_posterior_predictive(
+            fit, random_seed=seeds[1], extend_inferencedata=True, progressbar=False
+        )
+        if "log_likelihood" not in fit:
+            pm.stats.compute_log_likelihood(fit, progressbar=False)
+        if "log_prior" not in fit:
+            pm.stats.compute_log_prior(fit, progressbar=False)
+        try:
+            prior = pm.sample_prior_predictive(fit["posterior"].sizes["draw"], random_seed=seeds[2])
+        except NotImplementedError as error:
+            warn(f"A fit has no prior groups, as its prior cannot be sampled: {error}")
+        else:
+            _add_groups(fit, prior)
+    return fit
+
+
+def _add_groups(fit: Any, other: Any) -> None:
+    """Add the groups that `fit` lacks: the one step that differs between PyMC 5 and 6."""
+    if hasattr(fit, "extend"):
+        fit.extend(other)
+    else:
+        fit.update({name: node for name, node in other.children.items() if name not in fit})

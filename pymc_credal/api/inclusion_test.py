@@ -1,0 +1,49 @@
+"""The inclusion test of Chau et al. (2025)."""
+
+from typing import Any, Literal
+
+from pymc_credal.adapters.arguments import KernelLike, Seed
+from pymc_credal.api._compare import compare
+from pymc_credal.results.result import CredalResult
+
+
+def inclusion_test(
+    inner: Any,
+    outer: Any,
+    *,
+    method: Literal["full", "split"] = "full",
+    alpha: float = 0.05,
+    n_resamples: int = 999,
+    kernel: KernelLike = "gaussian",
+    standardize: bool = True,
+    tolerance: float = 0.0,
+    split_power: float = 2 / 3,
+    by: str | None = None,
+    correction: Literal["holm", "fdr"] = "holm",
+    unit: str | None = None,
+    nan_policy: Literal["raise", "omit"] = "raise",
+    random_seed: Seed = None,
+    progressbar: bool = True,
+) -> CredalResult:
+    """Test whether one credal set lies inside another.
+
+    The options are those of `specification_test`.
+
+    Parameters
+    ----------
+    inner, outer : CredalSet, or a dict or list of samples
+
+    Returns
+    -------
+    CredalResult
+        ``dataset["vertex_p_value"]`` says which inner vertices lie outside.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> a, b, c = np.random.default_rng(0).normal([[-2], [0], [2]], 1, (3, 200))
+    >>> result = inclusion_test({"a": a, "c": c}, {"a": a, "b": b}, random_seed=1)
+    >>> result.dataset["vertex_p_value"].to_series().to_dict()
+    {'a': 1.0, 'c': 0.001}
+    """
+    return compare("inclusion", ("inner", "outer"), locals())

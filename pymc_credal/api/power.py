@@ -1,0 +1,146 @@
+"""How often a test would reject a given alternative."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any, Literal
+
+import numpy as np
+import xarray as xr
+from scipy.special import betaincinv
+
+from pymc_credal import limits
+from pymc_credal.adapters.arguments import KernelLike, Seed, check_choice, check_count, make_options
+from pymc_credal.adapters.samples.matching import Sides, match_sides
+from pymc_credal.api._compare import METHODS, Question, hull_test
+from pymc_credal.api.credal_set import as_sample, as_vertices
+from pymc_credal.backend import parallel
+from pymc_credal.backend.options import Options
+from pymc_credal.backend.records import Sample
+from pymc_credal.errors import InputError, warn
+
+BATCH = 10  # simulations in one task
+
+
+def power(
+    credal_set: Any,
+    alternative: Any | Callable[[int, np.random.Generator], Any],
+    *,
+    sizes: int | Sequence[int] = (20, 50, 100, 200),
+    n_simulations: int = 200,
+    method: Literal["full", "split"] = "full",
+    alpha: float = 0.05,
+    n_resamples: int = 999,
+    kernel: KernelLike = "gaussian",
+    standardize: bool = True,
+    tolerance: float = 0.0,
+    random_seed: Seed = None,
+    progressbar: bool = True,
+) -> xr.DataArray:
+    """Estimate how often `specification_test` rejects samples from an alternative.
+
+    The set's samples are held fixed, as they are in the test that you would run.
+
+    Parameters
+    ----------
+    credal_set : CredalSet, or a dict or list of samples
+    alternative : sample or callable
+        A large sample, whose rows are drawn with replacement, or a function ``f(size, rng)``
+        that returns a sample.
+    sizes : int or sequence of int
+        The sample sizes to try.
+    n_simulations : int
+        The number of samples at each size.
+    method, alpha, n_resamples, kernel, standardize, tolerance, random_seed, progressbar
+        As in `specification_test`.
+
+    Returns
+    -------
+    xarray.DataArray
+        The rejection rate by ``sample_size``. The coordinates ``lower`` and ``upper`` bound its
+        95% Clopper-Pearson interval.
+
+    Examples
+    --------
+    >>> models = np.random.default_rng(0).normal([[-1], [1]], 1, (2, 300))
+    >>> far = lambda size, rng: rng.normal(4, 1, size)
+    >>> power(list(models), far, sizes=30, n_simulations=10, random_seed=1).values
+    array([1.])
+    """
+    options = make_options(
+        alpha=alpha,
+        n_resamples=n_resamples,
+        kernel=kernel,
+        standardize=standardize,
+        tolerance=tolerance,
+        random_seed=random_seed,
+        progressbar=progressbar,
+    )
+    check_choice("method", method, METHODS)
+    check_count("n_simulations", n_simulations, 1)
+    chosen = list(dict.fromkeys(np.ravel(np.asarray(sizes, dtype=object))))
+    for size in chosen or [None]:
+        check_count("sizes", size, limits.MIN_POINTS)
+    limits.check_limit(max(chosen), limits.MAX_ROWS, "sizes", "Try smaller samples.")
+    vertices = as_vertices(credal_set, "credal_set")
+    if not callable(alternative):
+        (sample,) = _sides(alternative, vertices)["alternative"].values()
+        if sample.weights is not None:
+            raise InputError(
+                "alternative is a weighted sample. Pass a function that draws from it."
+            )
+        match_sides(_sides(alternative, vertices))
+        if 2 * max(chosen) > len(sample):
+            warn(
+                f"alternative has only {len(sample):,} rows, so at a size of {max(chosen):,} its "
+                "own noise counts as a difference, and the power is overstated. Pass more rows, or "
+                "a function that draws them."
+            )
+
+    simulate = partial(
+        _count_rejections, Question("specification", method), vertices, alternative, options
+    )
+    starts = range(0, n_simulations, BATCH)
+    tasks = [(int(n), range(i, min(i + BATCH, n_simulations))) for n in chosen for i in starts]
+    counts = parallel.map_tests(simulate, tasks, options.label("Simulating"))
+    hits = np.reshape(counts, (len(chosen), -1)).sum(axis=1)
+    misses = n_simulations - hits
+    lower = np.where(hits, betaincinv(np.maximum(hits, 1), misses + 1, 0.025), 0)
+    upper = np.where(misses, betaincinv(hits + 1, np.maximum(misses, 1), 0.975), 1)
+    dim = "sample_size"
+    coords = {dim: np.array(chosen, int), "lower": (dim, lower), "upper": (dim, upper)}
+    attrs = {
+        "alpha": alpha,
+        "method": method,
+        "n_simulations": n_simulations,
+        "random_seed": options.seed,
+    }
+    return xr.DataArray(hits / n_simulations, coords, dim, "power", attrs)
+
+
+def _sides(sample: Any, vertices: Any) -> Sides:
+    return {"alternative": as_sample(sample, "alternative"), "credal_set": vertices}
+
+
+def _count_rejections(
+    question: Question, vertices: Any, alternative: Any, options: Options, task: tuple[int, range]
+) -> int:
+    size, count = task[0], 0
+    fixed = None if callable(alternative) else match_sides(_sides(alternative, vertices))
+    for index in task[1]:
+        rng = options.rng(f"power {size}", index)
+        matched = fixed or match_sides(_sides(alternative(size, rng), vertices))
+        (sample,) = matched.left.values()
+        if fixed:
+            sample = Sample(
+                parallel.load_rows([sample.values], [rng.integers(len(sample), size=size)])[0]
+            )
+        elif len(sample) != size:
+            raise InputError(
+                f"alternative returned {len(sample):,} rows when asked for {size:,}. It is called "
+                "as alternative(size, rng), and must return that many."
+            )
+        own = replace(options, seed=int(rng.integers(2**31)), progressbar=False)
+        test = hull_test(question, replace(matched, left={"alternative": sample}), own)
+        count += test.verdict.p_value <= options.alpha
+    return count

@@ -1,0 +1,179 @@
+"""Is the truth in each case's set? Bet against it, and turn the winnings into a p-value.
+
+For positive bets b(case, class) fixed before the labels that they are scored on, the product of
+b(label) / max over members of E b has mean at most 1 under the null, at any sample size.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import numpy as np
+from scipy.special import logsumexp, ndtr
+
+from pymc_credal.backend.contexts import Context
+from pymc_credal.backend.forecasts.constant import contexts_of
+from pymc_credal.backend.forecasts.views import N_BINS, Ensemble, basis_of, cells_of
+from pymc_credal.backend.models import scores
+from pymc_credal.backend.models.check import FITTED
+from pymc_credal.backend.models.tiles import Piece, Sweep, Tile, Tiling
+from pymc_credal.backend.options import Options
+from pymc_credal.backend.records import Array, Covariate, Forecasts, Predictive, Verdict
+from pymc_credal.backend.stacking import stacking_weights
+from pymc_credal.errors import SolverError
+from pymc_credal.progress import track
+
+FIXED_STAKES = (-0.5, -0.25, -0.1, 0.1, 0.25, 0.5)
+LEARNED_STAKES = (0.25, 0.5, 1.0)
+MIN_P_VALUE = 1e-300
+#: For regression, the class of each score code, and the normal score of each class.
+CLASS_OF_CODE = np.clip((np.arange(scores.N_CODES) - 4) // 4, 0, 13)
+CLASS_SCORES = np.bincount(CLASS_OF_CODE, scores.SCORES) / np.bincount(CLASS_OF_CODE)
+
+#: Gives log bets (case, class) for all cases, having seen the labels of the masked cases only.
+Learner = Callable[[Array], Array]
+
+
+def bet_on_classes(data: Forecasts, options: Options) -> Verdict:
+    n_members = data.probabilities.shape[1]
+    mean = Ensemble(data.probabilities).mixture(np.full(n_members, 1 / n_members))
+    logs, cells = np.log(np.maximum(mean, 1e-6)), cells_of(mean)
+    learners: list[tuple[str, Learner]] = [
+        (name, partial(_learn_cells, codes, mean, data.labels))
+        for name, codes in [
+            ("class", cells // (2 * N_BINS)),
+            ("confidence", cells % (2 * N_BINS) // 2),
+            ("probability by class", cells // (2 * N_BINS) * 8 + cells % N_BINS // 4),
+        ]
+    ]
+    for context in contexts_of(data.covariates, options):
+        learners += [
+            (f"class by {context.name}", partial(_learn_classes, context, mean, data.labels)),
+            (
+                f"sharpness by {context.name}",
+                partial(_learn_slope, context, logs, mean, data.labels),
+            ),
+        ]
+    return _play(data, [("sharpness", logs)], learners, options)
+
+
+def bet_on_scores(data: Forecasts, options: Options) -> Verdict:
+    """Bet on regression forecasts that `discretise` has made."""
+    edges = np.r_[-np.inf, (CLASS_SCORES[1:] + CLASS_SCORES[:-1]) / 2, np.inf]
+    # The bets may not depend on which value is the observed one, so they ignore the members.
+    base = np.broadcast_to(np.diff(ndtr(edges)), data.probabilities[:, 0].shape)
+    location = np.broadcast_to(CLASS_SCORES, base.shape)
+    fixed = [("location", location), ("spread", np.square(location) / 2)]
+    classes = np.broadcast_to(np.arange(base.shape[1]), base.shape)
+    learners: list[tuple[str, Learner]] = [
+        ("shape", partial(_learn_cells, classes, base, data.labels))
+    ]
+    for context in contexts_of(data.covariates, options):
+        learners += [
+            (f"{kind} by {context.name}", partial(_learn_slope, context, values, base, data.labels))
+            for kind, (_, values) in zip(("mean", "spread"), fixed, strict=True)
+        ]
+    return _play(data, fixed, learners, options)
+
+
+def discretise(data: Predictive, options: Options) -> Forecasts:
+    """Turn draws into chances of ranges of the pooled normal score.
+
+    Each member's chances count the observed value as one more draw. That keeps the mean of a bet
+    at most 1 however few the draws are, as in conformal prediction.
+    """
+    tiling = Tiling.of(data, options)
+    parts = Sweep(data, tiling, options, partial(_discretise, tiling)).collect("Ranking")
+    chances, labels, fitted = (np.concatenate(column) for column in zip(*parts, strict=True))
+    return Forecasts(chances, labels, (Covariate(FITTED, fitted), *data.covariates))
+
+
+def _discretise(tiling: Tiling, tile: Tile) -> Piece:
+    values = tile.values[0]
+    classes = CLASS_OF_CODE[scores.Ranker(values).among(slice(1, values.shape[1]))]
+    cells = classes + len(CLASS_SCORES) * np.arange(len(values))[:, None]
+    counts = [
+        np.bincount(
+            np.r_[cells[:, 0], cells[:, draws].ravel()], minlength=len(values) * len(CLASS_SCORES)
+        )
+        for draws in tiling.columns
+    ]
+    table = np.stack([count.reshape(len(values), -1) for count in counts], axis=1)
+    fitted = np.quantile(values, [0.25, 0.5, 0.75], axis=1).mean(axis=0)
+    return 0, [(table / table.sum(axis=2, keepdims=True), classes[:, 0], fitted)]
+
+
+def _play(
+    data: Forecasts,
+    fixed: Sequence[tuple[str, Array]],
+    learners: Sequence[tuple[str, Learner]],
+    options: Options,
+) -> Verdict:
+    ensemble, cases = Ensemble(data.probabilities), np.arange(len(data.labels))
+    slack = np.finfo(data.probabilities.dtype).eps * 4  # so that rounding never wins a bet
+
+    def winnings(log_bets: Array) -> Array:
+        log_bets = log_bets - log_bets.max(axis=1, keepdims=True)
+        price = ensemble.expect(np.exp(log_bets)).max(axis=1)
+        gains: Array = log_bets[cases, data.labels] - np.log(price) - slack
+        return gains
+
+    logs: dict[str, list[float]] = {}
+    for name, log_bets in fixed:
+        logs[name] = [winnings(stake * log_bets).sum() for stake in FIXED_STAKES]
+    first = options.rng("halves").permutation(len(cases)) < len(cases) / 2
+    for name, learn in track(learners, len(learners), options.label("Betting")):
+        # Each half is scored with what the other taught. The two are averaged, never multiplied.
+        log_bets = np.clip(np.where(first[:, None], learn(~first), learn(first)), -4, 4)
+        for stake in LEARNED_STAKES:
+            gains = winnings(stake * log_bets)
+            logs.setdefault(name, []).extend([gains[first].sum(), gains[~first].sum()])
+
+    by_view = np.array([logsumexp(values) - np.log(len(values)) for values in logs.values()])
+    if not np.isfinite(by_view).all():
+        raise SolverError("An e-value is NaN or inf, so there is no p-value.")
+    priors = np.array([2.0 if name in dict(fixed) else 1.0 for name in logs])
+    weighted = by_view + np.log(priors / priors.sum())
+    log_e = float(logsumexp(weighted))
+    return Verdict(
+        p_value=max(float(np.exp(-max(log_e, 0))), MIN_P_VALUE),
+        statistic=log_e,
+        null=np.zeros(0),
+        min_p_value=MIN_P_VALUE,
+        views=tuple(logs),
+        view_p_values=np.maximum(np.exp(-np.maximum(weighted, 0)), MIN_P_VALUE),
+        view_statistics=by_view,
+        weights=stacking_weights(ensemble.of_class(data.labels)),
+        vertex_p_values=np.zeros(0),
+    )
+
+
+def _shrunk(excess: Array, variance: Array) -> Array:
+    # A Newton step, shrunk to nothing where the excess is within one standard error.
+    step: Array = excess / (variance + 2) * np.maximum(1 - variance / (excess**2 + 1e-12), 0)
+    return step
+
+
+def _learn_cells(cells: Array, mean: Array, labels: Array, seen: Array) -> Array:
+    size = cells.max() + 1
+    expected = np.bincount(cells[seen].ravel(), mean[seen].ravel(), size)
+    observed = np.bincount(cells[seen, labels[seen]], minlength=size)
+    variance = np.bincount(cells[seen].ravel(), (mean[seen] * (1 - mean[seen])).ravel(), size)
+    # Pooling the two variances keeps the step modest for a class that was given no chance.
+    bets: Array = _shrunk(observed - expected, variance + np.abs(observed - expected) / 4)[cells]
+    return bets
+
+
+def _learn_classes(context: Context, mean: Array, labels: Array, seen: Array) -> Array:
+    basis, residuals = basis_of(context), -mean[seen]
+    residuals[np.arange(len(residuals)), labels[seen]] += 1
+    variance = np.square(basis[seen]).T @ (mean[seen] * (1 - mean[seen]))
+    bets: Array = basis @ _shrunk(basis[seen].T @ residuals, variance)
+    return bets
+
+
+def _learn_slope(context: Context, values: Array, mean: Array, labels: Array, seen: Array) -> Array:
+    basis, centred = basis_of(context), values - (mean * values).sum(axis=1, keepdims=True)
+    variance = np.square(basis[seen]).T @ (mean * np.square(centred)).sum(axis=1)[seen]
+    slopes = basis @ _shrunk(basis[seen].T @ centred[seen, labels[seen]], variance)
+    bets: Array = slopes[:, None] * centred
+    return bets

@@ -1,0 +1,127 @@
+"""Is some fixed mixture calibrated? Test promising mixtures one by one; the largest p stands.
+
+Each mixture's test is exact, since labels are redrawn from its own prediction. The search over
+mixtures is not convex, so it starts from several places.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from pymc_credal import limits
+from pymc_credal.backend import pvalues
+from pymc_credal.backend.alignment import align
+from pymc_credal.backend.contexts import Context, contexts
+from pymc_credal.backend.forecasts.views import N_BINS, Ensemble, ErrorFeatures
+from pymc_credal.backend.models import check
+from pymc_credal.backend.models.check import MAX_ALONE, Scored
+from pymc_credal.backend.options import Options
+from pymc_credal.backend.records import Array, Covariate, Forecasts, Verdict
+from pymc_credal.backend.stacking import stacking_weights
+from pymc_credal.backend.views import SUM
+from pymc_credal.progress import track
+
+N_STEPS = 4
+
+
+def contexts_of(covariates: Sequence[Covariate], options: Options) -> list[Context]:
+    rng = options.rng("contexts")
+    return [context for covariate in covariates for context in contexts(covariate, rng)]
+
+
+def best_of(candidates: Iterable[Verdict], n_members: int, options: Options) -> Verdict:
+    """The largest p-value, with the weights of the first mixture that passes."""
+    total = min(n_members, MAX_ALONE) + 2
+    tests = list(track(candidates, total, options.label("Testing mixtures")))
+    decisive = max(tests, key=lambda test: test.p_value)
+    passing = next((test for test in tests if test.p_value > options.alpha), decisive)
+    alone = np.full(n_members, np.nan)
+    for test in tests:
+        if test.weights.max() == 1:
+            alone[test.weights.argmax()] = test.p_value
+    return replace(decisive, weights=passing.weights, vertex_p_values=alone)
+
+
+def classifier_candidates(data: Forecasts, options: Options) -> Iterator[Verdict]:
+    """Tests of the likeliest mixture, of each member, and of the best that a search finds."""
+    ensemble, given = Ensemble(data.probabilities), contexts_of(data.covariates, options)
+    n_cases, n_members, n_classes = data.probabilities.shape
+    width = 8 * N_BINS + 3 * sum(one.detail.shape[1] + 1 for one in given)
+    limits.check_memory(
+        8 * n_classes * (options.n_resamples * width + 8 * n_cases),
+        f"Testing {n_cases:,} cases of {n_classes:,} classes",
+        'Lower n_resamples, merge rare classes, or use weights="adaptive".',
+    )
+
+    def test(weights: Array) -> Verdict:
+        features = ErrorFeatures(ensemble.mixture(weights), given)
+        statistics = _statistics(features, data.labels)
+        noise = features.replicates(options.n_resamples, options.rng("labels")) - features.expected
+        evidence = pvalues.to_evidence(
+            statistics, features.views.sizes(noise), features.views.resolution
+        )
+        evidence += np.log(np.r_[features.priors, 1])[:, None]
+        return pvalues.combine(
+            [*features.views.names, SUM], statistics, evidence, weights, np.ones(0)
+        )
+
+    likeliest = stacking_weights(ensemble.of_class(data.labels))
+    yield test(likeliest)
+    if n_members == 1:
+        return
+    members = (ErrorFeatures(ensemble.member(member), given) for member in range(n_members))
+    order = np.argsort(
+        [_statistics(features, data.labels)[-1] for features in members], kind="stable"
+    )
+    for member in order[:MAX_ALONE]:
+        yield test(np.eye(1, n_members, member)[0])
+    starts = [likeliest, np.full(n_members, 1 / n_members), np.eye(1, n_members, order[0])[0]]
+    visited = [step for start in starts for step in _descend(ensemble, data.labels, given, start)]
+    yield test(min(visited, key=lambda step: step[0])[1])
+
+
+def regression_candidates(scored: Scored, name: str, options: Options) -> Iterator[Verdict]:
+    """Check each promising mixture as one model, so that its own fitted value is the context."""
+    data, views = scored.data, scored.design.views
+    n_members, n_draws = len(data.draws), min(scored.summer.tiling.n_draws)
+    joint = views.joint(scored.observed), views.joint(scored.models)
+    nearest = np.argsort(np.square(joint[1] - joint[0]).sum(axis=1), kind="stable")[:MAX_ALONE]
+    limits.check_memory(24 * n_draws * len(data.observed), "Mixing the draws", "Pass fewer draws.")
+
+    def test(weights: Array) -> Verdict:
+        mixed = data.draws[int(weights.argmax())]
+        if weights.max() < 1:
+            mixed = np.empty((n_draws, *data.observed.shape))
+            members = options.rng("mixing").choice(n_members, mixed.shape, p=weights)
+            for member in np.flatnonzero(weights):
+                draws = data.draws[member]
+                thinned = draws[np.arange(n_draws) * len(draws) // n_draws]
+                np.copyto(mixed, np.asarray(thinned), where=members == member)
+        alone = check.score(replace(data, draws=(mixed,)), [name], options)
+        return replace(check.check(alone), weights=weights)
+
+    yield test(align(*joint).right)
+    if n_members > 1:
+        yield from (test(np.eye(1, n_members, member)[0]) for member in nearest)
+        yield test(np.full(n_members, 1 / n_members))
+
+
+def _statistics(features: ErrorFeatures, labels: Array) -> Array:
+    return features.views.sizes((features.of_labels(labels) - features.expected)[None])[:, 0]
+
+
+def _descend(
+    ensemble: Ensemble, labels: Array, given: Sequence[Context], weights: Array
+) -> Iterator[tuple[float, Array]]:
+    # With the context held still the alignment is convex; then the context follows the weights.
+    for step in range(N_STEPS):
+        features = ErrorFeatures(ensemble.mixture(weights), given)
+        yield float(_statistics(features, labels)[-1]), weights
+        if step < N_STEPS - 1:
+            members = np.stack(
+                [features.of_chances(ensemble.member(j)) for j in range(len(weights))]
+            )
+            observed = features.of_labels(labels)[None]
+            aligned = align(features.views.joint(observed), features.views.joint(members)).right
+            weights = aligned if step == 0 else (weights + aligned) / 2

@@ -1,0 +1,200 @@
+"""Replicates of the error in the gap between two mixtures of samples."""
+
+import numpy as np
+from scipy.linalg.blas import saxpy
+
+from pymc_credal.backend import parallel
+from pymc_credal.backend.options import Options
+from pymc_credal.backend.records import Array
+from pymc_credal.backend.samples.blocks import is_plain
+from pymc_credal.backend.samples.embedding import Embedded, Embedding
+from pymc_credal.backend.samples.features import distinct_rows
+
+FEW_ROWS = 50
+THIN_BLOCKS = 20  # a variance that rests on fewer blocks, as with a rare value, is not trusted
+MAX_POOL = 2**17
+
+
+class Resampler:
+    """Draws each sample's noise once, so that all comparisons see the same replicates."""
+
+    def __init__(self, embedding: Embedding, options: Options) -> None:
+        self.embedding, self.options = embedding, options
+        self.samples = embedding.samples
+        self.exact = all(one.layout.n_swappable for one in self.samples)
+        keyed = [one.keys for one in self.samples if one.keys is not None]
+        if keyed:
+            keys, shared = np.unique(np.vstack(keyed), axis=0, return_inverse=True)
+            self._shared_signs = self._signs(options.rng("shared signs"), len(keys))
+            ends = np.cumsum(list(map(len, keyed)))
+            indices = [i for i, one in enumerate(self.samples) if one.keys is not None]
+            self._shared = dict(zip(indices, np.split(shared.ravel(), ends[:-1]), strict=True))
+        self.thin = np.array([is_thin(one) for one in self.samples])
+        # How much each mean varies. A thin sample may hide its variance, so it borrows some.
+        own = np.array([np.square(embedding.views.joint(o.errors)).sum() for o in self.samples])
+        sizes = np.array([len(one.sample) for one in self.samples])
+        plain = [is_plain(one.sample) for one in self.samples]
+        borrowed = self.thin * np.mean(own * sizes * plain) / sizes
+        self.variances: Array = np.maximum(own, borrowed) + 1e-30
+        self._cache: dict[int, Array] = {}
+        self._room = max(2**28 // (4 * options.n_resamples * embedding.means.shape[1]), 2)
+
+    def _signs(self, rng: np.random.Generator, n_blocks: int) -> Array:
+        packed = rng.integers(
+            256, size=(self.options.n_resamples, -(-n_blocks // 8)), dtype=np.uint8
+        )
+        signs = np.unpackbits(packed, axis=1, count=n_blocks).view(np.int8)
+        return (2 * signs - 1).astype(np.float32)
+
+    def signs(self, index: int) -> Array:
+        """One sample's (replicate, block) signs."""
+        one = self.samples[index]
+        if one.keys is None:
+            return self._signs(self.options.rng("signs", index), len(one.errors))
+        return self._shared_signs[:, self._shared[index]]
+
+    def flipped(self, index: int) -> Array:
+        """The error of one sample's mean, (replicate, feature), by flipping its blocks' signs."""
+        noise = self._cache.get(index)
+        if noise is None:
+            noise = self.signs(index) @ self.samples[index].errors
+            if len(self._cache) < self._room:
+                self._cache[index] = noise
+        return noise
+
+    def flipped_part(self, index: int, replicates: slice, features: slice) -> Array:
+        """Part of `flipped`, at a part of its cost."""
+        if index in self._cache:
+            return self._cache[index][replicates, features]
+        part: Array = self.signs(index)[replicates] @ self.samples[index].errors[:, features]
+        return part
+
+    def rough(self, signed: Array) -> Array:
+        """Enough sign-flip replicates of a gap's error to give standard errors."""
+        first = slice(200), slice(None)
+        parts = (
+            np.float32(signed[i]) * self.flipped_part(i, *first)
+            for i in np.flatnonzero(signed).tolist()
+        )
+        return sum(parts, np.zeros((1, 1), np.float32))
+
+    def gap_error(self, signed: Array) -> tuple[Array, float]:
+        """The error of the gap with these (sample,) weights, and its degrees of freedom.
+
+        Weights are positive on the left and negative on the right.
+        """
+        if self.exact:
+            return self._permuted(), np.inf
+        noise = np.zeros((self.options.n_resamples, self.embedding.means.shape[1]), np.float32)
+        variances: list[float] = []
+        counts: list[float] = []
+        for index in np.flatnonzero(signed).tolist():
+            one = self.samples[index]
+            if abs(signed[index]) > 1 - 1e-9 and self.thin[index]:
+                part = self._redrawn(index, signed)
+                counts.append(np.inf)
+            else:
+                part = self.flipped(index)
+                counts.append(freedom(one))
+            saxpy(part.ravel(), noise.ravel(), a=signed[index])  # in place
+            variances.append(signed[index] ** 2 * float(np.vdot(one.errors, one.errors)) + 1e-30)
+        shares = np.array(variances) / np.sum(variances)
+        keyed = np.array([self.samples[i].keys is not None for i in np.flatnonzero(signed)])
+        # Welch's formula. Samples that may share signs count as one.
+        terms = np.square(shares) / counts
+        if keyed.any() and self._share_signs(np.flatnonzero(signed)[keyed]):
+            terms[keyed] = shares[keyed].sum() * shares[keyed] / np.array(counts)[keyed]
+        return noise, 1 / max(float(terms.sum()), 1e-12)
+
+    def _share_signs(self, indices: Array) -> bool:
+        used = np.concatenate([self._shared[index] for index in indices])
+        return len(np.unique(used)) < len(used)
+
+    def _permuted(self) -> Array:
+        first, second = self.samples
+        sizes = np.array([len(first.sample), len(second.sample)])
+        # Sums of the swappable blocks, centred on the pooled mean to spare float32's digits.
+        pooled = sizes @ self.embedding.means / sizes.sum()
+        sums, counts = [], []
+        for one, size in zip(self.samples, sizes, strict=True):
+            count = one.layout.n_swappable
+            block_size = np.count_nonzero(one.layout.labels == 0)
+            sums.append(size * one.deviations[:count] + block_size * (one.mean - pooled))
+            counts.append(count)
+        sides = np.repeat(np.array([1 / sizes[0], -1 / sizes[1]], np.float32), counts)
+        stacked = np.vstack(sums)
+        held = first.mean - second.mean - sides @ stacked
+        shuffled = np.tile(sides, (self.options.n_resamples, 1))
+        self.options.rng("permutations").permuted(shuffled, axis=1, out=shuffled)
+        noise: Array = shuffled @ stacked.astype(np.float32) + held.astype(np.float32)
+        return noise
+
+    def _redrawn(self, index: int, signed: Array) -> Array:
+        # Alone on its side, this sample has the same law as the other side's mixture. So both,
+        # pooled by effective size, stand in for the rare values that it has not seen.
+        rng = self.options.rng("redraws", index)
+        size = len(self.samples[index].sample)
+        others = np.flatnonzero(signed * signed[index] < 0)
+        weights = np.abs(signed[others])
+        effective = 1 / np.sum(weights**2 / [len(self.samples[i].sample) for i in others])
+        shares = np.r_[size, effective * weights] / (size + effective)
+        pool = [self.samples[i] for i in (index, *others)]
+        rows, chances = _distinct_pool(pool, [one.pilot for one in pool], shares)
+        if 2 * len(rows) < sum(len(one.pilot) for one in pool):
+            # Repeated values are cheap, so look further for rare ones.
+            depth = min(max(32 * size, 2048), MAX_POOL, 2**24 // rows.shape[1])
+            deeper = [
+                rng.choice(len(o.sample), min(depth, len(o.sample)), replace=False) for o in pool
+            ]
+            rows, chances = _distinct_pool(pool, deeper, shares)
+        if len(rows) > 2048:
+            kept, counts = np.unique(rng.choice(len(rows), 2048, p=chances), return_counts=True)
+            rows, chances = rows[kept], counts / counts.sum()
+        features = self.embedding.embedder.of_rows(rows)
+        centred = ((features - chances @ features) / size).astype(np.float32)
+        noise: Array = _multinomial(rng, size, chances, self.options.n_resamples) @ centred
+        return noise
+
+
+def is_thin(one: Embedded) -> bool:
+    """Whether independent rows are too few, or too alike, to show their own variance."""
+    return is_plain(one.sample) and (
+        len(one.sample) < FEW_ROWS or effective_blocks(one) < THIN_BLOCKS
+    )
+
+
+def freedom(one: Embedded) -> float:
+    """Degrees of freedom of a sample's variance.
+
+    Features of rows and clusters are skewed, so a small sample's variance moves with its mean.
+    Half of its effective blocks allows for that. Batches of draws are long averages, and all count.
+    """
+    most = len(one.errors) - 1
+    return max(min(most, effective_blocks(one) / 2), 2) if one.sample.steps is None else most
+
+
+def effective_blocks(one: Embedded) -> float:
+    """The effective number of blocks that carry a sample's variance."""
+    sizes = np.einsum("kf,kf->k", one.errors, one.errors).astype(np.float64)
+    return (
+        float(sizes.sum() ** 2 / (sizes @ sizes)) if sizes.sum() > 1e-12 / len(one.sample) else 0.0
+    )
+
+
+def _distinct_pool(pool: list[Embedded], rows: list[Array], shares: Array) -> tuple[Array, Array]:
+    values = np.concatenate(parallel.load_rows([one.sample.values for one in pool], rows))
+    chances = []
+    for one, chosen, share in zip(pool, rows, shares, strict=True):
+        weights = np.ones(len(chosen)) if one.sample.weights is None else one.sample.weights[chosen]
+        chances.append(share * weights / weights.sum())
+    first, inverse = distinct_rows(values)
+    return values[first], np.bincount(inverse, np.concatenate(chances))
+
+
+def _multinomial(rng: np.random.Generator, size: int, chances: Array, count: int) -> Array:
+    if size > len(chances):
+        return rng.multinomial(size, chances / chances.sum(), count).astype(np.float32)
+    picks = rng.choice(len(chances), (count, size), p=chances / chances.sum())
+    cells = picks + len(chances) * np.arange(count)[:, None]
+    counts = np.bincount(cells.ravel(), minlength=count * len(chances))
+    return counts.reshape(count, -1).astype(np.float32)

@@ -1,0 +1,62 @@
+"""Views: named ranges of features, each of which gives a distance of its own."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import compress
+
+import numpy as np
+
+from pymc_credal.backend.alignment import align
+from pymc_credal.backend.records import Array
+
+SUM = "all views summed"
+
+
+@dataclass(frozen=True)
+class Views:
+    """Named ranges of features. Each gives a distance of its own, and so does their sum."""
+
+    names: tuple[str, ...]
+    slices: tuple[slice, ...]
+    balance: Array  # (view,), at most 1: each view's weight in the sum
+    resolution: float  # distances that differ by less than this are equal, up to rounding
+
+    @classmethod
+    def side_by_side(
+        cls, names: Sequence[str], widths: Sequence[int], spreads: Array, resolution: float
+    ) -> "Views":
+        """Lay views out in order, and balance them by how much their statistics vary."""
+        ends = np.cumsum(widths).tolist()
+        slices = tuple(slice(end - width, end) for end, width in zip(ends, widths, strict=True))
+        floored = np.maximum(spreads, 1e-4 * spreads.max() + 1e-30)
+        return cls(tuple(names), slices, floored.min() / floored, resolution)
+
+    def only(self, used: Array) -> "Views":
+        """The views that a (view,) mask marks, over the same features."""
+        names, slices = tuple(compress(self.names, used)), tuple(compress(self.slices, used))
+        return Views(names, slices, self.balance[used], self.resolution)
+
+    def joint(self, features: Array) -> Array:
+        """Scale (..., feature) so that its squared norm is the balanced sum over the views."""
+        factors = np.zeros(features.shape[-1], features.dtype)
+        for view, balance in zip(self.slices, self.balance, strict=True):
+            factors[view] = balance**0.5
+        scaled: Array = features * factors
+        return scaled
+
+    def with_sum(self, parts: Sequence[Array]) -> Array:
+        """Stack one array for each view, and last their balanced sum."""
+        stacked = np.array(parts, dtype=np.float64)
+        return np.concatenate([stacked, np.tensordot(self.balance, stacked, 1)[None]])
+
+    def sizes(self, errors: Array) -> Array:
+        """Squared norms of (replicate, feature) in each view, and last in their sum."""
+        return self.with_sum(
+            [np.einsum("bf,bf->b", errors[:, v], errors[:, v]) for v in self.slices]
+        )
+
+    def distances(self, left: Array, right: Array) -> Array:
+        """The squared distance between two hulls in each view, and last in their sum."""
+        parts = [(left[:, view], right[:, view]) for view in self.slices]
+        parts.append((self.joint(left), self.joint(right)))
+        return np.array([align(*part).squared_distance for part in parts])

@@ -1,0 +1,5 @@
+"""The ``pymc-credal`` command."""
+
+from pymc_credal.cli.command import main
+
+__all__ = ["main"]

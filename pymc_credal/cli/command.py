@@ -1,0 +1,179 @@
+"""The ``pymc-credal`` command."""
+
+import argparse
+import json
+import os
+import sys
+import traceback
+import warnings
+from collections.abc import Sequence
+from importlib import metadata
+from typing import Any, NoReturn
+
+import pandas as pd
+
+from pymc_credal.api.check_model import check_model
+from pymc_credal.cli.csv_columns import read_columns
+from pymc_credal.cli.demo import run_demo
+from pymc_credal.errors import CredalError, CredalWarning, InputError
+from pymc_credal.reporting.page import report
+from pymc_credal.reporting.tables import summary
+from pymc_credal.results.result import CredalResult
+from pymc_credal.results.storage import destination
+from pymc_credal.results.text import verdict_lines
+
+REJECTED, BAD_INPUT, CRASHED = 1, 2, 3
+#: Options that go to `check_model` as they are, if they are given.
+FORWARDED: dict[str, dict[str, Any]] = {
+    "var_names": {
+        "nargs": "+",
+        "action": "extend",
+        "metavar": "NAME",
+        "help": "the observed variables to check; DATA=PREDICTIVE pairs two names (default: all)",
+    },
+    "group": {"help": "posterior_predictive (the default), predictions or prior_predictive"},
+    "given": {
+        "nargs": "+",
+        "action": "extend",
+        "metavar": "NAME",
+        "help": "covariates to check along: columns of --data, or names in the fit",
+    },
+    "by": {"metavar": "NAME", "help": "run one test for each value of this covariate"},
+    "correction": {"help": "over the groups of --by: holm (the default) or fdr"},
+    "loo": {"action": "store_true", "help": "use leave-one-out predictions"},
+    "obs_dims": {"nargs": "+", "metavar": "DIM", "help": "the dimensions that count observations"},
+    "sample_dims": {"nargs": "+", "metavar": "DIM", "help": "the dimensions that count draws"},
+    "alpha": {"type": float, "help": "the level (default: 0.05)"},
+    "n_resamples": {"type": int, "metavar": "N", "help": "replicates (default: 999)"},
+    "tolerance": {"type": float, "help": "the kernel distance that the null allows (default: 0)"},
+    "nan_policy": {"help": "for missing values: raise (the default) or omit"},
+    "random_seed": {
+        "type": int,
+        "metavar": "SEED",
+        "help": "default: a new one, which is recorded",
+    },
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message}. See: {self.prog} --help")
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command, and return its exit status."""
+    try:
+        options = _parser().parse_args(arguments)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", CredalWarning)  # The verdict lists them.
+            return int(options.run(options))
+    except (CredalError, OSError, MemoryError) as error:
+        print("pymc-credal: error:", *(str(error) or "out of memory").split(), file=sys.stderr)
+        return BAD_INPUT
+    except KeyboardInterrupt:
+        return 130
+    except Exception:  # Python's own status would be 1, which pipelines read as a rejection.
+        traceback.print_exc()
+        return CRASHED
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = _Parser(prog="pymc-credal", description="Kernel tests for credal sets of models.")
+    parser.add_argument("--version", action="version", version=metadata.version("pymc-credal"))
+    commands = parser.add_subparsers(required=True, metavar="{check,demo}")
+    check = commands.add_parser(
+        "check",
+        help="test whether any mixture of saved fits explains the data",
+        epilog="Exit status: 0 done, 1 rejected (with --fail-on-reject), 2 bad input, 3 a bug.",
+        allow_abbrev=False,
+    )
+    check.set_defaults(run=_check)
+    add = check.add_argument
+    add("fits", nargs="+", metavar="FIT", help="a NetCDF file or Zarr store, before the options")
+    for name, settings in FORWARDED.items():
+        add(f"--{name.replace('_', '-')}", default=argparse.SUPPRESS, **settings)
+    add("--data", metavar="CSV", help="a table with a header and a row for each observation")
+    add("--observed", metavar="COLUMN", help="the column of --data that holds the outcome")
+    add("--index", metavar="COLUMN", help="the column of --data that labels the observations")
+    add("--report", metavar="HTML", help="write a page with the verdict, tables and plots")
+    add("--save", metavar="NC", help="write the result, for pymc_credal.load_result")
+    add("--json", action="store_true", help="print JSON instead of the verdict")
+    add("--fail-on-reject", action="store_true", help="exit with 1 if any test rejects")
+    demo = commands.add_parser("demo", help="sample three small models, and check them")
+    demo.add_argument(
+        "--report", default="credal-demo.html", metavar="HTML", help="default: %(default)s"
+    )
+    demo.set_defaults(run=_demo)
+    return parser
+
+
+def _demo(options: argparse.Namespace) -> int:
+    destination(options.report, "--report")
+    print(f"Report: {report(run_demo(), options.report)}")
+    return 0
+
+
+def _check(options: argparse.Namespace) -> int:
+    used = {os.path.realpath(os.path.expanduser(p)) for p in (*options.fits, options.data) if p}
+    for flag, path in ("--report", options.report), ("--save", options.save):
+        if path is not None:
+            if (target := str(destination(path, flag))) in used:
+                raise InputError(f'{flag} would overwrite "{path}", which is in use. Name another.')
+            used.add(target)
+    settings = {name: value for name, value in vars(options).items() if name in FORWARDED}
+    if any("=" in name for name in settings.get("var_names", ())):
+        pairs = [name.split("=", 1) for name in settings["var_names"]]
+        settings["var_names"] = {pair[0]: pair[-1] for pair in pairs}
+    settings |= _from_table(options, settings.get("given", []), settings.get("by"))
+    result = check_model(
+        options.fits, progressbar=sys.stderr.isatty() and not options.json, **settings
+    )
+    if options.save is not None:
+        result.to_netcdf(options.save)
+    if options.report is not None:
+        report(result, options.report)
+    text = _as_json(result) if options.json else repr(result)
+    encoding = sys.stdout.encoding or "utf-8"
+    print(text.encode(encoding, "backslashreplace").decode(encoding))
+    return REJECTED if options.fail_on_reject and result.reject.any() else 0
+
+
+def _from_table(options: argparse.Namespace, given: list[str], by: str | None) -> dict[str, Any]:
+    """The arguments of `check_model` whose values are columns of --data."""
+    if options.data is None:
+        if options.observed or options.index:
+            raise InputError("--observed and --index name columns of a table. Add --data CSV.")
+        return {}
+    names = [name for name in (options.observed, *given, by) if name]
+    if not names:
+        raise InputError("--data is not used. Name its columns with --observed, --given or --by.")
+    table = read_columns(options.data, names, options.index)
+
+    def values(name: str) -> Any:
+        return table[name] if options.index else table[name].to_numpy()
+
+    found = {"given": {name: values(name) for name in given}} if given else {}
+    found |= {"by": {by: values(by)}} if by else {}
+    return found | ({"observed": values(options.observed)} if options.observed else {})
+
+
+def _as_json(result: CredalResult) -> str:
+    def records(table: pd.DataFrame) -> list[dict[str, Any]]:
+        table = table.reset_index().drop(columns="result", errors="ignore")
+        rows = table.to_dict("records")
+        return [{key: None if pd.isna(v) else v for key, v in row.items()} for row in rows]
+
+    attrs = dict(result.dataset.attrs)
+    for name in "sizes", "versions", "notes", "warnings":
+        attrs[name] = json.loads(attrs[name])
+    document = {
+        "reject": bool(result.reject.any()),
+        "verdict": "\n".join(verdict_lines(result.dataset)),
+        "tests": records(summary(result)),
+        "vertices": records(summary(result, kind="vertex")),
+        "views": records(summary(result, kind="view")),
+        "notes": attrs.pop("notes"),
+        "warnings": attrs.pop("warnings"),
+        "settings": attrs,
+    }
+    return json.dumps(document, indent=2, allow_nan=False)

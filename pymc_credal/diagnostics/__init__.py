@@ -1,0 +1,1 @@
+"""What a result shows besides its p-value: curves, maps, intervals and bounds."""

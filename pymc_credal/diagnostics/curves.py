@@ -1,0 +1,158 @@
+"""Curves in the data's own units, for plots: CDFs, and witnesses with their null bands."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from pymc_credal.backend.records import Array, Variables
+
+N_POINTS = 64
+N_QUANTILES = 128
+MAX_COLUMNS = 6
+MAX_LEVELS = 20
+
+
+@dataclass(frozen=True)
+class Panel:
+    """Data less nearest mixture along one axis, and the band that noise alone would stay in."""
+
+    name: str
+    label: str
+    at: Array  # (point,)
+    witness: Array
+    lower: Array
+    upper: Array
+    x: Array  # (observation,)
+    y: Array | None = None
+    levels: Sequence[str] = ()  # for a categorical axis, the name of each point
+
+
+@dataclass(frozen=True)
+class Smoother:
+    """Bins along an axis, and a smoother over them. Few distinct values are their own bins."""
+
+    at: Array  # (point,)
+    bumps: Array  # (bin, point); the bins are the points, with one more on each side
+    discrete: bool
+
+    @classmethod
+    def over(cls, values: Array, span: tuple[float, float], n_rows: int) -> "Smoother":
+        distinct = np.unique(values)
+        if len(distinct) <= min(MAX_LEVELS, len(values) / 3) or span[0] == span[1]:
+            return cls.of_levels(distinct[:N_POINTS])
+        at = np.linspace(*span, N_POINTS)
+        step = at[1] - at[0]
+        quartiles = np.quantile(values, [0.25, 0.75])
+        width = np.clip(0.5 * np.ptp(quartiles) * n_rows**-0.2, step, 6 * step)
+        if (distinct == distinct.round()).all():
+            width = max(width, 1)
+        bumps = np.exp(-0.5 * np.square(np.subtract.outer(at, at) / width))
+        return cls(at, np.pad(bumps, [(1, 1), (0, 0)]) / (width * np.sqrt(2 * np.pi)), False)
+
+    @classmethod
+    def of_levels(cls, at: Array) -> "Smoother":
+        return cls(at.astype(np.float64), np.eye(len(at) + 2, len(at), -1), True)
+
+    @property
+    def label(self) -> str:
+        return f"{'probability' if self.discrete else 'density'} difference"
+
+    def bins(self, values: Array) -> Array:
+        if self.discrete:
+            places = np.minimum(np.searchsorted(self.at, values), len(self.at) - 1)
+            return np.where(self.at[places] == values, places + 1, 0)
+        step = self.at[1] - self.at[0]
+        near = np.clip(values, self.at[0] - step, self.at[-1] + step)
+        bins: Array = np.rint((near - self.at[0]) / step).clip(-1, len(self.at)).astype(np.intp) + 1
+        return bins
+
+    def totals(self, values: Array, groups: Array, n_groups: int, mass: Array | None) -> Array:
+        """(group, point): each group's smoothed count, or its smoothed sum of `mass`."""
+        n_bins = len(self.bumps)
+        cells = (groups * n_bins + self.bins(values)).ravel()
+        counts = np.bincount(cells, None if mass is None else mass.ravel(), n_groups * n_bins)
+        totals: Array = counts.reshape(n_groups, n_bins) @ self.bumps
+        return totals
+
+
+def span_of(left: Array, right: Array) -> tuple[float, float]:
+    """A range that shows the bulk of both sides, without letting wild draws flatten the left."""
+    low, high = np.quantile(left, [0.001, 0.999], method="nearest")
+    other = np.quantile(right, [0.005, 0.995], method="nearest")
+    reach = 10 * (high - low) or np.inf
+    bounds = max(min(low, other[0]), low - reach), min(max(high, other[1]), high + reach)
+    return float(bounds[0]), float(bounds[1])
+
+
+def telling_columns(rows: Sequence[Array], signed: Array) -> Array:
+    """The positions of the few columns in which the two mixtures differ most."""
+    if rows[0].shape[1] <= MAX_COLUMNS:
+        return np.arange(rows[0].shape[1])
+    pooled = np.vstack([rows[index][:256] for index in np.flatnonzero(signed).tolist()])
+    centre = np.median(pooled, axis=0)
+    scale = np.abs(pooled - centre).mean(axis=0) + 1e-300
+    gaps = np.zeros((2, len(centre)))
+    for index in np.flatnonzero(signed).tolist():
+        bounded = np.tanh((rows[index] - centre) / (2 * scale))
+        gaps += signed[index] * np.array([bounded.mean(axis=0), np.square(bounded).mean(axis=0)])
+    return np.sort(np.argsort(-np.square(gaps).sum(axis=0))[:MAX_COLUMNS])
+
+
+def cdf_bands(
+    rows: Sequence[Array], masses: Sequence[Array], n_left: int, signed: Array
+) -> Variables:
+    """Each side's lower and upper CDF over its vertices, and that of its nearest mixture."""
+    grids, curves = [], []
+    for column in range(rows[0].shape[1]):
+        values = [one[:, column] for one in rows]
+        left, right = np.concatenate(values[:n_left]), np.concatenate(values[n_left:])
+        span = span_of(left, right)
+        steps = np.linspace(0, 1, N_QUANTILES // 4)
+        parts = [np.quantile(side, steps, method="nearest") for side in (left, right)]
+        grid = np.sort(
+            np.clip(np.concatenate([*parts, np.linspace(*span, N_QUANTILES // 2)]), *span)
+        )
+        pairs = zip(values, masses, strict=True)
+        bins = [np.bincount(np.searchsorted(grid, v), m, len(grid) + 1) for v, m in pairs]
+        grids.append(grid)
+        curves.append(np.cumsum(bins, axis=1)[:, :-1])
+    cdf, sides = np.stack(curves, axis=1), (slice(n_left), slice(n_left, None))
+    dims = ("side", "column", "quantile")
+    return {
+        "cdf_at": (dims[1:], np.stack(grids)),
+        "cdf_lower": (dims, np.stack([cdf[side].min(axis=0) for side in sides])),
+        "cdf_upper": (dims, np.stack([cdf[side].max(axis=0) for side in sides])),
+        "cdf_nearest": (dims, np.stack([np.tensordot(abs(signed[s]), cdf[s], 1) for s in sides])),
+    }
+
+
+def stack_panels(panels: Sequence[Panel]) -> Variables:
+    """Pad panels to one length, so that they share arrays."""
+
+    def padded(parts: list[Array]) -> tuple[tuple[str, ...], Array]:
+        filled = [np.r_[part, np.full(N_POINTS - len(part), np.nan)] for part in parts]
+        return ("panel", "point"), np.stack(filled)
+
+    levels = [[*panel.levels, *[""] * (N_POINTS - len(panel.levels))] for panel in panels]
+    heights = [np.full(len(panel.x), np.nan) if panel.y is None else panel.y for panel in panels]
+    return {
+        "panel": (("panel",), unique_names([panel.name for panel in panels])),
+        "witness_label": (("panel",), np.array([panel.label for panel in panels])),
+        "witness_at": padded([panel.at for panel in panels]),
+        "witness": padded([panel.witness for panel in panels]),
+        "witness_lower": padded([panel.lower for panel in panels]),
+        "witness_upper": padded([panel.upper for panel in panels]),
+        "witness_level": (("panel", "point"), np.array(levels)),
+        "observation_x": (("panel", "observation"), np.stack([p.x for p in panels], dtype=float)),
+        "observation_y": (("panel", "observation"), np.stack(heights)),
+    }
+
+
+def unique_names(names: Sequence[str]) -> Array:
+    seen: dict[str, None] = {}
+    for name in names:
+        while name in seen:
+            name += "'"
+        seen[name] = None
+    return np.array(list(seen))

@@ -1,0 +1,1 @@
+"""The result: its variables, its words and its storage."""

@@ -1,0 +1,164 @@
+"""The result of a test."""
+
+import json
+import os
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+import xarray as xr
+
+from pymc_credal.errors import InputError, listing
+from pymc_credal.results import storage
+from pymc_credal.results.text import is_stacked, verdict_html, verdict_lines
+
+FORMAT_VERSION = storage.FORMAT_VERSION
+#: Stacking pads each group to all groups' labels. These variables are NaN on the padding.
+MARKERS = {
+    "view": "view_p_value",
+    "panel": "witness",
+    "column": "cdf_at",
+    "source": "n_points",
+    "vertex": "weights",
+    "tested_vertex": "vertex_p_value",
+    "replicate": "null_distribution",
+}
+Fit = TypeVar("Fit")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CredalResult:
+    """What a test found. Print it for the verdict in words.
+
+    Attributes
+    ----------
+    dataset : xarray.Dataset
+        Everything, labelled by vertex, view and observation. Its attributes say what was tested
+        and how to repeat it.
+
+    Examples
+    --------
+    >>> import pymc_credal as pc
+    >>> result = pc.specification_test([2] * 20, {"ones": [1] * 20}, random_seed=1)
+    >>> float(result.p_value), bool(result.reject)
+    (0.001, True)
+    """
+
+    dataset: xr.Dataset
+
+    @property
+    def p_value(self) -> xr.DataArray:
+        """The p-value. With ``by=``, one for each group, before adjustment."""
+        return self.dataset["p_value"]
+
+    @property
+    def reject(self) -> xr.DataArray:
+        """Whether the null is rejected at level alpha. With ``by=``, after adjustment."""
+        return self.dataset["reject"]
+
+    @property
+    def statistic(self) -> xr.DataArray:
+        """The value that was compared with ``dataset["null_distribution"]``."""
+        return self.dataset["statistic"]
+
+    @property
+    def weights(self) -> xr.DataArray:
+        """The weights of the nearest mixture, by vertex."""
+        return self.dataset["weights"]
+
+    def sel(self, group: Any) -> "CredalResult":
+        """One group's part of a result made with ``by=``.
+
+        Parameters
+        ----------
+        group : label
+            A value of the `by` variable.
+
+        Returns
+        -------
+        CredalResult
+            Its decision is still the one adjusted over all groups.
+
+        Examples
+        --------
+        >>> import pymc_credal as pc
+        >>> draws = np.random.default_rng(0).normal(size=(200, 40))
+        >>> shifted, site = draws[0] + np.repeat([0, 3], 20), np.repeat(["a", "b"], 20)
+        >>> result = pc.check_model(draws[1:], observed=shifted, by=site, random_seed=1)
+        >>> bool(result.sel("b").reject)
+        True
+        """
+        if not is_stacked(self.dataset):
+            raise InputError(
+                f"group={group!r}: this result has no groups. Leave it out, or test with by=."
+            )
+        dim = self.dataset.attrs["by"]
+        labels = self.dataset[dim].values.tolist()
+        found = [
+            index
+            for index, label in enumerate(labels)
+            if str(label) == str(group) or (np.isscalar(group) and label == group)
+        ]
+        if not found:
+            raise InputError(
+                f"group={group!r} is not in this result, which has: {listing(labels)}."
+            )
+        if not self.dataset["testable"].values[found[0]]:
+            raise InputError(f"group={group!r} was too small to test. Select another.")
+        own = self.dataset["observation_group"].values == labels[found[0]]
+        part = self.dataset.isel({dim: found[0], "observation": np.flatnonzero(own)})
+        for name, marker in MARKERS.items():
+            if name in part.dims:
+                part = part.dropna(name, how="all", subset=[marker])
+        sizes = zip(part["source"].values.tolist(), map(int, part["n_points"].values), strict=True)
+        return CredalResult(part.assign_attrs(sizes=json.dumps(dict(sizes))))
+
+    def to_netcdf(self, path: str | os.PathLike[str]) -> None:
+        """Save the result, for `load_result`. A failed write leaves an existing file whole.
+
+        Parameters
+        ----------
+        path : str or path
+            The file to make or replace. To keep a result in a fit's file, see `attach`.
+
+        Examples
+        --------
+        >>> import tempfile, pymc_credal as pc
+        >>> result = pc.specification_test([2] * 20, {"ones": [1] * 20}, random_seed=1)
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     result.to_netcdf(f"{folder}/result.nc")
+        ...     float(pc.load_result(f"{folder}/result.nc").p_value)
+        0.001
+        """
+        storage.write(self.dataset, path)
+
+    def attach(self, fit: Fit, *, group: str = "credal") -> Fit:
+        """A copy of a fit with this result as one more group, which ArviZ saves and loads.
+
+        Parameters
+        ----------
+        fit : DataTree or InferenceData
+            It is left unchanged.
+        group : str
+            The group's name. An earlier result of that name is replaced; nothing else is.
+
+        Returns
+        -------
+        DataTree or InferenceData
+            Of the type of `fit`.
+
+        Examples
+        --------
+        >>> import pymc_credal as pc
+        >>> result = pc.specification_test([2] * 20, {"ones": [1] * 20}, random_seed=1)
+        >>> list(result.attach(xr.DataTree.from_dict({"posterior": xr.Dataset()})).children)
+        ['posterior', 'credal']
+        """
+        attached: Fit = storage.attach(self.dataset, fit, group)
+        return attached
+
+    def __repr__(self) -> str:
+        return "\n".join(verdict_lines(self.dataset))
+
+    def _repr_html_(self) -> str:
+        return verdict_html(self.dataset)

@@ -1,0 +1,144 @@
+"""Results' datasets on disk and inside fits."""
+
+import os
+import secrets
+import shutil
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from pymc_credal.adapters.fits import _open_path, is_fit
+from pymc_credal.errors import InputError, listing
+
+FORMAT_VERSION = 1
+NEEDED_VARIABLES = ("p_value", "reject", "statistic", "min_p_value", "weights", "view_p_value")
+NEEDED_ATTRS = ("test", "null", "method", "alpha", "n_omitted", "notes", "warnings")
+
+
+def destination(path: Any, argument: str = "path") -> Path:
+    """The file that writing to `path` would make, if it can be made."""
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"{argument} is a {type(path).__name__}. Pass the name of a file.")
+    target = Path(os.path.realpath(Path(path).expanduser()))
+    if os.path.exists(target) and not os.path.isfile(target):
+        raise InputError(f'{argument}: "{path}" is a folder or a device. Pass the name of a file.')
+    if not os.path.isdir(target.parent):
+        raise InputError(f'{argument}: there is no folder "{target.parent}". Make it first.')
+    return target
+
+
+@contextmanager
+def replacing(path: Any) -> Iterator[Path]:
+    """Yield a scratch file that takes the place of `path` only once it is whole."""
+    target = destination(path)
+    scratch = target.with_name(f".credal-{secrets.token_hex(8)}.tmp")
+    try:
+        scratch.touch()
+        yield scratch
+        with scratch.open("rb+") as written:
+            os.fsync(written.fileno())
+        if target.exists():
+            shutil.copymode(target, scratch)
+        os.replace(scratch, target)
+    except OSError as error:
+        raise InputError(
+            f'path: "{path}" cannot be written ({error.strerror or error}). Choose another place.'
+        ) from error
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def write(dataset: xr.Dataset, path: Any) -> None:
+    with replacing(path) as scratch:
+        _portable(dataset).to_netcdf(scratch, engine="h5netcdf")
+
+
+def attach(dataset: xr.Dataset, fit: Any, group: str) -> Any:
+    if not is_fit(fit) or isinstance(fit, str | os.PathLike):
+        raise InputError(
+            f"fit is a {type(fit).__name__}. Pass a DataTree or an InferenceData; open a file "
+            "with arviz.from_netcdf first."
+        )
+    if not isinstance(group, str) or not group.isidentifier() or group.startswith(("_", "warmup")):
+        raise InputError(f'group={group!r} cannot name a group. Use a name like "credal_loo".')
+    groups = _groups(fit)
+    taken = "format_version" not in groups[group].attrs if group in groups else hasattr(fit, group)
+    if taken:
+        raise InputError(f'group="{group}" already means something else in fit. Choose another.')
+    new = fit.copy()
+    if isinstance(new, xr.DataTree):
+        new[group] = xr.DataTree(_portable(dataset))
+        return new
+    if group in groups:
+        delattr(new, group)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*not defined in the InferenceData scheme")
+        new.add_groups({group: _portable(dataset)})
+    return new
+
+
+def read(source: Any, group: str) -> xr.Dataset:
+    if isinstance(source, str | os.PathLike):
+        with _open_path(Path(source).expanduser(), "path_or_fit") as tree:
+            return _find(tree, group, f'"{source}"')
+    if not is_fit(source):
+        raise InputError(
+            f"path_or_fit is a {type(source).__name__}. Pass the path of a saved result, or a fit "
+            "that has one attached."
+        )
+    return _find(source, group, "the fit")
+
+
+def _groups(fit: Any) -> dict[str, xr.Dataset]:
+    if isinstance(fit, xr.DataTree):
+        return {name: node.to_dataset(inherit=False) for name, node in fit.children.items()}
+    return {name: fit[name] for name in fit.groups()}
+
+
+def _find(fit: Any, group: str, what: str) -> xr.Dataset:
+    groups = _groups(fit)
+    dataset = fit.to_dataset() if isinstance(fit, xr.DataTree) and not groups else groups.get(group)
+    if dataset is None or "format_version" not in dataset.attrs:
+        found = [name for name, one in groups.items() if "format_version" in one.attrs]
+        way_out = "Save one with result.to_netcdf(path), or add one with result.attach(fit)."
+        way_out = f"Pass group= as one of: {listing(found)}." if found else way_out
+        where = f' in group="{group}"' if groups else ""
+        raise InputError(f"path_or_fit: {what} holds no result{where}. {way_out}")
+    version = dataset.attrs["format_version"]
+    if not isinstance(version, int | np.integer) or version > FORMAT_VERSION:
+        raise InputError(
+            f"path_or_fit: {what} has format version {version}, and this release reads up to "
+            f"{FORMAT_VERSION}. Upgrade: pip install --upgrade pymc-credal"
+        )
+    missing = [name for name in NEEDED_VARIABLES if name not in dataset]
+    if missing := missing + [name for name in NEEDED_ATTRS if name not in dataset.attrs]:
+        raise InputError(f"path_or_fit: the result in {what} lacks {listing(missing)}. Run again.")
+    return _retyped(dataset.compute(), str)
+
+
+def _portable(dataset: xr.Dataset) -> xr.Dataset:
+    # Text of varying length is the one kind that NetCDF and both Zarr formats all specify.
+    return _retyped(dataset, object)
+
+
+def _retyped(dataset: xr.Dataset, text: type) -> xr.Dataset:
+    """A copy with one type of text, plain attributes, and nothing left of a file's encoding."""
+
+    def copied(variable: Any) -> Any:
+        values = np.array(variable.values)
+        if values.dtype.kind in "OUT":
+            # Some readers take an empty string for a missing value.
+            texts = [item if isinstance(item, str) else "" for item in values.ravel().tolist()]
+            values = np.array(texts, text).reshape(values.shape)
+        return xr.Variable(variable.dims, values)
+
+    return xr.Dataset(
+        {name: copied(array.variable) for name, array in dataset.data_vars.items()},
+        {name: copied(array.variable) for name, array in dataset.coords.items()},
+        {k: v.item() if isinstance(v, np.generic) else v for k, v in dataset.attrs.items()},
+    )

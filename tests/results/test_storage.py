@@ -1,0 +1,124 @@
+import warnings
+from pathlib import Path
+
+import arviz as az
+import numpy as np
+import pytest
+import xarray as xr
+
+import pymc_credal as pc
+
+STORED = Path(__file__).parents[1] / "stored"
+
+
+def assert_same(loaded, result):
+    xr.testing.assert_identical(loaded.dataset, result.dataset)
+    for name, variable in result.dataset.variables.items():
+        assert loaded.dataset[name].dtype.kind == variable.dtype.kind
+    assert repr(loaded) == repr(result)
+
+
+@pytest.fixture(scope="module")
+def awkward():
+    """Markup, text beyond ASCII, empty text, NaN, inf, booleans, no replicates and a long seed."""
+    rng = np.random.default_rng(0)
+    members = {name: rng.normal(size=(50, 30)) for name in ("<b>", "a/b", "σ $x$")}
+    options = {"kind": "regression", "weights": "adaptive", "random_seed": 2**63 - 1}
+    dataset = pc.calibration_test(members, rng.normal(size=30), **options).dataset
+    assert dataset.sizes["replicate"] == 0
+    return pc.CredalResult(dataset.assign(pareto_k=("vertex", [np.inf, np.nan, 0.1])))
+
+
+@pytest.fixture
+def fit(fit_path):
+    """A fit in the container of the installed ArviZ."""
+    return az.from_netcdf(fit_path("newcomb_normal"))
+
+
+def test_a_saved_result_comes_back_the_same(awkward, tmp_path):
+    awkward.to_netcdf(tmp_path / "result.nc")
+    loaded = pc.load_result(tmp_path / "result.nc")
+    assert_same(loaded, awkward)
+    loaded.to_netcdf(tmp_path / "result.nc")
+    assert [path.name for path in tmp_path.iterdir()] == ["result.nc"]
+
+
+def test_one_group_of_a_stack_can_be_saved(tmp_path):
+    part = pc.load_result(STORED / "v1_by.nc").sel("north")
+    part.to_netcdf(tmp_path / "part.nc")
+    assert_same(pc.load_result(tmp_path / "part.nc"), part)
+
+
+def test_an_attached_result_survives_arviz_netcdf(awkward, fit, tmp_path):
+    attached = awkward.attach(fit)
+    assert type(attached) is type(fit)
+    assert not hasattr(fit, "credal")
+    attached.to_netcdf(tmp_path / "fit.nc")
+    assert_same(pc.load_result(tmp_path / "fit.nc"), awkward)
+    reopened = az.from_netcdf(tmp_path / "fit.nc")
+    assert_same(pc.load_result(reopened), awkward)
+    assert pc.check_model(reopened, n_resamples=99, random_seed=1).reject
+
+
+def test_an_attached_result_survives_zarr(awkward, tmp_path):
+    attached = awkward.attach(xr.DataTree())
+    if az.__version__.startswith("0."):  # It refuses Zarr 3, and points to this route.
+        attached = awkward.attach(az.from_dict({"mu": np.zeros((1, 4))})).to_datatree()
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Consolidated metadata")
+        attached.to_zarr(tmp_path / "fit.zarr")
+    assert_same(pc.load_result(tmp_path / "fit.zarr"), awkward)
+
+
+def test_attaching_replaces_a_result_and_nothing_else(awkward, fit):
+    other = pc.load_result(STORED / "v1_by.nc")
+    first = awkward.attach(fit, group="check")
+    assert_same(pc.load_result(other.attach(first, group="check"), group="check"), other)
+    assert_same(pc.load_result(first, group="check"), awkward)
+    with pytest.raises(pc.InputError, match="group= as one of: check"):
+        pc.load_result(first)
+    with pytest.raises(pc.InputError, match="already means something else"):
+        awkward.attach(fit, group="posterior")
+
+
+def test_a_failed_write_leaves_the_old_file_whole(awkward, tmp_path, monkeypatch):
+    def fill_the_disk(self, path, **options):
+        path.write_bytes(b"half")
+        raise OSError(28, "No space left on device")
+
+    (path := tmp_path / "result.nc").write_bytes(b"old")
+    monkeypatch.setattr(xr.Dataset, "to_netcdf", fill_the_disk)
+    with pytest.raises(pc.InputError, match="No space left"):
+        awkward.to_netcdf(path)
+    assert [file.read_bytes() for file in tmp_path.iterdir()] == [b"old"]
+
+
+def test_a_newer_format_asks_for_an_upgrade(awkward, tmp_path):
+    pc.CredalResult(awkward.dataset.assign_attrs(format_version=2)).to_netcdf(tmp_path / "new.nc")
+    with pytest.raises(pc.InputError, match=r"format version 2.*--upgrade"):
+        pc.load_result(tmp_path / "new.nc")
+
+
+@pytest.mark.parametrize(
+    ("name", "reason"),
+    [("newcomb_normal", "holds no result"), ("README.md", "cannot be read"), ("none", "no file")],
+)
+def test_other_files_are_refused(fit_path, name, reason):
+    with pytest.raises(pc.InputError, match=reason):
+        pc.load_result(fit_path(name))
+
+
+@pytest.mark.parametrize(
+    ("name", "headline"),
+    [
+        ("model_check", "Model check: rejected (p = 0.01,"),
+        ("by", "Specification test by site: rejected in 1 of 2"),
+        ("equality", "Equality test: rejected (p = 0.01,"),
+        ("calibration", "Calibration test: rejected"),
+    ],
+)
+def test_files_of_version_1_still_open(name, headline):
+    result = pc.load_result(STORED / f"v1_{name}.nc")
+    assert result.dataset.attrs["format_version"] == 1
+    assert repr(result).startswith(headline)
+    assert pc.summary(result)["reject"].any()
