@@ -23,15 +23,8 @@ from pymc_credal.backend.samples.full import Hypothesis, comparisons
 from pymc_credal.backend.samples.run import HullTest
 from pymc_credal.diagnostics.sample_witnesses import describe_samples
 from pymc_credal.errors import listing
-from pymc_credal.results.build import (
-    CORRECTIONS,
-    Findings,
-    Header,
-    finish,
-    finish_groups,
-    source_variables,
-    verdict_variables,
-)
+from pymc_credal.results.build import Findings, Header, finish, source_variables, verdict_variables
+from pymc_credal.results.groups import CORRECTIONS, finish_groups
 from pymc_credal.results.result import CredalResult
 
 METHODS = ("full", "split")

@@ -10,6 +10,7 @@ from pymc_credal.adapters.arguments import Seed, check_choice, make_options
 from pymc_credal.adapters.ensembles.read import LabelledForecasts, read_ensemble
 from pymc_credal.adapters.predictive.read import LabelledPredictive
 from pymc_credal.api.check_model import findings_of, settings_of
+from pymc_credal.backend.candidates import MAX_ALONE
 from pymc_credal.backend.forecasts import adaptive, constant
 from pymc_credal.backend.models import check
 from pymc_credal.backend.options import Options
@@ -103,8 +104,8 @@ def calibration_test(
                 "kind": "regression",
                 **{k: str(v) for k, v in settings_of(labelled).items()},
             }
-    if weights == "constant" and len(findings.variables["vertex"][1]) > check.MAX_ALONE:
-        note = f"Only the {check.MAX_ALONE} most promising members were also tested alone."
+    if weights == "constant" and len(findings.variables["vertex"][1]) > MAX_ALONE:
+        note = f"Only the {MAX_ALONE} most promising members were also tested alone."
         findings = replace(findings, notes=(*findings.notes, note))
     header = Header(
         "calibration", NULLS[weights], weights, options, settings | {"nan_policy": nan_policy}

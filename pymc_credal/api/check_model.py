@@ -16,15 +16,8 @@ from pymc_credal.backend.options import Options
 from pymc_credal.backend.records import Verdict
 from pymc_credal.diagnostics import model_witnesses
 from pymc_credal.errors import TooSmallError
-from pymc_credal.results.build import (
-    CORRECTIONS,
-    Findings,
-    Header,
-    finish,
-    finish_groups,
-    source_variables,
-    verdict_variables,
-)
+from pymc_credal.results.build import Findings, Header, finish, source_variables, verdict_variables
+from pymc_credal.results.groups import CORRECTIONS, finish_groups
 from pymc_credal.results.result import CredalResult
 
 METHODS = {"training": "in-sample", "loo": "leave-one-out", "whole": "out-of-sample"}

@@ -7,7 +7,6 @@ from typing import Any, Literal
 
 import numpy as np
 import xarray as xr
-from scipy.special import betaincinv
 
 from pymc_credal import limits
 from pymc_credal.adapters.arguments import KernelLike, Seed, check_choice, check_count, make_options
@@ -67,6 +66,8 @@ def power(
     >>> power(list(models), far, sizes=30, n_simulations=10, random_seed=1).values
     array([1.])
     """
+    from scipy.stats import binomtest  # slow to import
+
     options = make_options(
         alpha=alpha,
         n_resamples=n_resamples,
@@ -104,9 +105,7 @@ def power(
     tasks = [(int(n), range(i, min(i + BATCH, n_simulations))) for n in chosen for i in starts]
     counts = parallel.map_tests(simulate, tasks, options.label("Simulating"))
     hits = np.reshape(counts, (len(chosen), -1)).sum(axis=1)
-    misses = n_simulations - hits
-    lower = np.where(hits, betaincinv(np.maximum(hits, 1), misses + 1, 0.025), 0)
-    upper = np.where(misses, betaincinv(hits + 1, np.maximum(misses, 1), 0.975), 1)
+    lower, upper = np.transpose([binomtest(k, n_simulations).proportion_ci() for k in hits])
     dim = "sample_size"
     coords = {dim: np.array(chosen, int), "lower": (dim, lower), "upper": (dim, upper)}
     attrs = {

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pymc_credal.backend.records import Array, Verdict
+from pymc_credal.backend.records import Array, Verdict, View
 from pymc_credal.errors import SolverError
 
 TIE = 1e-9
@@ -63,21 +63,19 @@ def holm(p_values: Array) -> Array:
     return np.minimum(adjusted, 1)
 
 
-def combine(
-    names: Sequence[str], statistics: Array, evidence: Array, weights: Array, by_vertex: Array
-) -> Verdict:
+def combine(views: Sequence[View], statistics: Array, evidence: Array, weights: Array) -> Verdict:
     """Take the strongest of (view, 1 + replicate) evidence. Views of one name count as one."""
-    labels, merged = np.array(names), tuple(dict.fromkeys(names))
-    by_name = np.stack([evidence[labels == name].max(axis=0) for name in merged])
+    evidence = evidence + np.log([view.share for view in views])[:, None]
+    names, merged = np.array([view.name for view in views]), {view.name: view for view in views}
+    by_name = np.stack([evidence[names == name].max(axis=0) for name in merged])
     strongest = by_name.max(axis=0)
     return Verdict(
         p_value=p_value(strongest),
         statistic=float(strongest[0]),
         null=strongest[1:],
         min_p_value=1 / len(strongest),
-        views=merged,
+        views=tuple(merged.values()),
         view_p_values=step_down(by_name),
-        view_statistics=np.array([statistics[labels == name].max() for name in merged]),
+        view_statistics=np.array([statistics[names == name].max() for name in merged]),
         weights=weights,
-        vertex_p_values=by_vertex,
     )

@@ -1,9 +1,10 @@
 """The clean arrays that the backend takes. Adapters validate; nothing here does."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
+import numpy as np
 from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
@@ -78,6 +79,25 @@ class Forecasts:
 
 
 @dataclass(frozen=True)
+class View:
+    """One way to look at the data. Its name is for people; code reads the fields."""
+
+    aspect: str  # what it looks at, such as "spread"
+    context: str = ""  # what it runs along, if anything: a covariate, or the fitted value
+    outcome: str = ""  # which outcome, if there are several
+    share: float = field(default=1.0, compare=False)  # of the level, up to a factor
+
+    @property
+    def name(self) -> str:
+        label = f"{self.aspect} by {self.context}" if self.context else self.aspect
+        return f"{self.outcome}: {label}" if self.outcome else label
+
+
+SUMMED = View("all views summed")
+FITTED = "fitted value"
+
+
+@dataclass(frozen=True)
 class Verdict:
     """What a method concludes, before any diagnostics."""
 
@@ -85,11 +105,12 @@ class Verdict:
     statistic: float
     null: Array  # (replicate,): the statistic under the null; empty for an e-value
     min_p_value: float  # the smallest p-value that this run could have given
-    views: tuple[str, ...]
+    views: tuple[View, ...]
     view_p_values: Array  # (view,), adjusted for one another
     view_statistics: Array  # (view,)
     weights: Array  # (vertex,), or (comparison, sample) for the four tests
-    vertex_p_values: Array  # (vertex,), or (comparison,) for the four tests
+    #: (vertex,), or (comparison,) for the four tests; empty if no vertex was tested alone.
+    vertex_p_values: Array = field(default_factory=lambda: np.zeros(0))
     notes: tuple[str, ...] = ()
 
 

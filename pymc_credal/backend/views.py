@@ -7,34 +7,37 @@ from itertools import compress
 import numpy as np
 
 from pymc_credal.backend.alignment import align
-from pymc_credal.backend.records import Array
-
-SUM = "all views summed"
+from pymc_credal.backend.records import SUMMED, Array, View
 
 
 @dataclass(frozen=True)
 class Views:
     """Named ranges of features. Each gives a distance of its own, and so does their sum."""
 
-    names: tuple[str, ...]
+    records: tuple[View, ...]
     slices: tuple[slice, ...]
     balance: Array  # (view,), at most 1: each view's weight in the sum
     resolution: float  # distances that differ by less than this are equal, up to rounding
 
     @classmethod
     def side_by_side(
-        cls, names: Sequence[str], widths: Sequence[int], spreads: Array, resolution: float
+        cls, records: Sequence[View], widths: Sequence[int], spreads: Array, resolution: float
     ) -> "Views":
         """Lay views out in order, and balance them by how much their statistics vary."""
         ends = np.cumsum(widths).tolist()
         slices = tuple(slice(end - width, end) for end, width in zip(ends, widths, strict=True))
         floored = np.maximum(spreads, 1e-4 * spreads.max() + 1e-30)
-        return cls(tuple(names), slices, floored.min() / floored, resolution)
+        return cls(tuple(records), slices, floored.min() / floored, resolution)
+
+    @property
+    def with_summed(self) -> tuple[View, ...]:
+        """The records in the order of `sizes` and `distances`."""
+        return (*self.records, SUMMED)
 
     def only(self, used: Array) -> "Views":
         """The views that a (view,) mask marks, over the same features."""
-        names, slices = tuple(compress(self.names, used)), tuple(compress(self.slices, used))
-        return Views(names, slices, self.balance[used], self.resolution)
+        records, slices = tuple(compress(self.records, used)), tuple(compress(self.slices, used))
+        return Views(records, slices, self.balance[used], self.resolution)
 
     def joint(self, features: Array) -> Array:
         """Scale (..., feature) so that its squared norm is the balanced sum over the views."""

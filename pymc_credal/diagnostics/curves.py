@@ -18,7 +18,8 @@ class Panel:
     """Data less nearest mixture along one axis, and the band that noise alone would stay in."""
 
     name: str
-    label: str
+    variable: str  # on the horizontal axis
+    quantity: str  # on the vertical axis
     at: Array  # (point,)
     witness: Array
     lower: Array
@@ -26,6 +27,11 @@ class Panel:
     x: Array  # (observation,)
     y: Array | None = None
     levels: Sequence[str] = ()  # for a categorical axis, the name of each point
+    outcome: str = ""  # along a covariate, whose residuals these are
+
+    @property
+    def label(self) -> str:
+        return f"{self.quantity} of {self.outcome}" if self.outcome else self.quantity
 
 
 @dataclass(frozen=True)
@@ -138,7 +144,10 @@ def stack_panels(panels: Sequence[Panel]) -> Variables:
     heights = [np.full(len(panel.x), np.nan) if panel.y is None else panel.y for panel in panels]
     return {
         "panel": (("panel",), unique_names([panel.name for panel in panels])),
-        "witness_label": (("panel",), np.array([panel.label for panel in panels])),
+        **{
+            f"witness_{field}": (("panel",), np.array([getattr(panel, field) for panel in panels]))
+            for field in ("label", "variable", "quantity", "outcome")
+        },
         "witness_at": padded([panel.at for panel in panels]),
         "witness": padded([panel.witness for panel in panels]),
         "witness_lower": padded([panel.lower for panel in panels]),

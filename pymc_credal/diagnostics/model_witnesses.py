@@ -6,11 +6,12 @@ from functools import partial
 
 import numpy as np
 
-from pymc_credal.backend.models.check import FITTED, Scored
-from pymc_credal.backend.models.sums import Mixture, TileSummer
+from pymc_credal.backend.models.check import Scored
+from pymc_credal.backend.models.nulls import Mixture
+from pymc_credal.backend.models.sums import TileSummer
 from pymc_credal.backend.models.tiles import Piece, Sweep, Tile
 from pymc_credal.backend.options import Options
-from pymc_credal.backend.records import Array, Covariate, Sample, Variables, Verdict
+from pymc_credal.backend.records import FITTED, Array, Covariate, Sample, Variables, Verdict, View
 from pymc_credal.backend.samples.distance import Effect, measure_effect
 from pymc_credal.backend.samples.embedding import N_PILOT, embed
 from pymc_credal.backend.samples.full import comparisons
@@ -60,14 +61,14 @@ def describe_models(
     for place, column in enumerate(shown.columns):
         name, y = names[column], observed[:, column]
         panels.append(_along_outcome(name, y, plotted, replicates[place], quantiles))
-        prefix = f"{name}: " if len(names) > 1 else ""
+        owner = name if len(names) > 1 else ""
         for covariate in (Covariate(FITTED, centres[place]), *scored.data.covariates):
             for kind, views in ("mean", ("trend", "mean", "shape")), ("spread", ("spread",)):
-                p = min(p_values.get(f"{prefix}{view} by {covariate.name}", 1) for view in views)
+                p = min(p_values.get(View(view, covariate.name, owner), 1) for view in views)
                 if kind == "mean" or p <= options.alpha:
-                    candidates.append((p, len(candidates), place, prefix, covariate, kind))
+                    candidates.append((p, len(candidates), place, owner, covariate, kind))
     chosen = sorted(sorted(candidates, key=lambda c: c[:2])[:MAX_CONTEXTS], key=lambda c: c[1])
-    for p, _, place, prefix, covariate, kind in chosen:
+    for p, _, place, owner, covariate, kind in chosen:
         column, centre = shown.columns[place], centres[place]
         residuals, noise = observed[:, column] - centre, replicates[place] - centre[plotted, None]
         # Fitted values that differ only by Monte Carlo error, or by leaving out an outlier, would
@@ -75,8 +76,8 @@ def describe_models(
         varies = np.ptp(np.quantile(centre, [0.05, 0.95])) > np.abs(noise).mean() / 2
         if varies or p <= options.alpha or covariate.name != FITTED:
             panel = _along_context(covariate, kind, residuals, plotted, noise, quantiles)
-            label = f"{panel.label} of {names[column]}"
-            panels.append(replace(panel, name=prefix + panel.name, label=label))
+            name = f"{owner}: {panel.name}" if owner else panel.name
+            panels.append(replace(panel, name=name, outcome=names[column]))
     return variables | curves.stack_panels(panels)
 
 
@@ -106,7 +107,7 @@ def _replicate_values(summer: TileSummer, mixture: Mixture, columns: Array, tile
     values = tile.values[columns]
     parts = zip(mixture.weights, summer.tiling.columns, strict=True)
     centres = sum(weight * values[:, :, draws].mean(axis=2) for weight, draws in parts if weight)
-    cells = summer.draw_cells(mixture, tile.start, values.shape[1])[tile.extras[0]]
+    cells = summer.null.cells(mixture, tile.start, values.shape[1])[tile.extras[0]]
     return 0, [(centres, values.reshape(len(columns), -1)[:, cells])]
 
 
@@ -121,7 +122,7 @@ def _along_outcome(
     lower, upper = np.quantile(null - null.mean(axis=0), quantiles, axis=0)
     levels = [f"{at:g}" for at in axis.at] if axis.discrete else []
     return curves.Panel(
-        name, axis.label, axis.at, data - null.mean(axis=0), lower, upper, y, None, levels
+        name, name, axis.label, axis.at, data - null.mean(axis=0), lower, upper, y, None, levels
     )
 
 
@@ -156,4 +157,6 @@ def _along_context(
         levels = [covariate.levels[int(a)] if covariate.levels else f"{a:g}" for a in at]
     local /= local.sum(axis=1, keepdims=True)
     lower, upper = np.quantile(local @ null, quantiles, axis=1)
-    return curves.Panel(name, label, at, local @ data, lower, upper, x, residuals, levels)
+    return curves.Panel(
+        name, covariate.name, label, at, local @ data, lower, upper, x, residuals, levels
+    )

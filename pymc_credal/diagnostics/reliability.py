@@ -54,6 +54,7 @@ def describe_classes(
     }
     variables |= {
         "class": (("class",), np.array(classes)),
+        "curve_class": (("curve",), np.r_[-1, worst]),  # a position among the classes, if any
         "contribution": (("observation",), excess / n_cases),
         "label_probability": (("observation",), chance),
         "label_probability_upper": (("observation",), ensemble.of_class(labels).max(axis=1)),

@@ -146,5 +146,14 @@ def _witness(
     levels = [f"{at:g}" for at in axis.at] if axis.discrete else []
     focus = values[int(signed.argmax())]
     return curves.Panel(
-        names[column], axis.label, axis.at, witness, -margin, margin, focus, None, levels
+        names[column],
+        names[column],
+        axis.label,
+        axis.at,
+        witness,
+        -margin,
+        margin,
+        focus,
+        None,
+        levels,
     )

@@ -22,7 +22,8 @@ from pymc_credal.reporting.plots.witness import plot_witness
 from pymc_credal.reporting.tables import Results, named_results, summary
 from pymc_credal.results import storage
 from pymc_credal.results.result import CredalResult
-from pymc_credal.results.text import is_stacked, verdict_html
+from pymc_credal.results.schema import is_stacked
+from pymc_credal.results.text import verdict_html
 
 MAX_ROWS = 200
 MAX_GROUPS = 3  # that are plotted
@@ -140,7 +141,7 @@ def _settings(dataset: xr.Dataset) -> pd.DataFrame:
         if name in ("sizes", "versions"):
             pairs = [f"{key}: {item}" for key, item in json.loads(value).items()]
             value = ", ".join(pairs[:50]) + f", and {len(pairs) - 50:,} more" * (len(pairs) > 50)
-        if name not in ("null", "notes", "warnings") and value != "":
+        if name not in ("null", "notes", "warnings", "remark_groups") and value != "":
             settings[name] = str(value)
     return pd.Series(settings, name="value").rename_axis("setting").to_frame()
 

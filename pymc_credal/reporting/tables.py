@@ -10,7 +10,8 @@ import xarray as xr
 from pymc_credal.adapters.arguments import check_choice
 from pymc_credal.errors import InputError
 from pymc_credal.results.result import CredalResult
-from pymc_credal.results.text import is_stacked, remarks, view_order
+from pymc_credal.results.schema import is_stacked
+from pymc_credal.results.text import remarks, view_order
 
 Results = CredalResult | Mapping[Any, CredalResult]
 Row = dict[str, Any]

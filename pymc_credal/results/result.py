@@ -10,9 +10,9 @@ import xarray as xr
 
 from pymc_credal.errors import InputError, listing
 from pymc_credal.results import storage
-from pymc_credal.results.text import is_stacked, verdict_html, verdict_lines
+from pymc_credal.results.schema import is_stacked, migrate, remark_attrs, remarks_of
+from pymc_credal.results.text import verdict_html, verdict_lines
 
-FORMAT_VERSION = storage.FORMAT_VERSION
 #: Stacking pads each group to all groups' labels. These variables are NaN on the padding.
 MARKERS = {
     "view": "view_p_value",
@@ -45,6 +45,9 @@ class CredalResult:
     """
 
     dataset: xr.Dataset
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "dataset", migrate(self.dataset))
 
     @property
     def p_value(self) -> xr.DataArray:
@@ -111,7 +114,8 @@ class CredalResult:
             if name in part.dims:
                 part = part.dropna(name, how="all", subset=[marker])
         sizes = zip(part["source"].values.tolist(), map(int, part["n_points"].values), strict=True)
-        return CredalResult(part.assign_attrs(sizes=json.dumps(dict(sizes))))
+        own_remarks = remark_attrs(remarks_of(part, labels[found[0]]))
+        return CredalResult(part.assign_attrs(sizes=json.dumps(dict(sizes)), **own_remarks))
 
     def to_netcdf(self, path: str | os.PathLike[str]) -> None:
         """Save the result, for `load_result`. A failed write leaves an existing file whole.

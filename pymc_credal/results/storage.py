@@ -14,10 +14,7 @@ import xarray as xr
 
 from pymc_credal.adapters.fits import _open_path, is_fit
 from pymc_credal.errors import InputError, listing
-
-FORMAT_VERSION = 1
-NEEDED_VARIABLES = ("p_value", "reject", "statistic", "min_p_value", "weights", "view_p_value")
-NEEDED_ATTRS = ("test", "null", "method", "alpha", "n_omitted", "notes", "warnings")
+from pymc_credal.results.schema import FORMAT_VERSION, NEEDED_ATTRS, NEEDED_VARIABLES
 
 
 def destination(path: Any, argument: str = "path") -> Path:

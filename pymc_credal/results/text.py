@@ -1,11 +1,13 @@
 """A result in plain words."""
 
 import html
-import json
 from collections.abc import Iterable
 
 import numpy as np
 import xarray as xr
+
+from pymc_credal.backend.records import FITTED, SUMMED
+from pymc_credal.results.schema import is_stacked, remarks_of
 
 TITLES = {
     "specification": "Specification test",
@@ -18,12 +20,6 @@ TITLES = {
 CAVEAT = "Not rejecting proves nothing: the data may be too few to show a difference."
 MAX_LISTED = 5
 MAX_GROUPS = 20
-SUMMED = "all views summed"
-
-
-def is_stacked(dataset: xr.Dataset) -> bool:
-    """Whether the result holds one test for each group of ``by=``."""
-    return dataset.attrs.get("by") in dataset.dims
 
 
 def verdict_lines(dataset: xr.Dataset) -> list[str]:
@@ -63,12 +59,9 @@ def verdict_html(dataset: xr.Dataset) -> str:
 
 def remarks(dataset: xr.Dataset, key: str) -> list[str]:
     """The "notes" or "warnings". One group's part of a result leaves out other groups' own."""
-    texts: list[str] = json.loads(dataset.attrs[key])
     by = dataset.attrs.get("by")
-    if by is None or is_stacked(dataset):
-        return texts
-    own = f"{by} {dataset[by].item()}: "
-    return [text for text in texts if text.startswith(own) or not text.startswith(f"{by} ")]
+    group = None if by is None or is_stacked(dataset) else dataset[by].item()
+    return [remark.text for remark in remarks_of(dataset, group) if remark.kind == key]
 
 
 def headline(dataset: xr.Dataset) -> str:
@@ -115,7 +108,7 @@ def _finding_lines(dataset: xr.Dataset) -> list[str]:
             )
         if dataset.sizes["view"] > 1:
             views = dataset["view_p_value"][view_order(dataset)]
-            named = views[views["view"] != SUMMED]
+            named = views[views["view_aspect"] != SUMMED.aspect]
             lines.append(
                 f"Seen in: {_significant(named if (named <= alpha).any() else views, alpha)}."
             )
@@ -135,27 +128,23 @@ def _finding_lines(dataset: xr.Dataset) -> list[str]:
 
 def view_order(dataset: xr.Dataset) -> list[int]:
     """The most significant view first. Among ties, those that say most about what to mend."""
-    views, p_values = dataset["view"].values.tolist(), dataset["view_p_value"].values
-    sizes = dataset["view_statistic"].values
-
-    def rank(index: int) -> tuple[float, bool, bool, bool, float]:
-        view = views[index]
-        vague = view.endswith(("raw values", " by fitted value"))
-        return p_values[index], view == SUMMED, " by " not in view or vague, vague, -sizes[index]
-
-    return sorted(range(len(views)), key=rank)
+    aspects, contexts = dataset["view_aspect"].values, dataset["view_context"].values
+    vague = (aspects == "raw values") | (contexts == FITTED)
+    keys = dataset["view_p_value"].values, aspects == SUMMED.aspect, (contexts == "") | vague, vague
+    return [int(i) for i in np.lexsort([-dataset["view_statistic"].values, *reversed(keys)])]
 
 
 def _mixture_lines(dataset: xr.Dataset) -> list[str]:
     lines = []
     sides = dataset["vertex_side"].values
+    bare = dict(zip(dataset["source"].values, dataset["source_name"].values, strict=True))
     for side in dict.fromkeys(sides):
         weights = dataset["weights"][sides == side]
         if len(weights) > 1:
             order = [
                 i for i in np.argsort(-weights.values, kind="stable") if weights.values[i] >= 0.005
             ]
-            names = [str(name).removeprefix(f"{side}: ") for name in weights["vertex"].values]
+            names = [str(bare.get(name, name)) for name in weights["vertex"].values]
             # A bare number beside a weight would read as one.
             names = [f"#{name}" if name.isdecimal() else name for name in names]
             listed = _listed(f"{names[i]} {weights.values[i]:.2f}" for i in order)

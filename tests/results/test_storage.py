@@ -94,8 +94,8 @@ def test_a_failed_write_leaves_the_old_file_whole(awkward, tmp_path, monkeypatch
 
 
 def test_a_newer_format_asks_for_an_upgrade(awkward, tmp_path):
-    pc.CredalResult(awkward.dataset.assign_attrs(format_version=2)).to_netcdf(tmp_path / "new.nc")
-    with pytest.raises(pc.InputError, match=r"format version 2.*--upgrade"):
+    pc.CredalResult(awkward.dataset.assign_attrs(format_version=99)).to_netcdf(tmp_path / "new.nc")
+    with pytest.raises(pc.InputError, match=r"format version 99.*--upgrade"):
         pc.load_result(tmp_path / "new.nc")
 
 
@@ -119,6 +119,10 @@ def test_other_files_are_refused(fit_path, name, reason):
 )
 def test_files_of_version_1_still_open(name, headline):
     result = pc.load_result(STORED / f"v1_{name}.nc")
-    assert result.dataset.attrs["format_version"] == 1
+    with xr.open_dataset(STORED / f"v1_{name}.nc") as stored:
+        assert stored.attrs["format_version"] == 1
+        for key, variable in stored.variables.items():
+            np.testing.assert_array_equal(result.dataset[key], variable)
+        assert repr(pc.CredalResult(stored.load())) == repr(result)
     assert repr(result).startswith(headline)
     assert pc.summary(result)["reject"].any()

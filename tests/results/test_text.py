@@ -3,6 +3,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pytest
 
 import pymc_credal as pc
 
@@ -39,11 +40,39 @@ def test_a_stack_lists_its_groups_and_says_that_passing_proves_nothing():
         assert line in text
 
 
-def test_one_group_keeps_its_own_and_the_common_warnings():
-    warnings = json.dumps(["For all.", "site north: Mine.", "site south: Theirs."])
-    part = pc.CredalResult(stored("by").dataset.assign_attrs(warnings=warnings)).sel("north")
+@pytest.mark.parametrize(("by", "dim"), [("site", "site"), ("study site", "group")])
+def test_one_group_of_format_1_keeps_its_own_and_the_common_warnings(by, dim):
+    warnings = json.dumps(["For all.", f"{by} north: Mine.", f"{by} south: Theirs."])
+    old = stored("by").dataset.rename(site=dim)
+    part = pc.CredalResult(old.assign_attrs(warnings=warnings, by=dim, format_version=1)).sel(
+        "north"
+    )
     assert [text in repr(part) for text in ("For all.", "Mine.", "Theirs.")] == [True, True, False]
     assert json.loads(part.dataset.attrs["sizes"]) == {"sample": 40, "low": 40, "high": 40}
+
+
+@pytest.mark.parametrize("by", ["site", "source", "study site"])
+def test_a_groups_warning_stays_with_it_whatever_the_groups_are_called(by):
+    sites, units = np.repeat(["few", "many"], 60), np.r_[np.arange(60) // 10, np.arange(60) + 10]
+    x, y = (
+        pd.DataFrame({"x": values, by: sites, "unit": units})
+        for values in np.random.default_rng(0).normal(size=(2, 120))
+    )
+    with pytest.warns(pc.CredalWarning, match=f"{by} few: Too few independent"):
+        result = pc.specification_test(x, [y], by=by, unit="unit", **FEW)
+    assert pc.summary(result)["warning"].to_dict() == {"few": True, "many": False}
+    assert json.loads(result.sel("many").dataset.attrs["warnings"]) == []
+
+
+def test_a_covariates_name_does_not_change_the_order_of_the_views():
+    rng = np.random.default_rng(0)
+    x, draws = np.linspace(-2, 2, 80), rng.normal(size=(200, 80))
+    y = rng.normal(x)
+    orders = [
+        pc.summary(pc.check_model(draws, observed=y, given={name: x}, **FEW), kind="view").index
+        for name in ("x", "raw values")
+    ]
+    assert [view.replace("by x", "by raw values") for view in orders[0]] == list(orders[1])
 
 
 def test_a_group_can_be_selected_by_its_number():

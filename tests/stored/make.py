@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 import pymc_credal as pc
-from pymc_credal.results.storage import FORMAT_VERSION
+from pymc_credal.results.schema import FORMAT_VERSION
 
 
 def results():

@@ -14,10 +14,17 @@ from pymc_credal.backend.contexts import Context
 from pymc_credal.backend.forecasts.constant import contexts_of
 from pymc_credal.backend.forecasts.views import N_BINS, Ensemble, basis_of, cells_of
 from pymc_credal.backend.models import scores
-from pymc_credal.backend.models.check import FITTED
 from pymc_credal.backend.models.tiles import Piece, Sweep, Tile, Tiling
 from pymc_credal.backend.options import Options
-from pymc_credal.backend.records import Array, Covariate, Forecasts, Predictive, Verdict
+from pymc_credal.backend.records import (
+    FITTED,
+    Array,
+    Covariate,
+    Forecasts,
+    Predictive,
+    Verdict,
+    View,
+)
 from pymc_credal.backend.stacking import stacking_weights
 from pymc_credal.errors import SolverError
 from pymc_credal.progress import track
@@ -37,23 +44,23 @@ def bet_on_classes(data: Forecasts, options: Options) -> Verdict:
     n_members = data.probabilities.shape[1]
     mean = Ensemble(data.probabilities).mixture(np.full(n_members, 1 / n_members))
     logs, cells = np.log(np.maximum(mean, 1e-6)), cells_of(mean)
-    learners: list[tuple[str, Learner]] = [
-        (name, partial(_learn_cells, codes, mean, data.labels))
-        for name, codes in [
-            ("class", cells // (2 * N_BINS)),
-            ("confidence", cells % (2 * N_BINS) // 2),
-            ("probability by class", cells // (2 * N_BINS) * 8 + cells % N_BINS // 4),
+    learners: list[tuple[View, Learner]] = [
+        (view, partial(_learn_cells, codes, mean, data.labels))
+        for view, codes in [
+            (View("class"), cells // (2 * N_BINS)),
+            (View("confidence"), cells % (2 * N_BINS) // 2),
+            (View("probability", "class"), cells // (2 * N_BINS) * 8 + cells % N_BINS // 4),
         ]
     ]
     for context in contexts_of(data.covariates, options):
         learners += [
-            (f"class by {context.name}", partial(_learn_classes, context, mean, data.labels)),
+            (View("class", context.name), partial(_learn_classes, context, mean, data.labels)),
             (
-                f"sharpness by {context.name}",
+                View("sharpness", context.name),
                 partial(_learn_slope, context, logs, mean, data.labels),
             ),
         ]
-    return _play(data, [("sharpness", logs)], learners, options)
+    return _play(data, [(View("sharpness", share=2), logs)], learners, options)
 
 
 def bet_on_scores(data: Forecasts, options: Options) -> Verdict:
@@ -62,14 +69,17 @@ def bet_on_scores(data: Forecasts, options: Options) -> Verdict:
     # The bets may not depend on which value is the observed one, so they ignore the members.
     base = np.broadcast_to(np.diff(ndtr(edges)), data.probabilities[:, 0].shape)
     location = np.broadcast_to(CLASS_SCORES, base.shape)
-    fixed = [("location", location), ("spread", np.square(location) / 2)]
+    fixed = [
+        (View("location", share=2), location),
+        (View("spread", share=2), np.square(location) / 2),
+    ]
     classes = np.broadcast_to(np.arange(base.shape[1]), base.shape)
-    learners: list[tuple[str, Learner]] = [
-        ("shape", partial(_learn_cells, classes, base, data.labels))
+    learners: list[tuple[View, Learner]] = [
+        (View("shape"), partial(_learn_cells, classes, base, data.labels))
     ]
     for context in contexts_of(data.covariates, options):
         learners += [
-            (f"{kind} by {context.name}", partial(_learn_slope, context, values, base, data.labels))
+            (View(kind, context.name), partial(_learn_slope, context, values, base, data.labels))
             for kind, (_, values) in zip(("mean", "spread"), fixed, strict=True)
         ]
     return _play(data, fixed, learners, options)
@@ -104,8 +114,8 @@ def _discretise(tiling: Tiling, tile: Tile) -> Piece:
 
 def _play(
     data: Forecasts,
-    fixed: Sequence[tuple[str, Array]],
-    learners: Sequence[tuple[str, Learner]],
+    fixed: Sequence[tuple[View, Array]],
+    learners: Sequence[tuple[View, Learner]],
     options: Options,
 ) -> Verdict:
     ensemble, cases = Ensemble(data.probabilities), np.arange(len(data.labels))
@@ -117,22 +127,22 @@ def _play(
         gains: Array = log_bets[cases, data.labels] - np.log(price) - slack
         return gains
 
-    logs: dict[str, list[float]] = {}
-    for name, log_bets in fixed:
-        logs[name] = [winnings(stake * log_bets).sum() for stake in FIXED_STAKES]
+    logs: dict[View, list[float]] = {}
+    for view, log_bets in fixed:
+        logs[view] = [winnings(stake * log_bets).sum() for stake in FIXED_STAKES]
     first = options.rng("halves").permutation(len(cases)) < len(cases) / 2
-    for name, learn in track(learners, len(learners), options.label("Betting")):
+    for view, learn in track(learners, len(learners), options.label("Betting")):
         # Each half is scored with what the other taught. The two are averaged, never multiplied.
         log_bets = np.clip(np.where(first[:, None], learn(~first), learn(first)), -4, 4)
         for stake in LEARNED_STAKES:
             gains = winnings(stake * log_bets)
-            logs.setdefault(name, []).extend([gains[first].sum(), gains[~first].sum()])
+            logs.setdefault(view, []).extend([gains[first].sum(), gains[~first].sum()])
 
     by_view = np.array([logsumexp(values) - np.log(len(values)) for values in logs.values()])
     if not np.isfinite(by_view).all():
         raise SolverError("An e-value is NaN or inf, so there is no p-value.")
-    priors = np.array([2.0 if name in dict(fixed) else 1.0 for name in logs])
-    weighted = by_view + np.log(priors / priors.sum())
+    shares = np.array([view.share for view in logs])
+    weighted = by_view + np.log(shares / shares.sum())
     log_e = float(logsumexp(weighted))
     return Verdict(
         p_value=max(float(np.exp(-max(log_e, 0))), MIN_P_VALUE),
@@ -143,7 +153,6 @@ def _play(
         view_p_values=np.maximum(np.exp(-np.maximum(weighted, 0)), MIN_P_VALUE),
         view_statistics=by_view,
         weights=stacking_weights(ensemble.of_class(data.labels)),
-        vertex_p_values=np.zeros(0),
     )
 
 

@@ -12,14 +12,14 @@ import numpy as np
 from pymc_credal import limits
 from pymc_credal.backend import pvalues
 from pymc_credal.backend.alignment import align
+from pymc_credal.backend.candidates import MAX_ALONE, conclude, largest_p, most_promising
 from pymc_credal.backend.contexts import Context, contexts
 from pymc_credal.backend.forecasts.views import N_BINS, Ensemble, ErrorFeatures
 from pymc_credal.backend.models import check
-from pymc_credal.backend.models.check import MAX_ALONE, Scored
+from pymc_credal.backend.models.check import Scored
 from pymc_credal.backend.options import Options
 from pymc_credal.backend.records import Array, Covariate, Forecasts, Verdict
 from pymc_credal.backend.stacking import stacking_weights
-from pymc_credal.backend.views import SUM
 from pymc_credal.progress import track
 
 N_STEPS = 4
@@ -34,13 +34,8 @@ def best_of(candidates: Iterable[Verdict], n_members: int, options: Options) -> 
     """The largest p-value, with the weights of the first mixture that passes."""
     total = min(n_members, MAX_ALONE) + 2
     tests = list(track(candidates, total, options.label("Testing mixtures")))
-    decisive = max(tests, key=lambda test: test.p_value)
-    passing = next((test for test in tests if test.p_value > options.alpha), decisive)
-    alone = np.full(n_members, np.nan)
-    for test in tests:
-        if test.weights.max() == 1:
-            alone[test.weights.argmax()] = test.p_value
-    return replace(decisive, weights=passing.weights, vertex_p_values=alone)
+    passing = next((test for test in tests if test.p_value > options.alpha), largest_p(tests))
+    return conclude(tests, passing.weights)
 
 
 def classifier_candidates(data: Forecasts, options: Options) -> Iterator[Verdict]:
@@ -61,20 +56,15 @@ def classifier_candidates(data: Forecasts, options: Options) -> Iterator[Verdict
         evidence = pvalues.to_evidence(
             statistics, features.views.sizes(noise), features.views.resolution
         )
-        evidence += np.log(np.r_[features.priors, 1])[:, None]
-        return pvalues.combine(
-            [*features.views.names, SUM], statistics, evidence, weights, np.ones(0)
-        )
+        return pvalues.combine(features.views.with_summed, statistics, evidence, weights)
 
     likeliest = stacking_weights(ensemble.of_class(data.labels))
     yield test(likeliest)
     if n_members == 1:
         return
     members = (ErrorFeatures(ensemble.member(member), given) for member in range(n_members))
-    order = np.argsort(
-        [_statistics(features, data.labels)[-1] for features in members], kind="stable"
-    )
-    for member in order[:MAX_ALONE]:
+    order = most_promising(np.array([_statistics(one, data.labels)[-1] for one in members]))
+    for member in order:
         yield test(np.eye(1, n_members, member)[0])
     starts = [likeliest, np.full(n_members, 1 / n_members), np.eye(1, n_members, order[0])[0]]
     visited = [step for start in starts for step in _descend(ensemble, data.labels, given, start)]
@@ -86,7 +76,7 @@ def regression_candidates(scored: Scored, name: str, options: Options) -> Iterat
     data, views = scored.data, scored.design.views
     n_members, n_draws = len(data.draws), min(scored.summer.tiling.n_draws)
     joint = views.joint(scored.observed), views.joint(scored.models)
-    nearest = np.argsort(np.square(joint[1] - joint[0]).sum(axis=1), kind="stable")[:MAX_ALONE]
+    nearest = most_promising(np.square(joint[1] - joint[0]).sum(axis=1))
     limits.check_memory(24 * n_draws * len(data.observed), "Mixing the draws", "Pass fewer draws.")
 
     def test(weights: Array) -> Verdict:

@@ -9,7 +9,7 @@ from scipy.sparse import csc_array
 from scipy.special import logit
 
 from pymc_credal.backend.contexts import Context
-from pymc_credal.backend.records import Array
+from pymc_credal.backend.records import Array, View
 from pymc_credal.backend.views import Views
 
 N_BINS = 32  # of predicted probabilities, half a logit wide
@@ -17,6 +17,13 @@ LOGITS = (np.arange(N_BINS) - (N_BINS - 1) / 2) / 2
 LOG_CHANCES = -np.logaddexp(0, -LOGITS)
 BUMPS = np.exp(-0.5 * np.square(np.subtract.outer(LOGITS, np.arange(-7.5, 8, 1.5))))
 SLAB_VALUES = 2**17
+PLAIN_VIEWS = (
+    View("class"),
+    View("sharpness"),
+    View("confidence"),
+    View("probability", share=0.5),
+    View("probability", "class", share=0.5),
+)
 
 
 @dataclass(frozen=True)
@@ -113,13 +120,11 @@ class ErrorFeatures:
         self._log_scale = np.sqrt(max(varying, 0) + 1)
         self._scales = [np.sqrt(part + 1) for part in self._bumps(by_cell[None], BUMPS**2)]
 
-        names = ["class", "sharpness", "confidence", "probability", "probability by class"]
-        names += [f"{kind} by {one.name}" for one in contexts for kind in ("class", "sharpness")]
-        self.priors = np.array([1, 1, 1, 0.5, 0.5] + [1] * 2 * len(contexts))
+        crossed = [View(aspect, one.name) for one in contexts for aspect in ("class", "sharpness")]
         parts = self._parts(*self._expect(chances))
         self.expected = np.hstack(parts)[0]
         widths = [part.shape[1] for part in parts]
-        self.views = Views.side_by_side(names, widths, np.sqrt(widths), 1e-6)
+        self.views = Views.side_by_side([*PLAIN_VIEWS, *crossed], widths, np.sqrt(widths), 1e-6)
 
     def of_chances(self, chances: Array) -> Array:
         """(feature,): the expected sums if the labels have these (case, class) chances."""

@@ -10,20 +10,19 @@ import numpy as np
 from pymc_credal import limits
 from pymc_credal.backend import faces, pvalues
 from pymc_credal.backend.alignment import align
+from pymc_credal.backend.candidates import MAX_ALONE, conclude, most_promising
 from pymc_credal.backend.contexts import blur, contexts
 from pymc_credal.backend.models import scores
 from pymc_credal.backend.models.design import POOLED, RAW, Design, design_views, projections
-from pymc_credal.backend.models.sums import Coded, Mixture, Reweighting, TileSummer
+from pymc_credal.backend.models.nulls import Mixture, Null
+from pymc_credal.backend.models.sums import Coded, Reweighting, TileSummer
 from pymc_credal.backend.models.tiles import Piece, Sweep, Tile, Tiling
 from pymc_credal.backend.options import Options
-from pymc_credal.backend.records import Array, Covariate, Predictive, Verdict
-from pymc_credal.backend.views import SUM
+from pymc_credal.backend.records import FITTED, Array, Covariate, Predictive, Verdict
 
-FITTED = "fitted value"
 #: Past this many effective parameters per observation, in-sample ranks are far from uniform.
 MAX_LEVERAGE = 1 / 3
 ALLOWANCE = 0.6  # chosen so that Poisson random intercepts hold the level at 2,400 observations
-MAX_ALONE = 32  # models that are also tested one by one
 N_KEPT = 8_192  # draws of each model, over all observations, that stand for its raw values
 
 
@@ -97,7 +96,9 @@ def score(data: Predictive, outcomes: Sequence[str], options: Options) -> Scored
         count = min(count, *tiling.n_draws)
         whole = tuple(rng.permutation(n_draws)[:count] for n_draws in tiling.n_draws)
     cuts = np.stack([scores.thresholds(column) for column in np.vstack(kept).T])
-    summer = TileSummer(tiling, design.channels, cuts, directions, whole, is_saturated(data))
+    summer = TileSummer(
+        tiling, design.channels, cuts, directions, Null(tiling, whole), is_saturated(data)
+    )
     sweep = Sweep(data, tiling, options, summer.encode, [pull, *design.bases])
     vertices = [Reweighting(model) for model in range(n_models)] + (
         _reweightings(data) if ranked else []
@@ -112,8 +113,8 @@ def check(scored: Scored) -> Verdict:
     views, n_models = scored.design.views, len(scored.models)
     joint = views.joint(scored.observed), views.joint(scored.models)
     aligned = align(*joint)
-    nearest = np.argsort(np.square(joint[1] - joint[0]).sum(axis=1), kind="stable")[:MAX_ALONE]
-    fixed = [_alone(scored, int(model)) for model in nearest]
+    nearest = most_promising(np.square(joint[1] - joint[0]).sum(axis=1))
+    fixed = [_alone(scored, model) for model in nearest]
     if scored.data.relation == "whole" and 1 < n_models <= 4:
         # Shared parameters can carry the fitted weights far from the true ones.
         pairs = itertools.combinations(np.eye(n_models), 2)
@@ -132,11 +133,9 @@ def check(scored: Scored) -> Verdict:
         points = np.vstack([scored.observed, scored.models])
         replicates = faces.refit(points, face, 1, noises[-1], views)[0]
         statistics = views.distances(scored.observed, scored.means)
-        tests.append(_combine(scored, np.ones(len(views.names), bool), statistics, replicates))
-    alone = np.full(n_models, np.nan)
-    alone[nearest] = [test.p_value for test in tests[: len(nearest)]]
-    decisive = max(reversed(tests), key=lambda test: test.p_value)
-    return replace(decisive, weights=aligned.right, vertex_p_values=alone)
+        fitted = _combine(scored, np.ones(len(views.records), bool), statistics, replicates)
+        tests.append(fitted)
+    return conclude(tests[::-1], aligned.right)
 
 
 def _alone(scored: Scored, model: int) -> Mixture:
@@ -151,7 +150,8 @@ def _test_fixed(scored: Scored, mixture: Mixture, noise: Array) -> Verdict:
     views = design.views.only(used)
     slack = np.flatnonzero(mixture.weights[scored.owners] == 1)[1:]
     hull = np.vstack([mixture.weights @ scored.models, scored.means[slack]])
-    return _combine(scored, used, views.distances(scored.observed, hull), views.sizes(noise))
+    verdict = _combine(scored, used, views.distances(scored.observed, hull), views.sizes(noise))
+    return replace(verdict, weights=mixture.weights)
 
 
 def _combine(scored: Scored, used: Array, statistics: Array, replicates: Array) -> Verdict:
@@ -162,9 +162,7 @@ def _combine(scored: Scored, used: Array, statistics: Array, replicates: Array) 
     bias = np.r_[bias, np.sqrt(design.views.balance[used] @ np.square(bias))]
     beyond = np.square(np.maximum(np.sqrt(statistics) - bias, 0))
     evidence = pvalues.to_evidence(beyond, replicates, design.views.resolution)
-    evidence += np.log(np.r_[design.priors[used], 1])[:, None]
-    names = [*itertools.compress(design.views.names, used), SUM]
-    return pvalues.combine(names, statistics, evidence, np.ones(1), np.ones(1))
+    return pvalues.combine(design.views.only(used).with_summed, statistics, evidence, np.zeros(1))
 
 
 def _shrinkage(data: Predictive) -> list[float]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from pymc_credal.backend.contexts import Context
 from pymc_credal.backend.models import scores
-from pymc_credal.backend.records import Array
+from pymc_credal.backend.records import Array, View
 from pymc_credal.backend.views import Views
 
 RAW = -1  # the channel of the outcome's own values
@@ -36,7 +36,6 @@ class Design:
     bases: tuple[Array, ...]  # (observation, context feature)
     picks: Array  # (feature,): positions among the channels' sums
     views: Views
-    priors: Array  # (view,): each view's share of the level, up to a factor
     references: Array  # (view,)
     #: (view,): how far random effects may move a view's mean, relative to a plain view.
     sensitivities: Array
@@ -75,23 +74,23 @@ def design_views(
     ]
     builder = _Builder()
     for series, outcome in enumerate(outcomes):
-        prefix = f"{outcome}: " if len(outcomes) > 1 else ""
+        owner = outcome if len(outcomes) > 1 else ""
         basis = builder.add_basis(contexts[series])
         builder.open(Channel(series, RAW, None if ranked else basis))
-        builder.plain(f"{prefix}raw values", scores.WHOLE, 0.5)
+        builder.plain(View("raw values", "", owner, 0.5), scores.WHOLE)
         for reference in references if ranked else [RAW]:
             if ranked:
                 builder.open(Channel(series, reference, basis))
             for name, columns, prior in plain if ranked else plain[:2]:
-                builder.plain(prefix + name, columns, prior)
-            builder.crossed(prefix, contexts[series], absorbed)
+                builder.plain(View(name, "", owner, prior), columns)
+            builder.crossed(owner, contexts[series], absorbed)
             if studentised:
                 builder.open(Channel(series, reference, None, studentised=True))
-                builder.plain(f"{prefix}outliers", scores.OUTLIERS, 1.0)
+                builder.plain(View("outliers", "", owner), scores.OUTLIERS)
     for series, reference in itertools.product(range(n_joint), references if ranked else [POOLED]):
         builder.open(Channel(len(outcomes) + series, reference, None))
         for _, columns, prior in plain if ranked else []:
-            builder.plain("dependence", columns, prior / 2)
+            builder.plain(View("dependence", share=prior / 2), columns)
     return builder.finish()
 
 
@@ -99,7 +98,7 @@ class _Builder:
     def __init__(self) -> None:
         self.channels: list[Channel] = []
         self.bases: list[Array] = []
-        self.views: list[tuple[str, Array, float, float, int, float]] = []
+        self.views: list[tuple[View, Array, float, int, float]] = []
         self.start = self.end = 0
 
     def add_basis(self, contexts: Sequence[Context]) -> int | None:
@@ -115,18 +114,13 @@ class _Builder:
         self.end += scores.feature_table().shape[1] + scores.N_CROSSED * width
 
     def plain(
-        self,
-        name: str,
-        columns: Sequence[int],
-        prior: float,
-        spread: float = 1.0,
-        sensitivity: float = 1.0,
+        self, view: View, columns: Sequence[int], spread: float = 1.0, sensitivity: float = 1.0
     ) -> None:
         picks = self.start + np.asarray(columns)
         reference = self.channels[-1].reference
-        self.views.append((name, picks, spread, prior, reference, sensitivity * (reference != RAW)))
+        self.views.append((view, picks, spread, reference, sensitivity * (reference != RAW)))
 
-    def crossed(self, prefix: str, contexts: Sequence[Context], absorbed: float) -> None:
+    def crossed(self, owner: str, contexts: Sequence[Context], absorbed: float) -> None:
         first = 0
         for one in contexts:
             ends = first + np.cumsum([part.shape[1] for part in _parts(one)])
@@ -146,17 +140,16 @@ class _Builder:
                     # Leverage may vary along a context, and it acts mostly on the spread.
                     sensitivity = np.sqrt(spectrum[-1]) * (4 if name in ("spread", "shape") else 1)
                     picks = np.add.outer(offsets, columns).ravel().tolist()
-                    self.plain(f"{prefix}{name} by {one.name}", picks, prior, spread, sensitivity)
+                    self.plain(View(name, one.name, owner, prior), picks, spread, sensitivity)
 
     def finish(self) -> Design:
-        names, picks, spreads, priors, references, sensitivities = zip(*self.views, strict=True)
-        views = Views.side_by_side(names, list(map(len, picks)), np.array(spreads), RESOLUTION)
+        records, picks, spreads, references, sensitivities = zip(*self.views, strict=True)
+        views = Views.side_by_side(records, list(map(len, picks)), np.array(spreads), RESOLUTION)
         return Design(
             tuple(self.channels),
             tuple(self.bases),
             np.concatenate(picks),
             views,
-            np.array(priors),
             np.array(references),
             np.array(sensitivities),
             self.end,

@@ -9,6 +9,7 @@ import numpy as np
 
 from pymc_credal.backend.models import scores
 from pymc_credal.backend.models.design import POOLED, RAW, Channel
+from pymc_credal.backend.models.nulls import Mixture, Null
 from pymc_credal.backend.models.tiles import Piece, Tile, Tiling
 from pymc_credal.backend.records import Array
 
@@ -29,15 +30,6 @@ class Reweighting:
 
 
 @dataclass(frozen=True)
-class Mixture:
-    """A mixture to draw replicate data sets from, and the channels to measure them in."""
-
-    weights: Array  # (model,)
-    count: int
-    channels: tuple[int, ...]
-
-
-@dataclass(frozen=True)
 class Coded:
     start: int
     codes: list[Array]  # for each channel (observation, 1 + draw)
@@ -53,7 +45,7 @@ class TileSummer:
     channels: tuple[Channel, ...]
     cuts: Array  # (outcome, code - 1): the raw channels' thresholds
     projections: Array  # (projection, outcome)
-    whole_draws: tuple[Array, ...] | None  # for each model, the draw of each replicate
+    null: Null
     unweighted_raw: bool  # raw values ignore PSIS weights, which would bias them if unreliable
 
     def encode(self, tile: Tile) -> Coded:
@@ -100,7 +92,7 @@ class TileSummer:
         crossing = np.ascontiguousarray(table[:, : scores.N_CROSSED], dtype=np.float32)
         results = np.empty(len(mixtures), object)
         for position, mixture in enumerate(mixtures):
-            cells = self.draw_cells(mixture, tile.start, len(tile.pull))
+            cells = self.null.cells(mixture, tile.start, len(tile.pull))
             parts = []
             for index, channel in enumerate(self.channels):
                 basis = tile.pull[:, :0] if channel.basis is None else tile.bases[channel.basis]
@@ -132,23 +124,6 @@ class TileSummer:
                 total += (residual[:, : scores.N_CROSSED] * along).sum(axis=1)
                 first += len(crossed)
         return 0, [total]
-
-    def draw_cells(self, mixture: Mixture, start: int, n_rows: int) -> Array:
-        """(observation, replicate) flat positions in a tile: a model, then one of its draws."""
-        counts = np.array(self.tiling.n_draws)
-        active = np.flatnonzero(mixture.weights)
-        models = active[:1, None]
-        if len(active) > 1:
-            chance = self.tiling.uniforms(0, start, (n_rows, mixture.count))
-            models = active[np.searchsorted(np.cumsum(mixture.weights[active])[:-1], chance)]
-        if self.whole_draws is None:
-            chance = self.tiling.uniforms(1, start, (n_rows, mixture.count))
-            draws = (chance * counts[models]).astype(np.intp)
-        else:
-            draws = np.stack(self.whole_draws)[models, np.arange(mixture.count)]
-        firsts = 1 + np.cumsum(counts) - counts
-        cells: Array = draws + firsts[models] + (1 + counts.sum()) * np.arange(n_rows)[:, None]
-        return cells
 
     @cached_property
     def _own_ranks(self) -> dict[tuple[int, int], int]:

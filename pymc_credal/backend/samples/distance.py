@@ -8,8 +8,8 @@ import numpy as np
 from pymc_credal.backend import pvalues
 from pymc_credal.backend.alignment import align
 from pymc_credal.backend.records import Array, Variables, Verdict
-from pymc_credal.backend.samples.full import HullPair, studentise
-from pymc_credal.backend.samples.nulls import Resampler
+from pymc_credal.backend.samples.full import HullPair
+from pymc_credal.backend.samples.nulls import Resampler, studentise
 
 
 @dataclass(frozen=True)

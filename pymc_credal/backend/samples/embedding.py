@@ -9,7 +9,7 @@ import numpy as np
 from pymc_credal import limits
 from pymc_credal.backend import parallel
 from pymc_credal.backend.options import Options
-from pymc_credal.backend.records import Array, Sample
+from pymc_credal.backend.records import Array, Sample, View
 from pymc_credal.backend.samples import batches, blocks
 from pymc_credal.backend.samples.blocks import Layout
 from pymc_credal.backend.samples.features import FeatureMap, fit_landmarks, fit_scales
@@ -171,9 +171,8 @@ def _choose_views(features: FeatureMap, pilot: Array, default: bool) -> tuple[Em
     centred = [part - part.mean(axis=0) for part in parts]
     spreads = np.array([np.linalg.norm(part.T @ part) for part in centred], dtype=np.float64)
     widths = [part.shape[1] for part in parts]
-    return Embedder(features, depth), Views.side_by_side(
-        names, widths, spreads, features.resolution
-    )
+    views = Views.side_by_side(list(map(View, names)), widths, spreads, features.resolution)
+    return Embedder(features, depth), views
 
 
 def _centre(embedder: Embedder, sums: Array, mass: Array) -> tuple[Array, Array, Array]:

@@ -1,17 +1,17 @@
 """The full-sample method: embed, align, resample, combine."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
 from pymc_credal.backend import faces, pvalues
 from pymc_credal.backend.alignment import align
+from pymc_credal.backend.candidates import largest_p
 from pymc_credal.backend.options import Options
 from pymc_credal.backend.records import Array, Verdict
-from pymc_credal.backend.samples.nulls import Resampler
-from pymc_credal.backend.views import SUM
+from pymc_credal.backend.samples.nulls import Resampler, studentise
 from pymc_credal.progress import track
 
 Hypothesis = Literal["specification", "inclusion", "equality", "plausibility"]
@@ -26,6 +26,10 @@ class Comparison:
     statistics: Array  # (view,)
     evidence: Array  # (view, 1 + replicate)
     error: Array  # (replicate,): the size of the gap's error at the middle bandwidth
+
+    @property
+    def p_value(self) -> float:
+        return pvalues.p_value(self.evidence.max(axis=0))
 
 
 def comparisons(hypothesis: Hypothesis, n_left: int, n_right: int) -> list[HullPair]:
@@ -46,12 +50,12 @@ def full_test(
     found = [compare(resampler, p) for p in track(pairs, len(pairs), options.label("Testing"))]
     evidence = np.stack([one.evidence for one in found])
     verdict = pvalues.combine(
-        [*resampler.embedding.views.names, SUM],
+        resampler.embedding.views.with_summed,
         np.max([one.statistics for one in found], axis=0),
         evidence.max(axis=0),
         np.stack([one.weights for one in found]),
-        pvalues.step_down(evidence.max(axis=1)),
     )
+    verdict = replace(verdict, vertex_p_values=pvalues.step_down(evidence.max(axis=1)))
     return verdict, np.max([one.error for one in found], axis=0)
 
 
@@ -78,21 +82,12 @@ def compare(resampler: Resampler, sides: HullPair) -> Comparison:
     widening = studentise(sizes, freedom)
     evidence = pvalues.to_evidence(statistics, refitted * widening, views.resolution)
     error = np.sqrt(sizes * widening)[embedding.embedder.features.middle]
+    nearest = Comparison(signed(weights), statistics, evidence, error)
 
     rival = faces.noisier_mixture(joint, face, n_left, resampler.variances[both])
-    if rival is not None:
-        noise, freedom = resampler.gap_error(signed(rival))
-        sizes, gap = views.sizes(noise), views.sizes(signed(rival)[None] @ embedding.means)[:, 0]
-        other = pvalues.to_evidence(gap, sizes * studentise(sizes, freedom), views.resolution)
-        evidence = max(evidence, other, key=lambda e: pvalues.p_value(e.max(axis=0)))
-    return Comparison(signed(weights), statistics, evidence, error)
-
-
-def studentise(sizes: Array, freedom: float) -> Array:
-    """Factors that widen (..., replicate) squared errors, as Student's t widens the normal.
-
-    A replicate that lands far out would have estimated a smaller variance from its own blocks.
-    """
-    relative = sizes / np.maximum(sizes.mean(axis=-1, keepdims=True), 1e-300)
-    factors: Array = 1 / np.maximum(1 + (1 - relative) / max(freedom, 1), 0.05)
-    return factors
+    if rival is None:
+        return nearest
+    noise, freedom = resampler.gap_error(signed(rival))
+    sizes, gap = views.sizes(noise), views.sizes(signed(rival)[None] @ embedding.means)[:, 0]
+    evidence = pvalues.to_evidence(gap, sizes * studentise(sizes, freedom), views.resolution)
+    return largest_p([nearest, replace(nearest, evidence=evidence)])

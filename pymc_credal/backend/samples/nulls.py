@@ -198,3 +198,13 @@ def _multinomial(rng: np.random.Generator, size: int, chances: Array, count: int
     cells = picks + len(chances) * np.arange(count)[:, None]
     counts = np.bincount(cells.ravel(), minlength=count * len(chances))
     return counts.reshape(count, -1).astype(np.float32)
+
+
+def studentise(sizes: Array, freedom: float) -> Array:
+    """Factors that widen (..., replicate) squared errors, as Student's t widens the normal.
+
+    A replicate that lands far out would have estimated a smaller variance from its own blocks.
+    """
+    relative = sizes / np.maximum(sizes.mean(axis=-1, keepdims=True), 1e-300)
+    factors: Array = 1 / np.maximum(1 + (1 - relative) / max(freedom, 1), 0.05)
+    return factors

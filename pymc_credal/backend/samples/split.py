@@ -10,7 +10,7 @@ from pymc_credal import limits
 from pymc_credal.backend import kernels, parallel, pvalues
 from pymc_credal.backend.alignment import align
 from pymc_credal.backend.options import Options
-from pymc_credal.backend.records import Array, Sample, Verdict
+from pymc_credal.backend.records import Array, Sample, Verdict, View
 from pymc_credal.backend.samples.embedding import N_PILOT, Embedded
 from pymc_credal.backend.samples.features import FeatureMap, fit_scales
 from pymc_credal.backend.samples.full import HullPair
@@ -93,7 +93,7 @@ def split_test(samples: Sequence[Array], pairs: Sequence[HullPair], options: Opt
         statistic=float(lead[0]),
         null=lead[1:],
         min_p_value=min(len(pairs) * floor, 1),
-        views=("kernel" if callable(scales.family) else f"bandwidth {_bandwidth(scales):g}",),
+        views=(View("kernel" if callable(scales.family) else f"bandwidth {_bandwidth(scales):g}"),),
         view_p_values=adjusted.min(keepdims=True),
         view_statistics=lead[:1],
         weights=weights,

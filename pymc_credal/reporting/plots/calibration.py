@@ -61,10 +61,8 @@ def plot_calibration(
         caption = "Predictions are those of one mixture; the null allows the whole credal band."
     panes = canvas.panes(names, (3.9, 3.7), caption)
     for index, name in enumerate(curves):
-        title = canvas.escape(name)
-        if name.startswith("class "):
-            place = dataset["class"].values.astype(str).tolist().index(name.removeprefix("class "))
-            title = f"class {canvas.label('class', place)}"
+        place = int(dataset["curve_class"][index]) if n_classes else -1
+        title = canvas.escape(name) if place < 0 else f"class {canvas.label('class', place)}"
         _reliability(panes[index], dataset.isel(curve=index), title)
     if n_classes > 2:
         _classes(canvas, panes[len(curves)])

@@ -13,7 +13,8 @@ from pymc_credal.adapters.arguments import check_choice
 from pymc_credal.errors import InputError, listing, require
 from pymc_credal.reporting.plots.pane import FONT, Pane
 from pymc_credal.results.result import CredalResult
-from pymc_credal.results.text import headline, is_stacked
+from pymc_credal.results.schema import is_stacked
+from pymc_credal.results.text import headline
 
 if TYPE_CHECKING:
     from arviz_plots import PlotCollection

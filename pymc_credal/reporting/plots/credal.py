@@ -73,7 +73,10 @@ def _keys(canvas: Canvas, index: int) -> tuple[str | None, str]:
     name = str(side).replace("_", " ")
     if len(own) == 1:
         lone = canvas.label("source", int(own[0]))
-        return None, lone if str(sources[own[0]]).startswith(side) else f"{name}: {lone}"
+        names_its_side = (
+            sources[own[0]] == side or sources != dataset["source_name"].values.tolist()
+        )
+        return None, lone if names_its_side else f"{name}: {lone}"
     band = f"{name}: lower to upper CDF"
     if "tested_vertex" in dataset.dims:
         tested = sources.index(dataset["observation_source"].item())

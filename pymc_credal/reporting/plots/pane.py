@@ -7,6 +7,7 @@ from types import ModuleType
 from typing import Any
 
 import numpy as np
+from scipy.spatial import ConvexHull
 
 from pymc_credal.backend.records import Array
 
@@ -77,11 +78,12 @@ class Pane:
 
     def hull(self, points: Array, key: str | None = None, **style: Any) -> None:
         """Shade and outline the convex hull of (point, 2)."""
-        x, places = np.unique(points[:, 0], return_inverse=True)
-        lower, upper = (s * _floor(x, places, s * points[:, 1]) for s in (1, -1))
-        self.band(x, lower, upper, key, **style)
-        outline = np.r_[x, x[::-1], x[0]], np.r_[lower, upper[::-1], lower[0]]
-        self.line(*outline, color=style.get("color", MAIN), width=1)
+        # Repeated and joggled, even one point or a straight line has a hull.
+        repeated = np.vstack([points] * 4)
+        corners = repeated[ConvexHull(repeated, qhull_options="QJ").vertices]
+        x = np.unique(corners[:, 0])
+        self.band(x, *_edges(corners, x), key, **style)
+        self.line(*np.vstack([corners, corners[:1]]).T, color=style.get("color", MAIN), width=1)
 
     def text(self, x: float, y: float, text: str, align: str = "center", **style: Any) -> None:
         self.draw.text(
@@ -146,16 +148,9 @@ class Pane:
                 self.text(at[0], at[1], text, "center", **backing)
 
 
-def _floor(x: Array, places: Array, heights: Array) -> Array:
-    """The lower edge of a hull at each x, by Andrew's monotone chain."""
-    y = np.full(len(x), np.inf)
-    np.minimum.at(y, places, heights)
-    chain: list[int] = []
-    for new in range(len(x)):
-        while len(chain) > 1:
-            a, b = chain[-2:]
-            if (x[b] - x[a]) * (y[new] - y[a]) > (y[b] - y[a]) * (x[new] - x[a]):
-                break
-            chain.pop()
-        chain.append(new)
-    return np.asarray(np.interp(x, x[chain], y[chain]))
+def _edges(corners: Array, x: Array) -> tuple[Array, Array]:
+    """A convex polygon's lowest and highest point at each x."""
+    sides = np.stack([corners, np.roll(corners, 1, axis=0)], axis=1)
+    rightward = (side[side[:, 0].argsort()] for side in sides)
+    heights = [np.interp(x, ends[:, 0], ends[:, 1], np.nan, np.nan) for ends in rightward]
+    return np.nanmin(heights, axis=0), np.nanmax(heights, axis=0)

@@ -123,13 +123,11 @@ def _draw(canvas: Canvas, pane: Pane, panel: xr.Dataset, worst: list[int]) -> No
 
 
 def _axis_labels(canvas: Canvas, panel: xr.Dataset) -> tuple[str, str]:
-    """Take the variables' names out of a panel's labels, so that a labeller can change them."""
-    name = str(panel["panel"].item())
-    quantity, _, outcome = str(panel["witness_label"].item()).partition(" of ")
+    name, quantity, outcome = (
+        str(panel[f"witness_{field}"].item()) for field in ("variable", "quantity", "outcome")
+    )
     if not outcome:
         return canvas.variable(name), quantity
-    name = name.removeprefix(f"{outcome}: ")
-    name = name if quantity == "residual" else name.removesuffix(" (spread)")
     ylabel = canvas.variable(outcome)
     return canvas.variable(name), quantity + (" of\n" if len(ylabel) > 14 else " of ") + ylabel
 

@@ -1,0 +1,130 @@
+"""One test for each group of ``by=``, adjusted and stacked."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from pymc_credal.backend import parallel, pvalues
+from pymc_credal.backend.options import Options
+from pymc_credal.backend.records import Array, Variables
+from pymc_credal.errors import TooSmallError
+from pymc_credal.results.build import Findings, Header, finish
+from pymc_credal.results.result import CredalResult
+from pymc_credal.results.schema import COORDINATES, Remark
+
+CORRECTIONS = ("holm", "fdr")
+
+
+def finish_groups(
+    header: Header,
+    run: Callable[[Any, Options], Findings],
+    groups: Mapping[Any, Any],
+    by: str,
+    correction: str,
+) -> CredalResult:
+    """Run a test on each group that is not a `TooSmallError`, and stack the findings."""
+    options, labels = header.options, list(groups)
+    jobs = [
+        (
+            run,
+            group,
+            replace(options, seed=int(options.rng("group", i).integers(2**31)), progressbar=False),
+        )
+        for i, group in enumerate(groups.values())
+    ]
+    found = parallel.map_tests(_run_group, jobs, options.label("Testing groups"))
+    parts = {i: one for i, one in enumerate(found) if isinstance(one, Findings)}
+    if not parts:
+        raise TooSmallError(f'by="{by}" leaves no group large enough. In the first: {found[0]}')
+
+    taken = {name for part in parts.values() for name in part.variables}
+    taken |= {dim for part in parts.values() for dims, _ in part.variables.values() for dim in dims}
+    taken |= {"testable", "adjusted_p_value", "weight_unpinned", "observation_group", "bound"}
+    dim = by if by.isidentifier() and by not in taken else "group"
+    coordinate = np.array(labels)
+    if coordinate.dtype.kind not in "iufU" or coordinate.ndim > 1:
+        coordinate = np.array([str(label) for label in labels])
+    keys = list(map(str, coordinate.tolist()))
+    variables = _stack({i: part.variables for i, part in parts.items()}, dim, coordinate)
+    testable = np.isin(np.arange(len(labels)), list(parts))
+    adjusted = np.full(len(labels), np.nan)
+    adjusted[testable] = _adjust(variables["p_value"][1][testable], correction)
+    variables |= {
+        "testable": ((dim,), testable),
+        "adjusted_p_value": ((dim,), adjusted),
+        "reject": ((dim,), adjusted <= options.alpha),
+    }
+
+    # What holds for all groups is said once; the rest names its group.
+    common = set.intersection(*(set(part.remarks) for part in parts.values()))
+    remarks = [
+        one if one in common else Remark(one.kind, f"{by} {labels[i]}: {one.text}", keys[i])
+        for i, part in parts.items()
+        for one in part.remarks
+    ]
+    remarks += [
+        Remark("notes", f"{by} {labels[i]} was not tested: {error}", keys[i])
+        for i, error in enumerate(found)
+        if i not in parts
+    ]
+    findings = Findings(variables, n_omitted=sum(part.n_omitted for part in parts.values()))
+    settings = {**header.settings, "by": dim, "correction": correction}
+    return finish(replace(header, settings=settings), findings, remarks)
+
+
+def _run_group(job: tuple[Callable[[Any, Options], Findings], Any, Options]) -> Any:
+    run, group, options = job
+    try:
+        return group if isinstance(group, TooSmallError) else run(group, options)
+    except TooSmallError as error:
+        return error
+
+
+def _adjust(p_values: Array, correction: str) -> Array:
+    if correction == "holm":
+        return pvalues.holm(p_values)
+    from scipy.stats import false_discovery_control
+
+    return np.asarray(false_discovery_control(p_values))
+
+
+def _stack(parts: dict[int, Variables], dim: str, labels: Array) -> Variables:
+    """Stack along `dim`, uniting labels. Observations are listed one group after another."""
+    datasets = [xr.Dataset(variables) for variables in parts.values()]
+    first = datasets[0]
+    labelled = [name for name in first.indexes if name != "observation"]
+    united = xr.Dataset()
+    for name in labelled:
+        own = [name, *(c for c in COORDINATES if c in first and first[c].dims == (name,))]
+        united.update(xr.concat([one[own] for one in datasets], name).drop_duplicates(name))
+    # Dimensions with no labels, such as the replicates', are padded at their end.
+    counted = {
+        name: np.arange(max(one.sizes[name] for one in datasets))
+        for name in first.dims
+        if name not in first.indexes
+    }
+    blanks = {name: v.dtype.type() for name, v in first.items() if v.dtype.kind not in "iuf"}
+    padded = [
+        one.drop_vars(list(united.data_vars))
+        .assign_coords({name: np.arange(one.sizes[name]) for name in counted})
+        .reindex({**united.indexes, **counted}, fill_value=blanks)
+        for one in datasets
+    ]
+    listed = [name for name, variable in first.items() if "observation" in variable.dims]
+    rows = xr.concat([one[listed] for one in padded], "observation")
+    tests = xr.concat([one.drop_dims("observation") for one in padded], dim)
+    tests = tests.assign_coords({dim: list(parts)}).reindex(
+        {dim: np.arange(len(labels))}, fill_value=blanks
+    )
+    stacked: dict[str, Any] = {
+        str(name): (v.dims, v.values.astype(float) if v.dtype.kind in "iu" else v.values)
+        for name, v in tests.data_vars.items()
+    }
+    for name, variable in {**rows.variables, **united.variables}.items():
+        if name not in counted:
+            stacked[str(name)] = variable.dims, variable.values
+    owners = np.repeat(labels[list(parts)], [one.sizes["observation"] for one in datasets])
+    return stacked | {dim: ((dim,), labels), "observation_group": (("observation",), owners)}
