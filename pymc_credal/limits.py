@@ -2,7 +2,7 @@
 
 import psutil
 
-from pymc_credal.errors import InputError
+from pymc_credal.errors import InputError, TooSmallError
 
 MIN_POINTS = 5
 MIN_DRAWS = 20
@@ -34,3 +34,19 @@ def check_memory(n_bytes: float, what: str, remedy: str) -> None:
             f"{what} would need about {n_bytes / 2**30:,.1f} GiB of memory, and "
             f"{free / 2**30:,.1f} GiB is free. {remedy}"
         )
+
+
+def check_minimum(count: int, minimum: int, noun: str, where: str) -> None:
+    """Refuse fewer than `minimum` points, draws or units."""
+    if count < minimum:
+        raise TooSmallError(
+            f"{where} has {count} {noun}{'' if count == 1 else 's'}, and the minimum is "
+            f"{minimum}. Give it more {noun}s, or leave it out."
+        )
+
+
+def check_vertex_count(count: int, argument: str) -> None:
+    """Refuse no vertices, or more than the limit."""
+    if not count:
+        raise InputError(f"{argument} has no vertices, and the minimum is 1. Pass some samples.")
+    check_limit(count, MAX_VERTICES, f"Vertices of {argument}", "Merge or drop some of them.")

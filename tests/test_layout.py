@@ -77,3 +77,12 @@ def test_importing_the_package_loads_no_sampler_plotting_library_or_dask():
     assert "pymc_credal" in loaded
     heavy = {"pymc", "pytensor", "matplotlib", "plotly", "bokeh", "dask", "distributed", "numba"}
     assert [name for name in loaded if name in heavy or name.startswith("arviz")] == []
+
+
+def test_later_layers_enter_a_wing_of_the_adapters_through_its_read_module():
+    entries = {
+        name[2]
+        for module, name in own_imports()
+        if name[0] == "adapters" and wing(name) and module[:2] != name[:2]
+    }
+    assert entries == {"read"}

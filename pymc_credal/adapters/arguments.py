@@ -2,6 +2,7 @@
 
 import math
 import secrets
+from collections.abc import Collection, Iterable
 from numbers import Integral, Real
 from typing import Any, TypeAlias
 
@@ -85,5 +86,29 @@ def _check(holds: bool, name: str, value: Any, wanted: str) -> None:
 
 
 def check_nan_policy(nan_policy: str) -> None:
-    if nan_policy not in ("raise", "omit"):
-        raise InputError(f'nan_policy={nan_policy!r} must be "raise" or "omit".')
+    check_choice("nan_policy", nan_policy, ("raise", "omit"))
+
+
+def repeated(names: Iterable[str]) -> str | None:
+    """The first name that occurs twice."""
+    seen = set()
+    for name in names:
+        if name in seen:
+            return name
+        seen.add(name)
+    return None
+
+
+def as_names(names: Any) -> tuple[str, ...]:
+    """One name, or an iterable of names, as a tuple."""
+    if isinstance(names, str) or not hasattr(names, "__iter__"):
+        return (str(names),)
+    return tuple(str(name) for name in names)
+
+
+def vertex_names(keys: Collection[Any], argument: str) -> list[str]:
+    """The keys as text, which must leave them distinct."""
+    names = [str(key) for key in keys]
+    if (twice := repeated(names)) is not None:
+        raise InputError(f'Two names in {argument} both read "{twice}" as text. Rename one.')
+    return names

@@ -10,7 +10,6 @@ import numpy as np
 from pymc_credal.adapters.labels import Variable
 from pymc_credal.backend.parallel import is_dask
 from pymc_credal.backend.records import Array, Chunked
-from pymc_credal.errors import InputError
 from pymc_credal.limits import check_memory
 
 CHUNK_BYTES = 2**25
@@ -21,12 +20,16 @@ _REMEDY = "Thin the draws, or install Dask (pip install 'pymc-credal[dask]') and
 
 def is_on_disk(variable: Variable) -> bool:
     """Whether a variable is still unread, and not in Dask's hands."""
-    return variable.chunks is None and not variable._in_memory
+    if variable.chunks is not None:
+        return False
+    # Two looks at an array in memory are views of it; a file is read afresh each time.
+    corner = (slice(1),) * variable.ndim
+    return not np.may_share_memory(variable[corner].to_numpy(), variable[corner].to_numpy())
 
 
 def stays_on_disk(variable: Variable) -> bool:
     """Whether an unread variable is to be read through Dask."""
-    large = is_on_disk(variable) and variable.nbytes > LAZY_BYTES
+    large = variable.nbytes > LAZY_BYTES and is_on_disk(variable)
     return large and importlib.util.find_spec("dask") is not None
 
 
@@ -62,7 +65,7 @@ def as_cube(
     rest = [dim for dim in outcome_dims if dim in variable.dims]
     rest += [str(dim) for dim in variable.dims if dim not in draws + rows + rest]
     shape = [math.prod(variable.sizes[dim] for dim in dims) for dims in (draws, rows, rest)]
-    on_disk = is_on_disk(variable)
+    on_disk = variable.nbytes > LAZY_BYTES and is_on_disk(variable)
     if rows and (variable.chunks is not None or stays_on_disk(variable)):
         step = max(1, CHUNK_BYTES * variable.sizes[rows[0]] // max(variable.nbytes, 1))
         whole = dict.fromkeys(variable.dims, -1)
@@ -101,7 +104,7 @@ def _rechunk(cube: Chunked) -> Chunked:
     return cube.rechunk((-1, tuple(lengths), -1))
 
 
-def take(array: Chunked, positions: Array, axis: int = 1) -> Chunked:
+def select_along(array: Chunked, positions: Array, axis: int = 1) -> Chunked:
     """Select along an axis; a run of consecutive positions gives a view."""
     if len(positions) and (np.diff(positions) == 1).all():
         index: slice | Array = slice(int(positions[0]), int(positions[-1]) + 1)
@@ -125,17 +128,6 @@ def join(cubes: Sequence[Chunked]) -> Chunked:
     return np.concatenate(cubes, axis=2)
 
 
-def first_nonfinite(cube: Array) -> tuple[int, ...] | None:
-    """Where an array first holds NaN or infinity, found without a temporary of its size."""
-    if cube.dtype.kind == "f":
-        for part in slabs(len(cube), cube[:1].nbytes):
-            finite = np.isfinite(cube[part])
-            if not finite.all():
-                first, *rest = np.unravel_index(np.argmin(finite), finite.shape)
-                return (int(first) + part.start, *map(int, rest))
-    return None
-
-
 def thin(variable: Variable, dims: Sequence[str], limit: int) -> dict[str, slice]:
     """Even strides that leave at most `limit` cells over `dims`, the longest thinned first."""
     lengths = {dim: variable.sizes[dim] for dim in dims}
@@ -145,16 +137,3 @@ def thin(variable: Variable, dims: Sequence[str], limit: int) -> dict[str, slice
         stride = math.ceil(lengths[dim] / max(limit // others, 1))
         strides[dim], lengths[dim] = slice(None, None, stride), math.ceil(lengths[dim] / stride)
     return strides
-
-
-def check_digits(values: Any, where: str) -> None:
-    """Refuse integers that differ by too little, for their size, to stay distinct as floats."""
-    if not isinstance(values, np.ndarray) or values.dtype.kind not in "iu" or not values.size:
-        return
-    table = values.reshape(len(values), -1)
-    for column in np.flatnonzero(np.abs(table[0].astype(float)) > 2**53):
-        if 0 < int(table[:, column].max()) - int(table[:, column].min()) < 2**24:
-            raise InputError(
-                f"{where}: the differences between integers near {table[0, column]:.3g} would be "
-                "lost in floating point. Subtract one offset from them everywhere."
-            )

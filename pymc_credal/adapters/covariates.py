@@ -10,15 +10,15 @@ import pandas as pd
 import xarray as xr
 
 from pymc_credal.adapters.labels import (
-    Axis,
+    Dimension,
     axes_of,
+    broadcast_values,
     categories_of,
     flat_labels,
     labelled,
     match,
     same_values,
     sizes,
-    spread,
 )
 from pymc_credal.backend.records import Array, Covariate
 from pymc_credal.errors import InputError, listing
@@ -31,8 +31,8 @@ Columns = dict[str, pd.Series]
 class Grid:
     """Where observations lie: on all cells of `axes`, which may be some `cells` of a `whole`."""
 
-    axes: tuple[Axis, ...]
-    whole: tuple[Axis, ...] = ()  # with imputed outcomes, the rows before any were set aside
+    axes: tuple[Dimension, ...]
+    whole: tuple[Dimension, ...] = ()  # with imputed outcomes, the rows before any were set aside
     cells: Array | None = None
 
     def __len__(self) -> int:
@@ -49,14 +49,14 @@ class Grid:
         count = math.prod(map(len, axes))
         if len(axes) > 1 and array.shape[:1] == (count,) and count not in map(len, axes):
             product = pd.MultiIndex.from_product([axis.labels for axis in axes])
-            axes = (Axis("<cells>", product.to_flat_index()),)
+            axes = (Dimension("<cells>", product.to_flat_index()),)
         remedy = "Pass one value, or one row, for each observation."
         found = match(
             source, axes, what, "the observations", notes, extra=True, partial=True, remedy=remedy
         )
         spare = [axis for axis in found.spare if len(axis) != 1]
         check_limit(math.prod(map(len, spare)), MAX_COLUMNS, f"Columns of {what}", "Pass fewer.")
-        table = spread(found.apply(array.variable), sizes([*axes, *spare]))
+        table = broadcast_values(found.apply(array.variable), sizes([*axes, *spare]))
         table = table.reshape(count, -1)[slice(None) if cells is None else cells]
         names = [f"{name}[{label}]" for label in flat_labels(spare)] if spare else [name]
         if len(set(names)) < len(names):
@@ -226,42 +226,3 @@ def _outcome_error(what: str) -> InputError:
         f"{what} is an outcome. The predictions are not conditional on it, so even a true model "
         "would be rejected. Use only what was known before the outcome."
     )
-
-
-def complete_rows(
-    gaps: Mapping[str, Array], labels: Array, chosen: Array, nan_policy: str
-) -> tuple[Array, int]:
-    """The chosen rows where nothing is missing, and how many were dropped.
-
-    `gaps` maps a description to a mask of missing rows; `chosen` is a mask too.
-    """
-    keep = chosen.copy()
-    for what, gap in gaps.items():
-        if nan_policy == "raise" and (where := gap & chosen).any():
-            raise InputError(
-                f"{what} is NaN, infinite or masked at {where.sum():,} of {chosen.sum():,} "
-                f'observations: {listing(labels[where], 5)}. Mend them, or pass nan_policy="omit".'
-            )
-        keep &= ~gap
-    return np.flatnonzero(keep), int(chosen.sum() - keep.sum())
-
-
-def selected(values: Any, wanted: Any, name: str) -> Array:
-    """A mask of the values that an entry of `coords=` picks: a label, several, or a slice."""
-    index = pd.Index(np.asarray(values))
-    known = index.unique()
-    try:
-        if isinstance(wanted, slice):
-            picks = known[known.slice_indexer(wanted.start, wanted.stop, wanted.step)]
-        else:
-            picks = pd.Index(np.atleast_1d(np.asarray(wanted)))
-            picks = pd.to_datetime(picks) if known.dtype.kind == "M" else picks
-    except (KeyError, TypeError, ValueError):
-        picks = known[:0]
-    absent = picks[~picks.isin(known)]
-    if len(absent) or not len(picks):
-        raise InputError(
-            f'coords: "{name}" has no label {listing(absent, 5) if len(absent) else wanted}. '
-            f"It has: {listing(known)}."
-        )
-    return np.asarray(index.isin(picks))

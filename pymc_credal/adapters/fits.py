@@ -1,17 +1,30 @@
 """ArviZ's containers, of both generations and on disk, as plain dicts of Datasets."""
 
 import os
-import re
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import xarray as xr
 
+from pymc_credal.adapters.arguments import vertex_names
 from pymc_credal.errors import InputError, listing, require
 
 _FIT_KINDS = "a DataTree, an InferenceData, or the path of a NetCDF file or Zarr store"
+PREDICTIVE_GROUPS = ("posterior_predictive", "prior_predictive", "predictions")
+LINES_TO_RUN = {
+    "posterior": "pm.sample()",
+    "posterior_predictive": "pm.sample_posterior_predictive(fit, extend_inferencedata=True)",
+    "prior": "pm.sample_prior_predictive()",
+    "prior_predictive": "pm.sample_prior_predictive()",
+    "predictions": (
+        "pm.set_data(...), then "
+        "pm.sample_posterior_predictive(fit, predictions=True, extend_inferencedata=True)"
+    ),
+    "log_likelihood": "pm.compute_log_likelihood(fit)",
+    "log_prior": "pm.stats.compute_log_prior(fit, model=model)",
+}
 
 
 def is_fit(obj: object) -> bool:
@@ -27,11 +40,22 @@ def _is_inference_data(obj: object) -> bool:
     )
 
 
+def is_group(obj: object) -> bool:
+    """Whether `obj` is a Dataset or a leaf of a DataTree, such as ``fit.posterior``."""
+    leaf = isinstance(obj, xr.DataTree) and not obj.children and bool(obj.data_vars)
+    return leaf or isinstance(obj, xr.Dataset)
+
+
 @contextmanager
-def open_fit(fit: Any, argument: str) -> Iterator[dict[str, xr.Dataset]]:
-    """Yield a fit's non-empty groups by name. A path is read lazily, and closed on exit."""
-    if isinstance(fit, str | os.PathLike):
-        with _open_path(Path(fit).expanduser(), argument) as tree:
+def open_fit(fit: Any, argument: str, lone: str | None = None) -> Iterator[dict[str, xr.Dataset]]:
+    """Yield a fit's non-empty groups by name. A path is read lazily, and closed on exit.
+
+    If `lone` names a group, that group may be passed in place of the fit.
+    """
+    if lone is not None and is_group(fit):
+        yield {lone: fit.to_dataset() if isinstance(fit, xr.DataTree) else fit}
+    elif isinstance(fit, str | os.PathLike):
+        with open_path(fit, argument) as tree:
             yield _groups(tree, f'{argument}: "{fit}"')
     elif is_fit(fit):
         yield _groups(fit, argument)
@@ -39,7 +63,9 @@ def open_fit(fit: Any, argument: str) -> Iterator[dict[str, xr.Dataset]]:
         raise InputError(f"{argument} is a {type(fit).__name__}, not a fit. Pass {_FIT_KINDS}.")
 
 
-def _open_path(path: Path, argument: str) -> xr.DataTree:
+def open_path(name: str | os.PathLike[str], argument: str) -> xr.DataTree:
+    """A NetCDF file or Zarr store, unread."""
+    path = Path(name).expanduser()
     if not os.path.exists(path):
         raise InputError(f'{argument}: there is no file "{path}". Pass {_FIT_KINDS}.')
     options: dict[str, Any] = {}
@@ -59,12 +85,33 @@ def _open_path(path: Path, argument: str) -> xr.DataTree:
         ) from error
 
 
-def _groups(fit: Any, what: str) -> dict[str, xr.Dataset]:
+def groups_of(fit: Any) -> dict[str, xr.Dataset]:
+    """Every group of a DataTree or an InferenceData."""
     if isinstance(fit, xr.DataTree):
-        groups = {name: node.to_dataset() for name, node in fit.children.items()}
-    else:
-        groups = {name: fit[name].copy() for name in fit.groups()}
-    groups = {name: group for name, group in groups.items() if group.data_vars}
+        return {name: node.to_dataset() for name, node in fit.children.items()}
+    return {name: fit[name].copy() for name in fit.groups()}
+
+
+def with_groups(fit: Any, groups: Mapping[str, xr.Dataset]) -> Any:
+    """A copy of a fit, of the same generation, in which these groups are set."""
+    if not isinstance(fit, xr.DataTree):
+        return type(fit)(attrs=fit.attrs, **(groups_of(fit) | dict(groups)))
+    new = fit.copy()
+    new.update({name: xr.DataTree(group) for name, group in groups.items()})
+    return new
+
+
+def missing_group(group: str, groups: Any, what: str, takes_model: bool = False) -> InputError:
+    """The error for a group that a fit lacks, with the way to make it."""
+    remedy = f"Run {LINES_TO_RUN[group]}." if group in LINES_TO_RUN else "Choose one of them."
+    also = " Or pass model= to have it done." if takes_model else ""
+    return InputError(
+        f"There is no {group} group in {what}, which has: {listing(groups)}. {remedy}{also}"
+    )
+
+
+def _groups(fit: Any, what: str) -> dict[str, xr.Dataset]:
+    groups = {name: group for name, group in groups_of(fit).items() if group.data_vars}
     if not groups:
         raise InputError(
             f"{what} has no groups, such as posterior or posterior_predictive, so it is not a "
@@ -83,7 +130,7 @@ def as_pymc_fit(groups: Mapping[str, xr.Dataset]) -> Any:
     return xr.DataTree.from_dict(groups)
 
 
-def named_fits(fits: Any, argument: str) -> dict[str, object]:
+def named_fits(fits: Any, argument: str) -> dict[str, Any]:
     """Name one fit, or a dict or list of them. Anything else counts as one unchecked item.
 
     A path is named by its stem; other items are "model", or "model_0", "model_1", ... in a list.
@@ -93,10 +140,7 @@ def named_fits(fits: Any, argument: str) -> dict[str, object]:
     if not fits:
         raise InputError(f"{argument} is empty. Pass at least one fit.")
     if isinstance(fits, Mapping):
-        named = {str(name): fit for name, fit in fits.items()}
-        if len(named) < len(fits):
-            raise InputError(f"{argument} has names that read the same as text. Rename them.")
-        return named
+        return dict(zip(vertex_names(fits, argument), fits.values(), strict=True))
     names = [_stem(fit) or f"model_{index}" for index, fit in enumerate(fits)]
     if len(set(names)) < len(names):
         names = [f"{_stem(fit) or 'model'}_{index}" for index, fit in enumerate(fits)]
@@ -105,89 +149,3 @@ def named_fits(fits: Any, argument: str) -> dict[str, object]:
 
 def _stem(fit: object) -> str:
     return Path(fit).stem if isinstance(fit, str | os.PathLike) else ""
-
-
-def infer_sample_dims(
-    data: xr.DataArray | xr.Dataset, sample_dims: Hashable | Sequence[Hashable], argument: str
-) -> tuple[str, ...]:
-    """The dimensions that count draws: `sample_dims` if it is not None, else by convention."""
-    dims = [str(dim) for dim in data.dims]
-    if sample_dims is not None:
-        wanted = as_names(sample_dims)
-        if wanted and len(set(wanted)) == len(wanted) and set(wanted) <= set(dims):
-            return wanted
-        raise InputError(
-            f"sample_dims={list(wanted)} must name distinct dimensions of {argument}, which has: "
-            f"{listing(dims)}."
-        )
-    found: list[str] = [dim for dim in ("chain", "draw") if dim in dims]
-    # az.extract stacks chain and draw; the attribute that it copies still names them.
-    found += [
-        dim
-        for dim in dims
-        if dim not in found
-        and any(level in data.coords and data[level].dims == (dim,) for level in ("chain", "draw"))
-    ]
-    if "sample" in dims and set(found) <= {"chain"}:
-        found.append("sample")
-    stated = as_names(data.attrs.get("sample_dims", ()))
-    if stated and set(stated) <= set(dims):
-        found += [dim for dim in stated if dim not in found]
-    elif found == ["chain"]:
-        found = []
-    if not found:
-        raise InputError(
-            f"{argument} has no draw or sample dimension; it has: {listing(dims)}. "
-            "Name those that count draws with sample_dims=."
-        )
-    return tuple(found)
-
-
-def as_names(names: Any) -> tuple[str, ...]:
-    """One name, or an iterable of names, as a tuple."""
-    if isinstance(names, str) or not hasattr(names, "__iter__"):
-        return (str(names),)
-    return tuple(str(name) for name in names)
-
-
-def select_vars(
-    dataset: xr.Dataset, var_names: Any, filter_vars: str | None, argument: str
-) -> list[str]:
-    """The names of the variables chosen, as in ArviZ: exact, "like" or "regex"; "~" excludes.
-
-    Unlike ArviZ, a name that matches nothing is always an error, and exclusions do not cancel
-    the inclusions given beside them.
-    """
-    if filter_vars not in (None, "like", "regex"):
-        raise InputError(f'filter_vars={filter_vars!r} must be None, "like" or "regex".')
-    present = [str(name) for name in dataset.data_vars]
-    if var_names is None:
-        return present
-    included: list[str] = []
-    excluded: list[str] = []
-    for name in as_names(var_names):
-        negated = name.startswith("~") and name not in present
-        matches = _matches(name[1:] if negated else name, present, filter_vars)
-        if not matches:
-            raise InputError(
-                f'var_names="{name}" matches nothing in {argument}, which has: {listing(present)}.'
-            )
-        (excluded if negated else included).extend(matches)
-    pool = included or (present if excluded else [])
-    chosen = [name for name in dict.fromkeys(pool) if name not in excluded]
-    if not chosen:
-        raise InputError(
-            f"var_names={var_names!r} leaves no variable of {argument}, which has: "
-            f"{listing(present)}."
-        )
-    return chosen
-
-
-def _matches(pattern: str, names: list[str], filter_vars: str | None) -> list[str]:
-    if filter_vars is None:
-        return [name for name in names if name == pattern]
-    try:
-        regex = re.compile(pattern if filter_vars == "regex" else re.escape(pattern))
-    except re.error as error:
-        raise InputError(f'var_names="{pattern}" is no regular expression: {error}.') from error
-    return [name for name in names if regex.search(name)]

@@ -18,7 +18,7 @@ Reading = Literal["label", "position"] | None
 
 
 @dataclass(frozen=True)
-class Axis:
+class Dimension:
     """One dimension. The names that we give to unnamed ones start with "<"."""
 
     name: str
@@ -26,7 +26,7 @@ class Axis:
     indexed: bool = True
     pandas: bool = False
     #: The labels of the user's data, where these were paired with this axis by position.
-    alias: "Axis | None" = None
+    alias: "Dimension | None" = None
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -85,33 +85,33 @@ def categories_of(array: xr.DataArray) -> pd.Index | None:
     return getattr(array.dtype, "categories", None)
 
 
-def axes_of(array: xr.DataArray, skip: Iterable[str] = ()) -> tuple[Axis, ...]:
+def axes_of(array: xr.DataArray, skip: Iterable[str] = ()) -> tuple[Dimension, ...]:
     """An array's dimensions, but for those in `skip`."""
     skipped, pandas = set(skip), array.attrs.get("pandas") is True
     return tuple(
-        Axis(str(dim), array.indexes[dim].to_flat_index(), pandas=pandas)
+        Dimension(str(dim), array.indexes[dim].to_flat_index(), pandas=pandas)
         if dim in array.indexes
-        else Axis(str(dim), pd.RangeIndex(size), indexed=False)
+        else Dimension(str(dim), pd.RangeIndex(size), indexed=False)
         for dim, size in array.sizes.items()
         if str(dim) not in skipped
     )
 
 
-def sizes(axes: Iterable[Axis]) -> dict[str, int]:
+def sizes(axes: Iterable[Dimension]) -> dict[str, int]:
     return {axis.name: len(axis) for axis in axes}
 
 
-def spread(variable: Any, shape: dict[str, int]) -> Array:
+def broadcast_values(variable: Any, shape: dict[str, int]) -> Array:
     """A variable's values with these dimensions, in this order, repeated along those it lacks."""
     return np.asarray(variable.compute().set_dims(shape).to_numpy())
 
 
-def describe(axes: Iterable[Axis]) -> str:
+def shape_text(axes: Iterable[Dimension]) -> str:
     """A shape for an error message, such as (obs: 66, 2)."""
     return "(" + ", ".join(f"{len(a)}" if a.bare else f"{a.name}: {len(a)}" for a in axes) + ")"
 
 
-def flat_labels(axes: Sequence[Axis]) -> Array:
+def flat_labels(axes: Sequence[Dimension]) -> Array:
     """One int or str for each cell of a grid, in C order."""
     indexes = [(axis.alias or axis).labels for axis in axes]
     if (
@@ -133,9 +133,9 @@ def flat_labels(axes: Sequence[Axis]) -> Array:
 class Match:
     """How to bring an array's dimensions to a target's names and order of labels."""
 
-    pairs: tuple[tuple[Axis, Axis], ...]  # (source, target)
+    pairs: tuple[tuple[Dimension, Dimension], ...]  # (source, target)
     orders: dict[str, Array]  # by source name, where the labels are in another order
-    spare: tuple[Axis, ...]  # source dimensions with no partner
+    spare: tuple[Dimension, ...]  # source dimensions with no partner
 
     @property
     def names(self) -> dict[str, str]:
@@ -149,7 +149,7 @@ class Match:
         moved.dims = tuple(self.names.get(str(dim), str(dim)) for dim in moved.dims)
         return moved
 
-    def remember(self, target: Sequence[Axis]) -> tuple[Axis, ...]:
+    def remember(self, target: Sequence[Dimension]) -> tuple[Dimension, ...]:
         """The target, with the source's labels as aliases where they were paired by position."""
         aliases = {
             axis.name: source
@@ -162,8 +162,8 @@ class Match:
 
 
 def match(
-    source: Sequence[Axis],
-    target: Sequence[Axis],
+    source: Sequence[Dimension],
+    target: Sequence[Dimension],
     what: str,
     against: str,
     notes: list[str],
@@ -177,7 +177,7 @@ def match(
 
     `extra` lets the source have more dimensions, and `partial` fewer, than the target.
     """
-    shapes = f"{what} has shape {describe(source)}, and {against} {describe(target)}"
+    shapes = f"{what} has shape {shape_text(source)}, and {against} {shape_text(target)}"
     pairs = _pair_dimensions(source, target, shapes)
     spare = tuple(a for a in source if all(a is not paired for paired, _ in pairs))
     lacking = [a for a in target if len(a) != 1 and all(a is not paired for _, paired in pairs)]
@@ -196,8 +196,8 @@ def match(
 
 
 def _pair_dimensions(
-    source: Sequence[Axis], target: Sequence[Axis], shapes: str
-) -> list[tuple[Axis, Axis]]:
+    source: Sequence[Dimension], target: Sequence[Dimension], shapes: str
+) -> list[tuple[Dimension, Dimension]]:
     """By name; then by position for unnamed dimensions; then by size, if there is one way."""
     pairs = [(a, b) for a in source for b in target if a.name == b.name]
     named = {a.name for a, _ in pairs}
@@ -223,7 +223,12 @@ def _pair_dimensions(
 
 
 def _order(
-    source: Axis, target: Axis, what: str, against: str, notes: list[str], reading: Reading
+    source: Dimension,
+    target: Dimension,
+    what: str,
+    against: str,
+    notes: list[str],
+    reading: Reading,
 ) -> Array | None:
     """The source's position of each target label, or None to keep the order."""
     if target.alias is not None and (source.pandas or not target.indexed):
@@ -284,3 +289,16 @@ def same_values(first: Array, second: Array) -> bool:
             (a == b.astype(np.float32)).all() for a, b in [(first, second), (second, first)]
         )
     return rounded or np.allclose(first, second, rtol=1e-12, atol=0)
+
+
+def check_digits(values: Any, where: str) -> None:
+    """Refuse integers that differ by too little, for their size, to stay distinct as floats."""
+    if not isinstance(values, np.ndarray) or values.dtype.kind not in "iu" or not values.size:
+        return
+    table = values.reshape(len(values), -1)
+    for column in np.flatnonzero(np.abs(table[0].astype(float)) > 2**53):
+        if 0 < int(table[:, column].max()) - int(table[:, column].min()) < 2**24:
+            raise InputError(
+                f"{where}: the differences between integers near {table[0, column]:.3g} would be "
+                "lost in floating point. Subtract one offset from them everywhere."
+            )

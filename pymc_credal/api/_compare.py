@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from pymc_credal.adapters.arguments import check_choice, make_options
-from pymc_credal.adapters.samples.matching import (
+from pymc_credal.adapters.samples.read import (
     Matched,
-    Sides,
+    SetsByName,
     label_names,
     match_groups,
     match_sides,
@@ -85,7 +85,7 @@ def within(null: str, options: Options) -> str:
     )
 
 
-def read_sides(question: Question, data: dict[str, Any]) -> Sides:
+def read_sides(question: Question, data: dict[str, Any]) -> SetsByName:
     labels = label_names(question.by, question.unit)
     return {
         name: (as_sample if name == "sample" else as_vertices)(value, name, labels=labels)

@@ -8,8 +8,8 @@ import numpy as np
 
 from pymc_credal.adapters.arguments import Seed, check_choice, check_flag, make_options
 from pymc_credal.adapters.predictive.read import LabelledPredictive, read_predictive
-from pymc_credal.adapters.samples.matching import rows_by_code
 from pymc_credal.api._compare import within
+from pymc_credal.backend.categories import rows_by_code
 from pymc_credal.backend.models import check
 from pymc_credal.backend.models.check import Scored
 from pymc_credal.backend.options import Options

@@ -6,17 +6,21 @@ from typing import Any, Literal
 import pandas as pd
 import xarray as xr
 
-from pymc_credal.adapters.fits import as_names
-from pymc_credal.adapters.samples.arrays import LabelledSample, read_sample
-from pymc_credal.adapters.samples.columns import column_orders
-from pymc_credal.adapters.samples.draws import Selection, read_draws
-from pymc_credal.adapters.samples.labelled import repeated
-from pymc_credal.adapters.samples.power_scaling import read_power_scaled
-from pymc_credal.adapters.samples.rows import check_size
-from pymc_credal.adapters.samples.vertices import is_named_collection, read_vertices, split_frame
+from pymc_credal.adapters.arguments import as_names, repeated
+from pymc_credal.adapters.samples.read import (
+    LabelledSample,
+    Selection,
+    column_orders,
+    is_named_collection,
+    read_draws,
+    read_power_scaled,
+    read_sample,
+    read_vertices,
+    split_frame,
+)
 from pymc_credal.diagnostics.bounds import Bounds
 from pymc_credal.errors import InputError, listing, warn
-from pymc_credal.limits import MIN_POINTS
+from pymc_credal.limits import MIN_POINTS, check_minimum
 from pymc_credal.results.set_text import set_html, set_text
 
 
@@ -277,7 +281,7 @@ def _checked(vertices: dict[str, LabelledSample]) -> dict[str, LabelledSample]:
     """Refuse what no option of a test could mend. Sizes and NaNs are judged by the test."""
     described = {f'vertex "{name}"': sample for name, sample in vertices.items()}
     for where in (where for where, sample in described.items() if not len(sample)):
-        check_size(0, MIN_POINTS, "point", where)
+        check_minimum(0, MIN_POINTS, "point", where)
     column_orders(described)
     return vertices
 

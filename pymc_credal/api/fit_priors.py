@@ -1,16 +1,16 @@
 """Fit one model under a family of priors."""
 
 import inspect
-import logging
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
-from pymc_credal.adapters.samples.matching import check_vertex_count
-from pymc_credal.adapters.samples.vertices import vertex_names
+from pymc_credal.adapters.arguments import vertex_names
+from pymc_credal.adapters.fits import groups_of, with_groups
+from pymc_credal.adapters.pymc_models import quiet_sampling
 from pymc_credal.errors import InputError, warn
+from pymc_credal.limits import check_vertex_count
 
 _RESERVED = ("model", "return_inferencedata")
 
@@ -78,7 +78,7 @@ def fit_priors(
     progress = Progress(
         *columns, console=Console(stderr=True), auto_refresh=False, disable=not progressbar
     )
-    with progress, _quiet_sampling():
+    with progress, quiet_sampling():
         task = progress.add_task("", total=len(models))
         for (name, model), own_seeds in zip(models.items(), seeds, strict=True):
             progress.update(task, description=name, refresh=True)
@@ -89,18 +89,6 @@ def fit_priors(
                 raise
             progress.advance(task)
     return fits
-
-
-@contextmanager
-def _quiet_sampling() -> Iterator[None]:
-    """Hide PyMC's running commentary. Its convergence warnings use another logger."""
-    logger = logging.getLogger("pymc.sampling")
-    level = logger.level
-    logger.setLevel(max(logger.getEffectiveLevel(), logging.WARNING))
-    try:
-        yield
-    finally:
-        logger.setLevel(level)
 
 
 def _build_all(build_model: Any, priors: Any) -> dict[str, Any]:
@@ -163,14 +151,5 @@ def _fit(model: Any, seeds: list[int], sample_kwargs: Mapping[str, Any]) -> Any:
             prior = pm.sample_prior_predictive(fit["posterior"].sizes["draw"], random_seed=seeds[2])
         except NotImplementedError as error:
             warn(f"A fit has no prior groups, as its prior cannot be sampled: {error}")
-        else:
-            _add_groups(fit, prior)
-    return fit
-
-
-def _add_groups(fit: Any, other: Any) -> None:
-    """Add the groups that `fit` lacks: the one step that differs between PyMC 5 and 6."""
-    if hasattr(fit, "extend"):
-        fit.extend(other)
-    else:
-        fit.update({name: node for name, node in other.children.items() if name not in fit})
+            return fit
+    return with_groups(fit, groups_of(prior) | groups_of(fit))

@@ -10,7 +10,7 @@ import xarray as xr
 
 from pymc_credal import limits
 from pymc_credal.adapters.arguments import KernelLike, Seed, check_choice, check_count, make_options
-from pymc_credal.adapters.samples.matching import Sides, match_sides
+from pymc_credal.adapters.samples.read import SetsByName, match_sides
 from pymc_credal.api._compare import METHODS, Question, hull_test
 from pymc_credal.api.credal_set import as_sample, as_vertices
 from pymc_credal.backend import parallel
@@ -117,7 +117,7 @@ def power(
     return xr.DataArray(hits / n_simulations, coords, dim, "power", attrs)
 
 
-def _sides(sample: Any, vertices: Any) -> Sides:
+def _sides(sample: Any, vertices: Any) -> SetsByName:
     return {"alternative": as_sample(sample, "alternative"), "credal_set": vertices}
 
 

@@ -6,6 +6,7 @@ import io
 import re
 import unicodedata
 from collections.abc import Sequence
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,7 @@ import pandas as pd
 from pymc_credal.errors import InputError, listing
 
 MISSING = {"", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null"}
-NUMBER = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf)", re.IGNORECASE | re.ASCII)
+
 THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}\.\d{3}")
 #: Amounts and dates as people type them. As labels, they would lose their order.
 FORMATTED = re.compile(r"[^\w<>]*\d[\d\s.,'\u2019]*[^\w+]*|\d+([-/.])\d+\1\d+.*")
@@ -78,8 +79,9 @@ def _column(rows: Rows, position: int, what: str, mark: str) -> pd.Series:
     cells = [(line, row[position]) for line, row in rows if row[position] not in MISSING]
     values = pd.Series([row[position] for _, row in rows], dtype=object)
     values = values.where(~values.isin(MISSING), np.nan)
-    numbers = [cell for cell in cells if NUMBER.fullmatch(cell[1])]
-    others = [cell for cell in cells if not NUMBER.fullmatch(cell[1])]
+    parsed = pd.to_numeric(values, errors="coerce")
+    is_number = parsed[values.notna()].notna()
+    numbers, others = list(compress(cells, is_number)), list(compress(cells, ~is_number))
     doubtful = others if len(numbers) >= len(others) else []
     doubtful += [cell for cell in others if FORMATTED.fullmatch(cell[1])]
     dotted = [cell for cell in numbers if "." in cell[1]]
@@ -93,7 +95,7 @@ def _column(rows: Rows, position: int, what: str, mark: str) -> pd.Series:
             "with a letter."
         )
     if not others:
-        return pd.to_numeric(values)
+        return parsed
     if {text.lower() for _, text in cells} <= {"true", "false"}:
         return values.str.lower().map({"true": True, "false": False})
     spellings: dict[str, str] = {}

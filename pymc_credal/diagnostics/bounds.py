@@ -10,10 +10,17 @@ from typing import Any, TypeAlias
 import numpy as np
 import xarray as xr
 
-from pymc_credal.adapters.samples.columns import align_columns, indicator_names, with_indicators
-from pymc_credal.adapters.samples.labelled import NUMERIC_KINDS, LabelledSample, read_only
-from pymc_credal.adapters.samples.rows import finite_rows, take_rows
-from pymc_credal.adapters.samples.table import as_table
+from pymc_credal.adapters.samples.read import (
+    NUMERIC_KINDS,
+    LabelledSample,
+    align_columns,
+    as_table,
+    finite_rows,
+    indicator_names,
+    read_only,
+    take_rows,
+    with_indicators,
+)
 from pymc_credal.backend.records import Array, Sample
 from pymc_credal.errors import InputError, warn
 from pymc_credal.limits import check_memory

@@ -3,7 +3,7 @@
 import html
 from collections.abc import Mapping
 
-from pymc_credal.adapters.samples.labelled import LabelledSample
+from pymc_credal.adapters.samples.read import LabelledSample
 from pymc_credal.errors import listing
 
 _SHOWN = 20

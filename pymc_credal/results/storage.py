@@ -3,7 +3,6 @@
 import os
 import secrets
 import shutil
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,7 +11,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from pymc_credal.adapters.fits import _open_path, is_fit
+from pymc_credal.adapters.fits import groups_of, is_fit, open_path, with_groups
 from pymc_credal.errors import InputError, listing
 from pymc_credal.results.schema import FORMAT_VERSION, NEEDED_ATTRS, NEEDED_VARIABLES
 
@@ -63,25 +62,16 @@ def attach(dataset: xr.Dataset, fit: Any, group: str) -> Any:
         )
     if not isinstance(group, str) or not group.isidentifier() or group.startswith(("_", "warmup")):
         raise InputError(f'group={group!r} cannot name a group. Use a name like "credal_loo".')
-    groups = _groups(fit)
+    groups = groups_of(fit)
     taken = "format_version" not in groups[group].attrs if group in groups else hasattr(fit, group)
     if taken:
         raise InputError(f'group="{group}" already means something else in fit. Choose another.')
-    new = fit.copy()
-    if isinstance(new, xr.DataTree):
-        new[group] = xr.DataTree(_portable(dataset))
-        return new
-    if group in groups:
-        delattr(new, group)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".*not defined in the InferenceData scheme")
-        new.add_groups({group: _portable(dataset)})
-    return new
+    return with_groups(fit, {group: _portable(dataset)})
 
 
 def read(source: Any, group: str) -> xr.Dataset:
     if isinstance(source, str | os.PathLike):
-        with _open_path(Path(source).expanduser(), "path_or_fit") as tree:
+        with open_path(source, "path_or_fit") as tree:
             return _find(tree, group, f'"{source}"')
     if not is_fit(source):
         raise InputError(
@@ -91,14 +81,8 @@ def read(source: Any, group: str) -> xr.Dataset:
     return _find(source, group, "the fit")
 
 
-def _groups(fit: Any) -> dict[str, xr.Dataset]:
-    if isinstance(fit, xr.DataTree):
-        return {name: node.to_dataset(inherit=False) for name, node in fit.children.items()}
-    return {name: fit[name] for name in fit.groups()}
-
-
 def _find(fit: Any, group: str, what: str) -> xr.Dataset:
-    groups = _groups(fit)
+    groups = groups_of(fit)
     dataset = fit.to_dataset() if isinstance(fit, xr.DataTree) and not groups else groups.get(group)
     if dataset is None or "format_version" not in dataset.attrs:
         found = [name for name, one in groups.items() if "format_version" in one.attrs]

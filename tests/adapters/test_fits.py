@@ -5,14 +5,8 @@ import numpy as np
 import pytest
 import xarray as xr
 
-from pymc_credal.adapters.fits import (
-    as_pymc_fit,
-    infer_sample_dims,
-    is_fit,
-    named_fits,
-    open_fit,
-    select_vars,
-)
+from pymc_credal.adapters.fits import as_pymc_fit, is_fit, named_fits, open_fit
+from pymc_credal.adapters.selection import infer_sample_dims, select_vars
 from pymc_credal.errors import InputError
 
 

@@ -9,10 +9,19 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from pymc_credal.adapters.arguments import as_names, vertex_names
 from pymc_credal.adapters.chunks import as_cube, thin
 from pymc_credal.adapters.ensembles.classes import sums_to_one
-from pymc_credal.adapters.fits import as_names
-from pymc_credal.adapters.labels import Axis, axes_of, describe, flat_labels, labelled, match, sizes
+from pymc_credal.adapters.labels import (
+    Dimension,
+    axes_of,
+    flat_labels,
+    labelled,
+    match,
+    shape_text,
+    sizes,
+)
+from pymc_credal.adapters.selection import named_dims
 from pymc_credal.backend.records import Array
 from pymc_credal.errors import InputError, listing
 from pymc_credal.limits import MAX_COLUMNS, MAX_VERTICES, check_limit, check_memory
@@ -26,9 +35,9 @@ _CLASS_DIMS = ("class", "classes", "category", "label")
 @dataclass(frozen=True)
 class Members:
     values: Array  # (case, member, class); a lone class is the second of two
-    case: Axis
+    case: Dimension
     names: tuple[str, ...]
-    classes: Axis | None
+    classes: Dimension | None
 
 
 def peek(array: xr.DataArray) -> Array:
@@ -57,7 +66,9 @@ def _real(values: Array) -> Array:
     )
 
 
-def case_axis(array: xr.DataArray, truth: Axis, members: Sequence[str], what: str) -> Axis:
+def case_axis(
+    array: xr.DataArray, truth: Dimension, members: Sequence[str], what: str
+) -> Dimension:
     """The dimension that counts cases: the first of a plain array, else by name or by size."""
     axes = axes_of(array, members)
     if axes and (axes[0].bare or axes[0].pandas):
@@ -70,35 +81,38 @@ def case_axis(array: xr.DataArray, truth: Axis, members: Sequence[str], what: st
         for reserved in ((*MEMBER_DIMS, *_CLASS_DIMS, "chain", "draw"), ("sample",)):
             found = [a for a in found if a.name not in reserved] or found
     if len(found) > 1:
-        raise InputError(f'{what} has shape {describe(axes_of(array))}. Name one dimension "case".')
+        raise InputError(
+            f'{what} has shape {shape_text(axes_of(array))}. Name one dimension "case".'
+        )
     if not found or len(found[0]) != len(truth):
         raise InputError(
-            f"{what} has shape {describe(axes_of(array))}, but there are {len(truth):,} labels. "
+            f"{what} has shape {shape_text(axes_of(array))}, but there are {len(truth):,} labels. "
             "Each case needs one label, and a plain array must have the cases first."
         )
     return found[0]
 
 
-def stated_dims(array: xr.DataArray, member_dims: Any) -> list[str]:
-    names = [] if member_dims is None else list(as_names(member_dims))
-    if not set(names) <= set(array.dims):
-        raise InputError(
-            f"member_dims={names} must name dimensions of a DataArray, but predictions has shape "
-            f"{describe(axes_of(array))}."
-        )
-    return names
+def _stated_dims(array: xr.DataArray, member_dims: Any) -> list[str]:
+    wanted = () if member_dims is None else as_names(member_dims)
+    dims = [str(dim) for dim in array.dims]
+    return list(wanted and named_dims("member_dims", wanted, dims, "predictions"))
+
+
+def _member_names(axes: Sequence[Dimension]) -> tuple[str, ...]:
+    check_limit(math.prod(map(len, axes)), MAX_VERTICES, "Members in predictions", "Pass fewer.")
+    return tuple(vertex_names(flat_labels(axes), "predictions")) if axes else ("model",)
 
 
 def from_array(
     array: xr.DataArray,
-    truth: Axis,
+    truth: Dimension,
     member_dims: Any,
     binary: bool,
     notes: list[str],
     limit: int = MAX_VERTICES,
 ) -> Members:
     """Read one array; `binary` says that the labels allow there to be just two classes."""
-    stated = stated_dims(array, member_dims)
+    stated = _stated_dims(array, member_dims)
     case = case_axis(array, truth, stated, "predictions")
     rest = axes_of(array, [case.name])
     dims = stated or [a.name for a in rest if a.name in (*MEMBER_DIMS, *DRAW_DIMS)]
@@ -114,22 +128,18 @@ def from_array(
         array = array.isel(thin(array.variable, dims, limit))
         kept = math.prod(array.sizes[dim] for dim in dims)
         notes.append(f"The {count:,} draws were thinned evenly to {kept:,} members.")
-        count = kept
-    check_limit(count, MAX_VERTICES, "Members in predictions", "Pass fewer.")
+    by_name = {axis.name: axis for axis in axes_of(array)}
+    names = _member_names([by_name[dim] for dim in dims])
     check_limit(len(classes or ()), MAX_COLUMNS, "Classes in predictions", "Merge rare ones.")
     cube = as_cube(array.variable, [case.name], dims, "predictions")
     if not isinstance(cube, np.ndarray):
         check_memory(cube.nbytes, "Loading predictions", "Pass fewer members or cases.")
-    by_name = {axis.name: axis for axis in axes_of(array)}
-    names = tuple(map(str, flat_labels([by_name[dim] for dim in dims]))) if dims else ("model",)
-    if len(set(names)) < len(names):
-        raise InputError("predictions has members with the same label. Rename them.")
     return Members(_real(np.asarray(cube)), case, names, classes)
 
 
 def _class_axis(
-    array: xr.DataArray, free: list[Axis], has_members: bool, binary: bool
-) -> Axis | None:
+    array: xr.DataArray, free: list[Dimension], has_members: bool, binary: bool
+) -> Dimension | None:
     """Which of the dimensions left counts classes; None for the positive class of two."""
     named = [axis for axis in free if axis.name in _CLASS_DIMS]
     if named or not free:
@@ -149,7 +159,7 @@ def _class_axis(
     if len(summing) != 1:
         cause = "its values do not sum to 1 along exactly one dimension (are they logits?)"
         raise InputError(
-            f"predictions has shape {describe(axes_of(array))}, and {cause}. Shape it (case, "
+            f"predictions has shape {shape_text(axes_of(array))}, and {cause}. Shape it (case, "
             "member, class), or name the members' dimensions with member_dims=."
         )
     return summing[0]
@@ -160,7 +170,7 @@ def _within_unit(array: xr.DataArray) -> bool:
     return not ((values < 0) | (values > 1)).any()
 
 
-def _is_distribution(array: xr.DataArray, axis: Axis) -> bool:
+def _is_distribution(array: xr.DataArray, axis: Dimension) -> bool:
     others = [str(dim) for dim in array.dims if dim != axis.name]
     few = array.isel(thin(array.variable, others, 512)).compute().transpose(..., axis.name)
     values = _real(few.to_numpy())
@@ -169,7 +179,7 @@ def _is_distribution(array: xr.DataArray, axis: Axis) -> bool:
 
 
 def from_members(
-    arrays: Mapping[str, Any], truth: Axis, member_dims: Any, notes: list[str]
+    arrays: Mapping[str, Any], truth: Dimension, member_dims: Any, notes: list[str]
 ) -> Members:
     """Stack members that came one by one, matching their cases and classes by label."""
     parts = {}
@@ -208,9 +218,9 @@ def from_members(
     return Members(values, case, tuple(names), first.classes)
 
 
-def split_draws(array: xr.DataArray, truth: Axis, member_dims: Any) -> dict[str, xr.DataArray]:
+def split_draws(array: xr.DataArray, truth: Dimension, member_dims: Any) -> dict[str, xr.DataArray]:
     """Regression: (case, member, draw) or (case, draw) as each member's draws, uncopied."""
-    stated = stated_dims(array, member_dims)
+    stated = _stated_dims(array, member_dims)
     case = case_axis(array, truth, stated, "predictions")
     rest = axes_of(array, [case.name])
     draws = [axis.name for axis in rest if axis.name in DRAW_DIMS and axis.name not in stated]
@@ -219,15 +229,12 @@ def split_draws(array: xr.DataArray, truth: Axis, member_dims: Any) -> dict[str,
     if not draws:
         if not others or len(others) > (2 if case.bare and not dims else 1):
             raise InputError(
-                f"predictions has shape {describe(axes_of(array))}. For regression, shape it "
+                f"predictions has shape {shape_text(axes_of(array))}. For regression, shape it "
                 '(case, member, draw), or name one dimension "draw" and pass member_dims=.'
             )
         array = array.rename({others.pop(): "draw"})
     axes = [axis for axis in rest if axis.name in (dims or others)]
-    check_limit(math.prod(map(len, axes)), MAX_VERTICES, "Members in predictions", "Pass fewer.")
-    names = list(map(str, flat_labels(axes))) if axes else ["model"]
-    if len(set(names)) < len(names):
-        raise InputError("predictions has members with the same label. Rename them.")
+    names = _member_names(axes)
     cells = np.ndindex(*sizes(axes).values())
     return {
         name: array.isel(dict(zip(sizes(axes), cell, strict=True)), drop=True)

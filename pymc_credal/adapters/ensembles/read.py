@@ -10,8 +10,8 @@ import pandas as pd
 import xarray as xr
 
 from pymc_credal.adapters import covariates as cov
-from pymc_credal.adapters.arguments import check_nan_policy
-from pymc_credal.adapters.chunks import take
+from pymc_credal.adapters.arguments import check_choice, check_nan_policy
+from pymc_credal.adapters.chunks import select_along
 from pymc_credal.adapters.ensembles.classes import (
     LOGITS,
     check_probabilities,
@@ -25,10 +25,15 @@ from pymc_credal.adapters.ensembles.members import (
     peek,
     split_draws,
 )
-from pymc_credal.adapters.fits import is_fit, named_fits, open_fit, select_vars
-from pymc_credal.adapters.labels import Axis, axes_of, categories_of, labelled, match
-from pymc_credal.adapters.predictive.read import LabelledPredictive, check_size, read_request
-from pymc_credal.adapters.predictive.sources import Request
+from pymc_credal.adapters.fits import is_fit, missing_group, named_fits, open_fit
+from pymc_credal.adapters.labels import Dimension, axes_of, categories_of, labelled, match
+from pymc_credal.adapters.missing import complete_rows
+from pymc_credal.adapters.predictive.read import (
+    LabelledPredictive,
+    check_observation_count,
+    read_predictive,
+)
+from pymc_credal.adapters.selection import select_vars
 from pymc_credal.backend.records import Array, Forecasts
 from pymc_credal.errors import InputError, listing
 from pymc_credal.limits import MAX_VERTICES, check_limit
@@ -80,13 +85,13 @@ def read_ensemble(
 ) -> Iterator[LabelledForecasts | LabelledPredictive]:
     """Validate the arguments of `calibration_test`; regression gives a `LabelledPredictive`."""
     check_nan_policy(nan_policy)
-    if kind not in (None, "classification", "regression"):
-        raise InputError(f'kind={kind!r} must be None, "classification" or "regression".')
+    if kind is not None:
+        check_choice("kind", kind, ("classification", "regression"))
     if kind == "regression" and classes is not None:
         raise InputError('classes has no meaning with kind="regression". Leave one out.')
     truth = _read_labels(labels)
     axis, values = axes_of(truth)[0], _as_series(truth)
-    check_size(len(values))
+    check_observation_count(len(values))
     kind = "classification" if classes is not None else kind
     listed = isinstance(predictions, list | tuple) and not any(
         isinstance(item, list | tuple | int | float) for item in predictions
@@ -95,13 +100,11 @@ def read_ensemble(
     items = named_fits(predictions, "predictions") if several else {"model": predictions}
     check_limit(len(items), MAX_VERTICES, "Members in predictions", "Pass fewer.")
     with ExitStack() as stack:
-        stored = {
-            name: _choose(
-                _groups(item, stack), var_names, group, kind or _likely(values), len(axis)
-            )
-            for name, item in items.items()
-            if _holds_variables(item)
-        }
+        stored = {}
+        for name, item in items.items():
+            if _holds_variables(item):
+                groups = stack.enter_context(open_fit(item, "predictions", lone="predictions"))
+                stored[name] = _choose(groups, var_names, group, kind or _likely(values), len(axis))
         if not stored and (var_names is not None or group is not None):
             raise InputError("var_names and group choose from a fit, but predictions is an array.")
         arrays = {
@@ -119,10 +122,9 @@ def read_ensemble(
                 }
             else:
                 fits = dict(split_draws(first, axis, member_dims))
-            request = Request(group="predictions", observed=truth, given=given,
-                              nan_policy=nan_policy, fits_argument="predictions",
-                              observed_argument="labels")  # fmt: skip
-            read = read_request(fits, request, stack)
+            names = {"fits_argument": "predictions", "observed_argument": "labels"}
+            options = {"observed": truth, "given": given, "nan_policy": nan_policy, **names}
+            read = stack.enter_context(read_predictive(fits, group="predictions", **options))
             data = replace(read.data, relation="separate")
             yield replace(read, data=data, warnings=(*notes, *read.warnings))
             return
@@ -137,12 +139,6 @@ def read_ensemble(
 
 def _holds_variables(item: Any) -> bool:
     return is_fit(item) or isinstance(item, xr.Dataset)
-
-
-def _groups(item: Any, stack: ExitStack) -> dict[str, xr.Dataset]:
-    if isinstance(item, xr.Dataset):
-        return {"predictions": item}
-    return stack.enter_context(open_fit(item, "predictions"))
 
 
 def _read_labels(labels: Any) -> xr.DataArray:
@@ -213,7 +209,7 @@ def _choose(
 ) -> _Stored:
     """The one variable of a fit that holds its predictions for `count` cases."""
     if group is not None and group not in groups:
-        raise InputError(f'group="{group}" is not in predictions, which has: {listing(groups)}.')
+        raise missing_group(group, groups, "predictions")
     searched = [group] if group else [name for name in _GROUPS if name in groups]
     pool = [
         _Stored(groups, name, array)
@@ -264,7 +260,7 @@ def _alone(stored: _Stored) -> xr.DataTree:
     )
 
 
-def _scope(name: str, array: xr.DataArray, stored: _Stored | None, case: Axis) -> cov.Scope:
+def _scope(name: str, array: xr.DataArray, stored: _Stored | None, case: Dimension) -> cov.Scope:
     axes = axes_of(array)
     own = next((a for a in axes if a.name == case.name), None)
     own = own or next(a for a in axes if len(a) == len(case))
@@ -298,13 +294,13 @@ def _forecasts(
     codes = class_codes(labels, order)
     covariates = cov.read_covariates(given, "given", grid, scopes, notes)
     gaps |= {"labels": codes < 0} | {f'given="{c.name}"': cov.missing(c) for c in covariates}
-    rows, n_omitted = cov.complete_rows(gaps, cases, np.ones(len(cases), bool), nan_policy)
-    check_size(len(rows), n_omitted)
+    rows, n_omitted = complete_rows(gaps, cases, np.ones(len(cases), bool), nan_policy)
+    check_observation_count(len(rows), n_omitted)
     covariates = [cov.take_covariate(covariate, rows) for covariate in covariates]
     numbers = pd.to_numeric(pd.Series(order), errors="coerce").to_numpy(np.float64)[codes[rows]]
     forms = np.column_stack([codes[rows], np.where(np.isnan(numbers), codes[rows], numbers)])
     cov.refuse_outcomes(covariates, "given", forms)
-    values = take(values, rows, axis=0)
+    values = select_along(values, rows, axis=0)
     if values.shape[2] == 1:
         values = np.concatenate([1 - values, values], axis=2)
     if values.min() < 0:  # 1 - p can round to just below zero

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from pymc_credal.adapters.chunks import check_digits, first_nonfinite, slabs
-from pymc_credal.adapters.labels import same_values
-from pymc_credal.adapters.predictive.pairing import Paired
+from pymc_credal.adapters.chunks import slabs
+from pymc_credal.adapters.labels import check_digits, same_values
+from pymc_credal.adapters.missing import finite_mask, first_nonfinite
+from pymc_credal.adapters.predictive.pairing import SharedVariable
 from pymc_credal.backend.parallel import is_dask
 from pymc_credal.backend.records import Array, Chunked
 from pymc_credal.errors import InputError, listing
@@ -21,7 +22,7 @@ def _is_text(values: Chunked) -> bool:
     return values.dtype.kind in "UST"
 
 
-def encode_data(variable: Paired, columns: Array, names: Array) -> tuple[Array, Levels]:
+def encode_data(variable: SharedVariable, columns: Array, names: Array) -> tuple[Array, Levels]:
     """The data as floats (observation, column), NaN where missing, and their levels if any."""
     data, levels = variable.data[:, columns], None
     draws = [outcome.draws for outcome, _ in variable.versions]
@@ -57,7 +58,7 @@ def encode_data(variable: Paired, columns: Array, names: Array) -> tuple[Array, 
     return table, None
 
 
-def encode_draws(cube: Chunked, levels: Levels, variable: Paired) -> Chunked:
+def encode_draws(cube: Chunked, levels: Levels, variable: SharedVariable) -> Chunked:
     """Draws with a real or boolean dtype; numeric ones are not copied."""
     if levels is not None and _is_text(cube):
         texts = np.asarray(cube).astype(str)
@@ -89,7 +90,8 @@ def check_draws(
     """Refuse draws that are not finite, or only echo the data. The backend checks Dask's tiles."""
     if is_dask(cube):
         return
-    if (where := first_nonfinite(cube)) is not None:
+    if not (finite := finite_mask(cube)).all():
+        where = first_nonfinite(cube, finite)
         raise InputError(
             f'"{outcomes[where[2]]}" in {title} is NaN, infinite or masked, first in draw '
             f"{where[0]} of observation {labels[where[1]]}. Dropping such draws would change the "

@@ -8,10 +8,16 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from pymc_credal.adapters.arguments import as_names
 from pymc_credal.adapters.chunks import as_cube, thin
-from pymc_credal.adapters.fits import as_names, infer_sample_dims, select_vars
-from pymc_credal.adapters.labels import Axis, Match, axes_of, match, sizes
-from pymc_credal.adapters.predictive.sources import Request, Source
+from pymc_credal.adapters.labels import Dimension, Match, axes_of, match, sizes
+from pymc_credal.adapters.predictive.sources import CheckArguments, FittedModel
+from pymc_credal.adapters.selection import (
+    infer_sample_dims,
+    named_dims,
+    pointwise_dims,
+    select_vars,
+)
 from pymc_credal.backend.records import Array
 from pymc_credal.errors import InputError, listing
 
@@ -27,7 +33,7 @@ class Outcome:
 
     name: str
     draws: xr.DataArray
-    axes: tuple[Axis, ...]
+    axes: tuple[Dimension, ...]
     draws_to_axes: Match
     stored: xr.DataArray | None  # observed_data, if the draws can be replicates of it
     stale: bool  # observed_data is there, but the draws are for other observations
@@ -43,9 +49,11 @@ def supplied_variables(observed: Any) -> Mapping[str, Any]:
     return {}
 
 
-def read_outcomes(sources: list[Source], request: Request, notes: list[str]) -> list[list[Outcome]]:
+def read_outcomes(
+    sources: list[FittedModel], arguments: CheckArguments, notes: list[str]
+) -> list[list[Outcome]]:
     """Each model's variables to check."""
-    wanted = request.var_names
+    wanted = arguments.var_names
     if isinstance(wanted, Mapping):
         wanted = {str(key): str(value) for key, value in wanted.items()}
         known = {str(name) for source in sources for name in source.draws.data_vars}
@@ -58,49 +66,55 @@ def read_outcomes(sources: list[Source], request: Request, notes: list[str]) -> 
         names = [n for s in sources for n in (*_stored(s).data_vars, *s.draws.data_vars)]
         names += [str(n).removesuffix("_observed") for n in names]
         union = xr.Dataset(dict.fromkeys(names, 0))
-        title = f"{request.group} or observed_data"
-        wanted = select_vars(union, wanted, request.filter_vars, title)
+        title = f"{arguments.group} or observed_data"
+        wanted = select_vars(union, wanted, arguments.filter_vars, title)
     return [
-        [_outcome(source, *pair, request, notes) for pair in _pairs(source, wanted, request, notes)]
+        [
+            _outcome(source, *pair, arguments, notes)
+            for pair in _pairs(source, wanted, arguments, notes)
+        ]
         for source in sources
     ]
 
 
-def _stored(source: Source) -> xr.Dataset:
+def _stored(source: FittedModel) -> xr.Dataset:
     return source.groups.get("observed_data", xr.Dataset())
 
 
 def _pairs(
-    source: Source, wanted: Mapping[str, str] | list[str], request: Request, notes: list[str]
+    source: FittedModel,
+    wanted: Mapping[str, str] | list[str],
+    arguments: CheckArguments,
+    notes: list[str],
 ) -> list[tuple[str, str]]:
     """(observed name, predictive name) for each variable to check."""
     stored, drawn = ([str(n) for n in d.data_vars] for d in (_stored(source), source.draws))
     if isinstance(wanted, Mapping):
         pairs = [(key, name if name in drawn else key) for key, name in wanted.items()]
         pairs = [(key, name) for key, name in pairs if name in drawn]
-        if request.observed is None and stored:
+        if arguments.observed is None and stored:
             pairs = [(key, name) for key, name in pairs if key in stored]
         if not pairs or (len(pairs) < len(wanted) and set(wanted.values()) <= set(drawn)):
             raise _pairing_error(source, f"var_names={dict(wanted)} does not pair them")
         return pairs
-    exact = request.var_names is not None and request.filter_vars is None
-    named = [n for n in as_names(request.var_names) if n in wanted] if exact else []
-    if request.observed is None or not named:
+    exact = arguments.var_names is not None and arguments.filter_vars is None
+    named = [n for n in as_names(arguments.var_names) if n in wanted] if exact else []
+    if arguments.observed is None or not named:
         # PyMC splits a variable with missing values, and calls the part with data y_observed.
         imputed = {n: f"{n}_observed" for n in wanted if f"{n}_observed" in stored}
         wanted, named = ([imputed.get(n, n) for n in names] for names in (wanted, named))
     candidates = [name for name in dict.fromkeys(wanted) if name in drawn]
-    supplied = supplied_variables(request.observed)
+    supplied = supplied_variables(arguments.observed)
     if named:
         names = candidates
         lacking = [n for n in named if n in stored and n not in drawn]
-        if request.observed is None and stored:
+        if arguments.observed is None and stored:
             lacking += [n for n in names if n not in stored]
         if lacking:
             raise _pairing_error(source, f"{listing(lacking)} is not in both")
     else:
         names = [n for n in candidates if n in supplied] or [n for n in candidates if n in stored]
-        if not names and (request.observed is not None or not stored):
+        if not names and (arguments.observed is not None or not stored):
             names = candidates
         left_out = [n for n in stored if n in wanted and n not in names]
         if names and left_out and set(names) <= set(stored):
@@ -113,7 +127,7 @@ def _pairs(
     return [(name, name) for name in names]
 
 
-def _pairing_error(source: Source, cause: str) -> InputError:
+def _pairing_error(source: FittedModel, cause: str) -> InputError:
     stored, drawn = list(_stored(source).data_vars), list(source.draws.data_vars)
     key = next((name for name in stored if name not in drawn), "y")
     value = next((name for name in drawn if name not in stored), "y_rep")
@@ -123,13 +137,15 @@ def _pairing_error(source: Source, cause: str) -> InputError:
     )
 
 
-def _outcome(source: Source, name: str, drawn: str, request: Request, notes: list[str]) -> Outcome:
+def _outcome(
+    source: FittedModel, name: str, drawn: str, arguments: CheckArguments, notes: list[str]
+) -> Outcome:
     draws, what = source.draws[drawn], f'"{drawn}" in {source.title}'
     infer_sample_dims(draws, source.sample_dims, what)
     axes = axes_of(draws, source.sample_dims)
     found = Match(tuple(zip(axes, axes, strict=True)), {}, ())
     stored, stale = None, False
-    if name in _stored(source) and request.group != "predictions":
+    if name in _stored(source) and arguments.group != "predictions":
         stored = _stored(source)[name]
         against = f'"{name}" in observed_data'
         try:
@@ -137,7 +153,7 @@ def _outcome(source: Source, name: str, drawn: str, request: Request, notes: lis
                           remedy=SHAPE_REMEDY)  # fmt: skip
             axes = axes_of(stored)
         except InputError:
-            if request.observed is None:
+            if arguments.observed is None:
                 raise
             stored, stale = None, True
     densities = source.groups.get("log_likelihood", xr.Dataset())
@@ -150,7 +166,7 @@ def _outcome(source: Source, name: str, drawn: str, request: Request, notes: lis
             if key not in source.draws and set(_stored(source)) <= {name}
         ]
     density = densities[keys[0]] if keys else None
-    replicates = request.group == "posterior_predictive" and request.observed is None
+    replicates = arguments.group == "posterior_predictive" and arguments.observed is None
     lengths = {} if density is None else density.sizes
     if replicates and any(lengths.get(axis.name, len(axis)) != len(axis) for axis in axes):
         # PyMC can overwrite observed_data when it predicts after pm.set_data.
@@ -162,25 +178,21 @@ def _outcome(source: Source, name: str, drawn: str, request: Request, notes: lis
     return Outcome(name, draws, axes, found, stored, stale, density)
 
 
-def density_dims(density: xr.DataArray, source: Source) -> tuple[str, ...]:
+def density_dims(density: xr.DataArray, source: FittedModel) -> tuple[str, ...]:
     """The dimensions of a log likelihood that count draws."""
     shared = [dim for dim in source.sample_dims if dim in density.dims]
     return infer_sample_dims(density, shared or None, f'log_likelihood of model "{source.name}"')
 
 
 def observation_dims(
-    variants: Iterable[tuple[Source, Outcome]], obs_dims: Any, notes: list[str]
+    variants: Iterable[tuple[FittedModel, Outcome]], obs_dims: Any, notes: list[str]
 ) -> list[str]:
     """Which of the first model's axes count observations; `variants` has every model's variable."""
     (_, first), *_ = variants = list(variants)
     lengths = sizes(first.axes)
     if obs_dims is not None:
-        names = {first.draws_to_axes.names.get(dim, dim) for dim in as_names(obs_dims)}
-        if not names or not names <= set(lengths):
-            raise InputError(
-                f'obs_dims={obs_dims!r} must name dimensions of "{first.name}", which has: '
-                f"{listing(lengths)}."
-            )
+        own = {first.draws_to_axes.names.get(dim, dim) for dim in as_names(obs_dims)}
+        names = named_dims("obs_dims", own, lengths, f'"{first.name}"')
         return [dim for dim in lengths if dim in names]
     long = [dim for dim, length in lengths.items() if length != 1]
     if len(lengths) <= 1 or first.axes[0].bare:
@@ -188,13 +200,8 @@ def observation_dims(
     for source, outcome in variants:
         if (density := outcome.log_likelihood) is not None:
             axes = axes_of(density, density_dims(density, source))
-            if axes and set(sizes(axes)) <= set(lengths):
-                return [dim for dim in lengths if dim in sizes(axes)]
-            if len(axes) == len(lengths):
-                return list(lengths)
-            alike = [dim for dim in lengths if lengths[dim] in map(len, axes)]
-            if axes and len(alike) == len(axes):
-                return alike
+            if dims := pointwise_dims(lengths, sizes(axes)):
+                return dims
     if len(long) > 1:
         notes.append(
             f'No log likelihood shows which dimensions of "{first.name}" count observations, so '
@@ -204,7 +211,9 @@ def observation_dims(
     return (long or list(lengths))[:1]
 
 
-def imputed_cells(source: Source, outcome: Outcome) -> tuple[tuple[Axis, ...], Array | None]:
+def imputed_cells(
+    source: FittedModel, outcome: Outcome
+) -> tuple[tuple[Dimension, ...], Array | None]:
     """For the observed part of an imputed variable: the whole's axes, and its cells in them.
 
     PyMC stores no mask, but each draw of the whole holds the part, in order.

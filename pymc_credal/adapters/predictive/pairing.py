@@ -1,5 +1,6 @@
 """Across models: one table of data, and how each model's draws line up with it."""
 
+import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,17 +11,17 @@ import pandas as pd
 import xarray as xr
 
 from pymc_credal.adapters.labels import (
-    Axis,
+    Dimension,
     Match,
     Variable,
     axes_of,
+    broadcast_values,
     categories_of,
-    describe,
     labelled,
     match,
     same_values,
+    shape_text,
     sizes,
-    spread,
 )
 from pymc_credal.adapters.predictive.outcomes import (
     SHAPE_REMEDY,
@@ -28,48 +29,51 @@ from pymc_credal.adapters.predictive.outcomes import (
     observation_dims,
     supplied_variables,
 )
-from pymc_credal.adapters.predictive.sources import Request, Source
+from pymc_credal.adapters.predictive.sources import CheckArguments, FittedModel
 from pymc_credal.backend.records import Array
 from pymc_credal.errors import InputError, listing
 
 
 @dataclass(frozen=True)
-class Paired:
+class SharedVariable:
     """One observed variable, in the common order, and every model's version of it."""
 
     name: str
     data: Array  # (observation, column), as it came: numbers, text or objects
     categories: pd.Index | None
-    columns: tuple[Axis, ...]
+    columns: tuple[Dimension, ...]
     versions: tuple[tuple[Outcome, Match], ...]  # for each model, with the way to the common order
 
 
 @dataclass(frozen=True)
-class Pairing:
-    axes: tuple[Axis, ...]  # those that count observations
-    variables: tuple[Paired, ...]
+class SharedData:
+    axes: tuple[Dimension, ...]  # those that count observations
+    variables: tuple[SharedVariable, ...]
     lead: int  # the model whose order is the common one
     unseen: bool  # the data are known to differ from those that the models were fitted to
 
 
 def pair_models(
-    sources: list[Source], outcomes: list[list[Outcome]], request: Request, notes: list[str]
-) -> Pairing:
+    sources: list[FittedModel],
+    outcomes: list[list[Outcome]],
+    arguments: CheckArguments,
+    notes: list[str],
+) -> SharedData:
     """Find the data, and line every model up with them."""
     with_data = [i for i, own in enumerate(outcomes) if all(o.stored is not None for o in own)]
-    if request.observed is None and not with_data:
-        raise _no_data_error(sources[0], outcomes[0][0], request)
-    lead = with_data[0] if request.observed is None else 0
+    if arguments.observed is None and not with_data:
+        raise _no_data_error(sources[0], outcomes[0][0], arguments)
+    lead = with_data[0] if arguments.observed is None else 0
     outcomes = [
         _same_variables(outcomes[lead], own, s) for s, own in zip(sources, outcomes, strict=True)
     ]
-    axes: tuple[Axis, ...] = ()
+    axes: tuple[Dimension, ...] = ()
     variables = []
     seen: dict[str, bool] = {}  # for each model with stored data, whether these are they
     for index, first in enumerate(outcomes[lead]):
         variants = [(source, own[index]) for source, own in zip(sources, outcomes, strict=True)]
-        data, own_axes, categories = _data(first, len(outcomes[lead]), request, notes)
-        dims = observation_dims([variants[lead], *variants], request.obs_dims, notes)
+        data, own_axes, categories = _data(first, len(outcomes[lead]), arguments, notes)
+        dims = observation_dims([variants[lead], *variants], arguments.obs_dims, notes)
         rows = tuple(axis for axis in own_axes if axis.name in dims)
         columns = tuple(axis for axis in own_axes if axis.name not in dims)
         axes = axes if index else rows
@@ -95,9 +99,8 @@ def pair_models(
                 )
                 seen[source.name] = seen.get(source.name, True) and agrees
             versions.append((own, found))
-        n_columns = int(np.prod([len(axis) for axis in columns]))
-        table = table.reshape(int(np.prod([len(axis) for axis in axes])), n_columns)
-        variables.append(Paired(first.name, table, categories, columns, tuple(versions)))
+        table = table.reshape(math.prod(map(len, axes)), math.prod(map(len, columns)))
+        variables.append(SharedVariable(first.name, table, categories, columns, tuple(versions)))
     if len(set(seen.values())) > 1:
         fitted, others = ([name for name in seen if seen[name] is flag] for flag in (True, False))
         raise InputError(
@@ -105,21 +108,21 @@ def pair_models(
             "Models can be mixed only if they were fitted to the same data, on the same scale; "
             "check them one at a time."
         )
-    return Pairing(axes, tuple(variables), lead, unseen=False in seen.values())
+    return SharedData(axes, tuple(variables), lead, unseen=False in seen.values())
 
 
-def _no_data_error(source: Source, outcome: Outcome, request: Request) -> InputError:
+def _no_data_error(source: FittedModel, outcome: Outcome, arguments: CheckArguments) -> InputError:
     cause = "there is no observed_data group to compare it with"
-    if request.group == "predictions" and outcome.name in source.groups.get("observed_data", ()):
-        training = describe(axes_of(source.groups["observed_data"][outcome.name]))
+    if arguments.group == "predictions" and outcome.name in source.groups.get("observed_data", ()):
+        training = shape_text(axes_of(source.groups["observed_data"][outcome.name]))
         cause = f"observed_data, with shape {training}, holds the training data"
     return InputError(
-        f'"{outcome.name}" in {source.title} is for observations {describe(outcome.axes)}, and '
-        f"{cause}. Pass the values that came true with {request.observed_argument}=."
+        f'"{outcome.name}" in {source.title} is for observations {shape_text(outcome.axes)}, and '
+        f"{cause}. Pass the values that came true with {arguments.observed_argument}=."
     )
 
 
-def _same_variables(lead: list[Outcome], own: list[Outcome], source: Source) -> list[Outcome]:
+def _same_variables(lead: list[Outcome], own: list[Outcome], source: FittedModel) -> list[Outcome]:
     """A model's variables in the lead's order: by name, and a last one by elimination."""
     names, by_name = [o.name for o in lead], {o.name: o for o in own}
     renamed = [o for o in own if o.name not in names]
@@ -134,13 +137,13 @@ def _same_variables(lead: list[Outcome], own: list[Outcome], source: Source) -> 
 
 
 def _data(
-    outcome: Outcome, n_variables: int, request: Request, notes: list[str]
-) -> tuple[Variable, tuple[Axis, ...], pd.Index | None]:
+    outcome: Outcome, n_variables: int, arguments: CheckArguments, notes: list[str]
+) -> tuple[Variable, tuple[Dimension, ...], pd.Index | None]:
     """A variable's data on the model's own axes, those axes, and a categorical's categories."""
-    if request.observed is None:
+    if arguments.observed is None:
         assert outcome.stored is not None
         return outcome.stored.variable, outcome.axes, None
-    values, what = request.observed, request.observed_argument
+    values, what = arguments.observed, arguments.observed_argument
     parts = supplied_variables(values)
     key = next((key for key in (outcome.name, str(outcome.draws.name)) if key in parts), None)
     if key is not None:
@@ -169,8 +172,8 @@ def _data(
     return data, found.remember(outcome.axes), categories_of(array)
 
 
-def _values(variable: Variable, axes: Sequence[Axis]) -> Array:
-    return spread(variable, sizes(axes))
+def _values(variable: Variable, axes: Sequence[Dimension]) -> Array:
+    return broadcast_values(variable, sizes(axes))
 
 
 def _agree(stored: Array, data: Array, categories: pd.Index | None) -> bool:
@@ -185,8 +188,8 @@ def _agree(stored: Array, data: Array, categories: pd.Index | None) -> bool:
 
 
 def _line_up(
-    source: Sequence[Axis],
-    target: Sequence[Axis],
+    source: Sequence[Dimension],
+    target: Sequence[Dimension],
     values: xr.DataArray | None,
     known: Any,
     what: str,
@@ -206,7 +209,7 @@ def _line_up(
 
 
 def _share_observations(
-    rows: Sequence[Axis], axes: Sequence[Axis], outcomes: list[Outcome], notes: list[str]
+    rows: Sequence[Dimension], axes: Sequence[Dimension], outcomes: list[Outcome], notes: list[str]
 ) -> Match:
     with suppress(InputError):
         found = match(rows, axes, "", "", notes)
@@ -214,7 +217,7 @@ def _share_observations(
             a.name == b.name or a.automatic or b.automatic for a, b in found.pairs
         ):
             return found
-    shapes = listing(f"{outcome.name} {describe(outcome.axes)}" for outcome in outcomes)
+    shapes = listing(f"{outcome.name} {shape_text(outcome.axes)}" for outcome in outcomes)
     raise InputError(
         f"The variables {shapes} do not share their observations, so they cannot be tested "
         f'jointly. Check one at a time, as in var_names="{outcomes[0].name}".'

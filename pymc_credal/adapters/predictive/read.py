@@ -1,7 +1,7 @@
 """Fits, or arrays of draws, as observations that are each paired with their own draws."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
@@ -11,16 +11,25 @@ import xarray as xr
 
 from pymc_credal.adapters import covariates as cov
 from pymc_credal.adapters.arguments import check_nan_policy
-from pymc_credal.adapters.chunks import as_cube, join, take
-from pymc_credal.adapters.labels import flat_labels, sizes, spread
+from pymc_credal.adapters.chunks import as_cube, join, select_along
+from pymc_credal.adapters.labels import broadcast_values, flat_labels, sizes
+from pymc_credal.adapters.missing import complete_rows
 from pymc_credal.adapters.predictive.encoding import check_draws, encode_data, encode_draws
-from pymc_credal.adapters.predictive.influence import leverage, loo_weights, scalars
+from pymc_credal.adapters.predictive.leverage import leverage, scalars
+from pymc_credal.adapters.predictive.loo import loo_weights
 from pymc_credal.adapters.predictive.outcomes import imputed_cells, read_outcomes
-from pymc_credal.adapters.predictive.pairing import Paired, Pairing, pair_models
-from pymc_credal.adapters.predictive.sources import Request, Source, open_sources
+from pymc_credal.adapters.predictive.pairing import SharedData, SharedVariable, pair_models
+from pymc_credal.adapters.predictive.sources import CheckArguments, FittedModel, open_sources
+from pymc_credal.adapters.selection import coords_items, selected
 from pymc_credal.backend.records import Array, Chunked, Covariate, Predictive, Relation
 from pymc_credal.errors import InputError, TooSmallError, listing
-from pymc_credal.limits import MAX_COLUMNS, MAX_ROWS, MIN_DRAWS, MIN_POINTS, check_limit
+from pymc_credal.limits import (
+    MAX_COLUMNS,
+    MAX_ROWS,
+    MIN_DRAWS,
+    MIN_POINTS,
+    check_limit,
+)
 
 
 @dataclass(frozen=True)
@@ -39,16 +48,17 @@ class LabelledPredictive:
 
     def subset(self, rows: Array) -> "LabelledPredictive":
         """The observations at some positions. Raises `TooSmallError` if they are too few."""
-        check_size(len(rows))
+        check_observation_count(len(rows))
         data = self.data
         return replace(
             self,
             data=replace(
                 data,
                 observed=data.observed[rows],
-                draws=tuple(take(draws, rows) for draws in data.draws),
+                draws=tuple(select_along(draws, rows) for draws in data.draws),
                 covariates=tuple(cov.take_covariate(c, rows) for c in data.covariates),
-                weights=data.weights and tuple(take(weights, rows) for weights in data.weights),
+                weights=data.weights
+                and tuple(select_along(weights, rows) for weights in data.weights),
             ),
             observations=self.observations[rows],
             pareto_k=None if self.pareto_k is None else self.pareto_k[:, rows],
@@ -56,7 +66,7 @@ class LabelledPredictive:
         )
 
 
-def check_size(count: int, n_omitted: int = 0) -> None:
+def check_observation_count(count: int, n_omitted: int = 0) -> None:
     """Refuse too few or too many observations."""
     check_limit(count, MAX_ROWS, "Observations", "Check a random subset.")
     if count < MIN_POINTS:
@@ -68,58 +78,60 @@ def check_size(count: int, n_omitted: int = 0) -> None:
 
 @contextmanager
 def read_predictive(fits: Any, **arguments: Any) -> Iterator[LabelledPredictive]:
-    """Validate a `Request`'s fields. Files stay open, for Dask, until the exit."""
+    """Read fits by the fields of `CheckArguments`. Files stay open, for Dask, until the exit."""
     with ExitStack() as stack:
-        yield read_request(fits, Request(**arguments), stack)
+        yield _read(fits, CheckArguments(**arguments), stack)
 
 
-def read_request(fits: Any, request: Request, stack: ExitStack) -> LabelledPredictive:
+def _read(fits: Any, arguments: CheckArguments, stack: ExitStack) -> LabelledPredictive:
     """Open, pair, choose the rows, and only then read the draws."""
-    check_nan_policy(request.nan_policy)
-    if request.loo and request.group != "posterior_predictive":
-        raise InputError(f'loo=True reweights the posterior_predictive, not "{request.group}".')
-    if not isinstance(request.coords, Mapping | None):
-        raise InputError('coords must be a dict of labels, such as {"county": ["A", "B"]}.')
+    check_nan_policy(arguments.nan_policy)
+    if arguments.loo and arguments.group != "posterior_predictive":
+        raise InputError(f'loo=True reweights the posterior_predictive, not "{arguments.group}".')
     notes: list[str] = []
-    sources = open_sources(fits, request, stack)
-    pairing = pair_models(sources, read_outcomes(sources, request, notes), request, notes)
-    relation = _relation(pairing, request)
-    _check_sizes(sources, pairing)
+    sources = open_sources(fits, arguments, stack)
+    shared = pair_models(sources, read_outcomes(sources, arguments, notes), arguments, notes)
+    relation = _relation(shared, arguments)
+    _check_sizes(sources, shared)
 
-    scopes = [_scope(source, index, pairing, request) for index, source in enumerate(sources)]
-    grid = replace(scopes[pairing.lead].grid, axes=pairing.axes)
+    scopes = [_scope(source, index, shared, arguments) for index, source in enumerate(sources)]
+    grid = replace(scopes[shared.lead].grid, axes=shared.axes)
     labels = grid.labels()
-    chosen, columns = _apply_coords(request, sources, pairing, scopes, notes)
-    given = cov.read_covariates(request.given, "given", grid, scopes, notes)
-    by = cov.read_covariates(request.by, "by", grid, scopes, notes)
-    if pairing.unseen and request.group == "posterior_predictive":
-        _note_stale_constants([*given, *by], request, scopes, notes)
+    chosen, columns = _apply_coords(arguments, sources, shared, scopes, notes)
+    given = cov.read_covariates(arguments.given, "given", grid, scopes, notes)
+    by = cov.read_covariates(arguments.by, "by", grid, scopes, notes)
+    if shared.unseen and arguments.group == "posterior_predictive":
+        _note_stale_constants([*given, *by], arguments, scopes, notes)
 
-    names = [_column_names(v)[kept] for v, kept in zip(pairing.variables, columns, strict=True)]
-    encoded = [encode_data(*parts) for parts in zip(pairing.variables, columns, names, strict=True)]
+    names = [_column_names(v)[kept] for v, kept in zip(shared.variables, columns, strict=True)]
+    encoded = [encode_data(*parts) for parts in zip(shared.variables, columns, names, strict=True)]
     outcomes = tuple(map(str, np.concatenate(names)))
     levels = tuple(known for table, known in encoded for _ in range(table.shape[1]))
     table = np.hstack([table for table, _ in encoded])
     gaps = {f'The outcome "{n}"': ~np.isfinite(c) for n, c in zip(outcomes, table.T, strict=True)}
     gaps |= {f'given="{c.name}"': cov.missing(c) for c in given}
     gaps |= {f'by="{c.name}"': cov.missing(c) for c in by}
-    rows, n_omitted = cov.complete_rows(gaps, labels, chosen, request.nan_policy)
-    check_size(len(rows), n_omitted)
+    rows, n_omitted = complete_rows(gaps, labels, chosen, arguments.nan_policy)
+    check_observation_count(len(rows), n_omitted)
     table, labels = table[rows], labels[rows]
     given, by = ([cov.take_covariate(c, rows) for c in group] for group in (given, by))
     cov.refuse_outcomes(given, "given", table)
     cov.refuse_outcomes(by, "by", table)
 
-    obs_sizes = sizes(pairing.axes)
+    obs_sizes = sizes(shared.axes)
     draws, loo, leverages = [], [], []
     for index, source in enumerate(sources):
         cubes = [
-            encode_draws(take(take(_cube(source, index, v, obs_sizes), rows), kept, 2), known, v)
-            for v, kept, (_, known) in zip(pairing.variables, columns, encoded, strict=True)
+            encode_draws(
+                select_along(select_along(_cube(source, index, v, obs_sizes), rows), kept, 2),
+                known,
+                v,
+            )
+            for v, kept, (_, known) in zip(shared.variables, columns, encoded, strict=True)
         ]
         draws.append(join(cubes))
         check_draws(draws[-1], table, source.title, outcomes, labels, notes)
-        versions = [variable.versions[index] for variable in pairing.variables]
+        versions = [variable.versions[index] for variable in shared.variables]
         if relation == "loo":
             loo.append(loo_weights(source, versions, list(obs_sizes), rows, labels, notes))
         if relation != "whole":
@@ -147,22 +159,22 @@ def read_request(fits: Any, request: Request, stack: ExitStack) -> LabelledPredi
     )
 
 
-def _relation(pairing: Pairing, request: Request) -> Relation:
-    if request.loo and pairing.unseen:
+def _relation(shared: SharedData, arguments: CheckArguments) -> Relation:
+    if arguments.loo and shared.unseen:
         raise InputError(
             "loo=True needs the data that the model was fitted to, but observed differs from "
             "observed_data. Held-out data need no loo=True."
         )
-    if request.group != "posterior_predictive" or pairing.unseen:
+    if arguments.group != "posterior_predictive" or shared.unseen:
         return "whole"
-    return "loo" if request.loo else "training"
+    return "loo" if arguments.loo else "training"
 
 
-def _check_sizes(sources: Sequence[Source], pairing: Pairing) -> None:
-    check_size(math.prod(map(len, pairing.axes)))
-    n_columns = sum(variable.data.shape[1] for variable in pairing.variables)
+def _check_sizes(sources: Sequence[FittedModel], shared: SharedData) -> None:
+    check_observation_count(math.prod(map(len, shared.axes)))
+    n_columns = sum(variable.data.shape[1] for variable in shared.variables)
     check_limit(n_columns, MAX_COLUMNS, "Outcomes per observation", "See obs_dims= and var_names=.")
-    if not all(variable.data.shape[1] for variable in pairing.variables):
+    if not all(variable.data.shape[1] for variable in shared.variables):
         raise InputError("The data have a dimension of length 0, so there is nothing to check.")
     for source in sources:
         count = math.prod(source.draws.sizes[dim] for dim in source.sample_dims)
@@ -173,15 +185,17 @@ def _check_sizes(sources: Sequence[Source], pairing: Pairing) -> None:
             )
 
 
-def _scope(source: Source, index: int, pairing: Pairing, request: Request) -> cov.Scope:
+def _scope(
+    source: FittedModel, index: int, shared: SharedData, arguments: CheckArguments
+) -> cov.Scope:
     """The covariates and coordinates that a model brings."""
-    outcome, to_common = pairing.variables[0].versions[index]
-    common = sizes(pairing.axes)
+    outcome, to_common = shared.variables[0].versions[index]
+    common = sizes(shared.axes)
     axes = tuple(axis for axis in outcome.axes if to_common.names.get(axis.name) in common)
     grid = cov.Grid(axes, *imputed_cells(source, outcome))
     positions = xr.Variable(list(sizes(axes)), np.arange(len(grid)).reshape(*map(len, axes)))
-    rows = spread(to_common.apply(positions), common).ravel()
-    group = "predictions_constant_data" if request.group == "predictions" else "constant_data"
+    rows = broadcast_values(to_common.apply(positions), common).ravel()
+    group = "predictions_constant_data" if arguments.group == "predictions" else "constant_data"
     constants = source.groups.get(group, xr.Dataset())
     own_dims = {*sizes(axes), *sizes(grid.whole)}
     own_dims |= {a for a, b in outcome.draws_to_axes.names.items() if b in own_dims}
@@ -194,15 +208,15 @@ def _scope(source: Source, index: int, pairing: Pairing, request: Request) -> co
     }
     observed = [*source.groups.get("observed_data", ()), *source.draws.data_vars]
     outcomes = {str(name) for name in observed if name not in constants}
-    outcomes |= {variable.versions[index][0].name for variable in pairing.variables}
+    outcomes |= {variable.versions[index][0].name for variable in shared.variables}
     title = f'{group} of model "{source.name}"'
     return cov.Scope(title, grid, rows, constants.data_vars, coords, frozenset(outcomes))
 
 
 def _apply_coords(
-    request: Request,
-    sources: Sequence[Source],
-    pairing: Pairing,
+    arguments: CheckArguments,
+    sources: Sequence[FittedModel],
+    shared: SharedData,
     scopes: Sequence[cov.Scope],
     notes: list[str],
 ) -> tuple[Array, list[Array]]:
@@ -210,50 +224,55 @@ def _apply_coords(
     chosen = np.ones(len(scopes[0].rows), dtype=bool)
     masks = [
         xr.Variable(list(sizes(v.columns)), np.ones([*map(len, v.columns)], bool))
-        for v in pairing.variables
+        for v in shared.variables
     ]
-    for key, wanted in (request.coords or {}).items():
+    for key, wanted in coords_items(arguments.coords):
         used = any(key in source.sample_coords for source in sources)
-        for index, variable in enumerate(pairing.variables):
+        for index, variable in enumerate(shared.variables):
             for axis in (axis for axis in variable.columns if axis.name == key):
-                masks[index] = masks[index] & xr.Variable(
-                    key, cov.selected(axis.labels, wanted, key)
-                )
+                masks[index] = masks[index] & xr.Variable(key, selected(axis.labels, wanted, key))
                 used = True
         if not used:
             found = (scope.find(key, f'coords["{key}"]', notes) for scope in scopes)
             values = next((columns[key] for columns in found if key in columns), None)
             if values is None:
-                known = [*sources[0].sample_dims, *sizes(pairing.axes), *scopes[0].coords]
-                known += [axis.name for v in pairing.variables for axis in v.columns]
+                known = [*sources[0].sample_dims, *sizes(shared.axes), *scopes[0].coords]
+                known += [axis.name for v in shared.variables for axis in v.columns]
                 raise InputError(
                     f'coords has "{key}", which is none of: {listing(dict.fromkeys(known))}.'
                 )
-            chosen &= cov.selected(values, wanted, key)
+            chosen &= selected(values, wanted, key)
     return chosen, [np.flatnonzero(mask.to_numpy()) for mask in masks]
 
 
 def _note_stale_constants(
-    covariates: Sequence[Covariate], request: Request, scopes: Sequence[cov.Scope], notes: list[str]
+    covariates: Sequence[Covariate],
+    arguments: CheckArguments,
+    scopes: Sequence[cov.Scope],
+    notes: list[str],
 ) -> None:
-    by_name = any(isinstance(value, str | list | tuple) for value in (request.given, request.by))
+    by_name = any(
+        isinstance(value, str | list | tuple) for value in (arguments.given, arguments.by)
+    )
     stored = [
         c.name for c in covariates if any(c.name.split("[")[0] in s.constants for s in scopes)
     ]
     if by_name and stored:
         notes.append(
             f"observed differs from observed_data, but {listing(stored)} comes from constant_data, "
-            "which may describe the training data. Pass the values to be sure."
+            "which may shape_text the training data. Pass the values to be sure."
         )
 
 
-def _column_names(variable: Paired) -> Array:
+def _column_names(variable: SharedVariable) -> Array:
     if not variable.columns:
         return np.array([variable.name])
     return np.array([f"{variable.name}[{label}]" for label in flat_labels(variable.columns)])
 
 
-def _cube(source: Source, index: int, variable: Paired, obs_sizes: dict[str, int]) -> Chunked:
+def _cube(
+    source: FittedModel, index: int, variable: SharedVariable, obs_sizes: dict[str, int]
+) -> Chunked:
     outcome, to_common = variable.versions[index]
     draws = to_common.apply(outcome.draws_to_axes.apply(outcome.draws.variable))
     return as_cube(

@@ -1,6 +1,5 @@
 """One model's groups and predictive draws, whatever they came in."""
 
-import logging
 from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -9,33 +8,24 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from pymc_credal.adapters.covariates import selected
+from pymc_credal.adapters.arguments import as_names, check_choice
 from pymc_credal.adapters.fits import (
-    as_names,
-    as_pymc_fit,
-    infer_sample_dims,
+    PREDICTIVE_GROUPS,
     is_fit,
+    is_group,
+    missing_group,
     named_fits,
     open_fit,
 )
-from pymc_credal.adapters.labels import labelled, same_values
+from pymc_credal.adapters.labels import labelled
+from pymc_credal.adapters.pymc_models import compute_group
+from pymc_credal.adapters.selection import coords_items, infer_sample_dims, selected
 from pymc_credal.errors import InputError, listing
 from pymc_credal.limits import MAX_VERTICES, check_limit
 
-_LINES_TO_RUN = {
-    "posterior_predictive": "pm.sample_posterior_predictive(fit, extend_inferencedata=True)",
-    "prior_predictive": "pm.sample_prior_predictive()",
-    "predictions": (
-        "pm.set_data(...), then "
-        "pm.sample_posterior_predictive(fit, predictions=True, extend_inferencedata=True)"
-    ),
-    "log_likelihood": "pm.compute_log_likelihood(fit)",
-}
-_PRIOR_DRAWS = 1_000
-
 
 @dataclass(frozen=True)
-class Request:
+class CheckArguments:
     """What to read from the fits; the fields are the arguments of `check_model`."""
 
     var_names: Any = None
@@ -57,7 +47,7 @@ class Request:
 
 
 @dataclass(frozen=True)
-class Source:
+class FittedModel:
     """One model."""
 
     name: str
@@ -68,44 +58,32 @@ class Source:
     sample_coords: frozenset[str]  # the keys of `coords=` that chose among its draws
 
 
-def open_sources(fits: Any, request: Request, stack: ExitStack) -> list[Source]:
+def open_sources(fits: Any, arguments: CheckArguments, stack: ExitStack) -> list[FittedModel]:
     """Open every model; `stack` closes the files."""
-    if request.group not in _LINES_TO_RUN or request.group == "log_likelihood":
-        raise InputError(
-            f'group={request.group!r} must be "posterior_predictive", "prior_predictive" or '
-            '"predictions".'
-        )
-    named = named_fits(fits, request.fits_argument)
-    check_limit(len(named), MAX_VERTICES, f"Models in {request.fits_argument}", "Pass fewer.")
-    models = _named_models(request.model, list(named))
-    seeds = np.random.SeedSequence(request.random_seed).generate_state(len(named))
-    needed = [request.group, *(["log_likelihood"] if request.loo else [])]
+    check_choice("group", arguments.group, PREDICTIVE_GROUPS)
+    named = named_fits(fits, arguments.fits_argument)
+    check_limit(len(named), MAX_VERTICES, f"Models in {arguments.fits_argument}", "Pass fewer.")
+    models = _named_models(arguments.model, list(named))
+    seeds = np.random.SeedSequence(arguments.random_seed).generate_state(len(named))
+    needed = [arguments.group, *(["log_likelihood"] if arguments.loo else [])]
     sources = []
     for (name, fit), seed in zip(named.items(), seeds, strict=True):
-        what = request.fits_argument if len(named) == 1 else f'model "{name}"'
-        if is_fit(fit) and not (isinstance(fit, xr.DataTree) and fit.is_leaf and fit.has_data):
-            groups = stack.enter_context(open_fit(fit, what))
-        else:
-            groups = {request.group: _as_dataset(fit, what)}
+        what = arguments.fits_argument if len(named) == 1 else f'model "{name}"'
+        fit = fit if is_fit(fit) or is_group(fit) else _as_dataset(fit, what)
+        groups = stack.enter_context(open_fit(fit, what, lone=arguments.group))
         for group in (group for group in needed if group not in groups):
             if name not in models or group == "predictions":
-                also = "" if group == "predictions" else " Or pass model= to have it done."
-                raise InputError(
-                    f"There is no {group} group in {what}, which has: {listing(groups)}. Run this "
-                    f"in the model's context: {_LINES_TO_RUN[group]}.{also}"
-                )
-            groups = _run_model(models[name], groups, group, int(seed), what) | groups
-        sources.append(_source(name, groups, request))
-    if request.sample_dims is not None:
+                raise missing_group(group, groups, what, takes_model=group != "predictions")
+            groups = compute_group(models[name], groups, group, what, int(seed)) | groups
+        sources.append(_source(name, groups, arguments))
+    if arguments.sample_dims is not None:
         used = {dim for source in sources for dim in source.sample_dims}
-        if not set(as_names(request.sample_dims)) <= used:
-            infer_sample_dims(sources[0].draws, request.sample_dims, sources[0].title)
+        if not set(as_names(arguments.sample_dims)) <= used:
+            infer_sample_dims(sources[0].draws, arguments.sample_dims, sources[0].title)
     return sources
 
 
 def _as_dataset(draws: Any, what: str) -> xr.Dataset:
-    if isinstance(draws, xr.DataTree | xr.Dataset):
-        return draws.to_dataset() if isinstance(draws, xr.DataTree) else draws
     if isinstance(draws, Mapping) or not hasattr(draws, "__len__"):
         raise InputError(
             f"{what} is a {type(draws).__name__}. Pass a fit (a DataTree, an InferenceData or a "
@@ -124,22 +102,22 @@ def _as_dataset(draws: Any, what: str) -> xr.Dataset:
     return dataset.assign_attrs(sample_dims=array.attrs.get("sample_dims", ()))
 
 
-def _source(name: str, groups: dict[str, xr.Dataset], request: Request) -> Source:
-    title = f'{request.group} of model "{name}"'
-    draws = groups[request.group]
+def _source(name: str, groups: dict[str, xr.Dataset], arguments: CheckArguments) -> FittedModel:
+    title = f'{arguments.group} of model "{name}"'
+    draws = groups[arguments.group]
     # Models may differ in their sample dimensions, so each takes those that it has.
-    stated = [] if request.sample_dims is None else as_names(request.sample_dims)
+    stated = [] if arguments.sample_dims is None else as_names(arguments.sample_dims)
     dims = infer_sample_dims(draws, [d for d in stated if d in draws.dims] or None, title)
     groups, used = dict(groups), set()
-    for key, wanted in (request.coords or {}).items():
-        for group in (request.group, "log_likelihood"):
+    for key, wanted in coords_items(arguments.coords):
+        for group in (arguments.group, "log_likelihood"):
             dataset = groups.get(group, xr.Dataset())
             if key in dataset.coords or key in dataset.dims:
                 along = dataset[key].dims
                 if len(along) == 1 and (along[0] in dims or key in ("chain", "draw")):
                     groups[group] = dataset.isel({along[0]: selected(dataset[key], wanted, key)})
                     used.add(key)
-    return Source(name, groups, groups[request.group], dims, title, frozenset(used))
+    return FittedModel(name, groups, groups[arguments.group], dims, title, frozenset(used))
 
 
 def _named_models(model: Any, names: list[str]) -> dict[str, Any]:
@@ -153,68 +131,3 @@ def _named_models(model: Any, names: list[str]) -> dict[str, Any]:
     if unknown := [name for name in models if name not in names]:
         raise InputError(f"model has {listing(unknown)}, but the fits are: {listing(names)}.")
     return models
-
-
-def _run_model(
-    model: Any, groups: dict[str, xr.Dataset], group: str, seed: int, what: str
-) -> dict[str, xr.Dataset]:
-    """Have PyMC compute a missing group, on a container of our own."""
-    import pymc as pm
-
-    if not isinstance(model, pm.Model):
-        raise InputError(f"model is a {type(model).__name__}. Pass a pymc.Model.")
-    inputs = {"constant_data": _check_model_data(model, groups, what)}
-    if group != "prior_predictive":
-        posterior = groups.get("posterior", xr.Dataset())
-        # PyMC would draw what is lacking from the prior, without a word.
-        if lacking := [rv.name for rv in model.free_RVs if rv.name not in posterior]:
-            raise InputError(
-                f"model has the variables {listing(lacking)}, which are not in the posterior of "
-                f"{what}. Pass the model that was fitted, and its whole posterior."
-            )
-        inputs["posterior"] = posterior.compute()
-    logger = logging.getLogger("pymc")
-    level = logger.level
-    logger.setLevel(logging.WARNING)
-    try:
-        fit = as_pymc_fit({name: data for name, data in inputs.items() if data.data_vars})
-        if group == "prior_predictive":
-            made = pm.sample_prior_predictive(_PRIOR_DRAWS, model=model, random_seed=seed)
-        elif group == "log_likelihood":
-            made = pm.compute_log_likelihood(fit, model=model, progressbar=False)
-        else:
-            made = pm.sample_posterior_predictive(
-                fit, model=model, random_seed=seed, progressbar=False
-            )
-    finally:
-        logger.setLevel(level)
-    with open_fit(made, "model") as new:
-        return new
-
-
-def _check_model_data(model: Any, groups: dict[str, xr.Dataset], what: str) -> xr.Dataset:
-    """The model's constants, after checking that its data are still those of the fit."""
-    from pymc.backends.arviz import find_constants, find_observations
-
-    if not model.observed_RVs:
-        raise InputError("model has no observed variable. Pass the model that was fitted.")
-    constants = find_constants(model)
-    for group, values in (
-        ("constant_data", constants),
-        ("observed_data", find_observations(model)),
-    ):
-        for name in (name for name in values if name in groups.get(group, ())):
-            ours, theirs = np.ravel(values[name]), groups[group][name].to_numpy().ravel()
-            if ours.shape != theirs.shape or not same_values(ours, theirs):
-                raise InputError(
-                    f'"{name}" in model differs from that in {group} of {what}. Pass the model as '
-                    f"it was fitted. For new data, run {_LINES_TO_RUN['predictions']}, and pass "
-                    'group="predictions".'
-                )
-    # PyMC redraws from the prior whatever depends on data that it cannot see to be unchanged.
-    return xr.Dataset(
-        {
-            name: ([f"{name}_dim_{axis}" for axis in range(np.ndim(value))], value)
-            for name, value in constants.items()
-        }
-    )

@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from pymc_credal.adapters.chunks import check_digits
-from pymc_credal.adapters.fits import is_fit
+from pymc_credal.adapters.arguments import repeated
+from pymc_credal.adapters.fits import is_fit, is_group
+from pymc_credal.adapters.labels import check_digits
 from pymc_credal.adapters.samples.labelled import (
     NUMERIC_KINDS,
     FrameLabels,
@@ -16,20 +17,12 @@ from pymc_credal.adapters.samples.labelled import (
     check_shape,
     not_numeric,
     read_only,
-    repeated,
 )
 from pymc_credal.adapters.samples.stacking import read_xarray
 from pymc_credal.backend.parallel import is_dask
 from pymc_credal.backend.records import Chunked
 from pymc_credal.errors import InputError
 from pymc_credal.limits import MIN_POINTS, check_memory
-
-__all__ = ["LabelledSample", "is_group", "read_frame", "read_sample"]
-
-
-def is_group(obj: object) -> bool:
-    """Whether `obj` is one group of a DataTree, such as ``fit.posterior``, not a whole fit."""
-    return isinstance(obj, xr.DataTree) and not obj.children and bool(obj.data_vars)
 
 
 def read_sample(obj: Any, where: str, *, labels: Collection[str] = ()) -> LabelledSample:
@@ -42,9 +35,7 @@ def read_sample(obj: Any, where: str, *, labels: Collection[str] = ()) -> Labell
         series = pd.Series(obj, copy=False)
         name = "x" if series.name is None else series.name
         return read_frame(series.to_frame(name), where, labels=labels)
-    if is_group(obj):
-        obj = obj.to_dataset()
-    if isinstance(obj, xr.DataArray | xr.Dataset):
+    if is_group(obj) or isinstance(obj, xr.DataArray):
         return read_xarray(obj, where, labels)
     if is_fit(obj):
         raise InputError(
@@ -93,7 +84,9 @@ def _as_array(obj: Any, where: str) -> Chunked:
     """A NumPy or Dask array, with NaN for masked values."""
     if is_dask(obj) and hasattr(obj, "chunks"):  # an array, not a frame or a bag
         values = obj.copy().compute_chunk_sizes() if np.isnan(obj.shape).any() else obj
-        if isinstance(values._meta, np.ma.MaskedArray):
+        from dask.array.utils import meta_from_array
+
+        if isinstance(meta_from_array(values), np.ma.MaskedArray):
             return values.map_blocks(_unmask, meta=np.empty((0,) * values.ndim), dtype=float)
         return values
     if isinstance(obj, list | tuple):

@@ -5,8 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from pymc_credal.adapters.samples.labelled import LabelledSample, check_shape, repeated, unite
+from pymc_credal.adapters.arguments import repeated
+from pymc_credal.adapters.samples.labelled import LabelledSample, check_shape, unite
 from pymc_credal.adapters.samples.stacking import column_name
+from pymc_credal.backend.categories import indicators
 from pymc_credal.backend.records import Chunked
 from pymc_credal.errors import InputError, listing
 from pymc_credal.limits import check_memory
@@ -199,10 +201,5 @@ def with_indicators(values: Chunked, sample: LabelledSample) -> Chunked:
         return values
     remedy = f"Merge rare levels of {listing(sample.levels)}, or name it in unit=."
     check_memory(9.0 * len(values) * len(indicator_names(sample)), "The indicators", remedy)
-    parts = [
-        column[:, None] == np.arange(len(sample.levels[name]))
-        if name in sample.levels
-        else column[:, None]
-        for name, column in zip(sample.columns, values.T, strict=True)
-    ]
-    return np.concatenate(parts, axis=1)
+    n_levels = [len(sample.levels.get(name, ())) for name in sample.columns]
+    return np.ascontiguousarray(indicators(values.T, n_levels).T)

@@ -1,21 +1,32 @@
 """Vertices from the draws of fits."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 import xarray as xr
 
-from pymc_credal.adapters.fits import as_names, infer_sample_dims, named_fits, open_fit, select_vars
-from pymc_credal.adapters.samples.arrays import is_group
-from pymc_credal.adapters.samples.labelled import LabelledSample, repeated
-from pymc_credal.adapters.samples.matching import check_vertex_count, rows_by_code
+from pymc_credal.adapters.arguments import as_names, repeated
+from pymc_credal.adapters.fits import (
+    PREDICTIVE_GROUPS,
+    is_group,
+    missing_group,
+    named_fits,
+    open_fit,
+)
+from pymc_credal.adapters.samples.labelled import LabelledSample
 from pymc_credal.adapters.samples.stacking import as_dataset, chunk_large, stack_draws
+from pymc_credal.adapters.selection import (
+    infer_sample_dims,
+    named_dims,
+    pointwise_dims,
+    select_coords,
+    select_vars,
+)
+from pymc_credal.backend.categories import rows_by_code
 from pymc_credal.errors import InputError, listing
-
-PREDICTIVE_GROUPS = ("posterior_predictive", "prior_predictive", "predictions")
+from pymc_credal.limits import check_vertex_count
 
 
 @dataclass(frozen=True)
@@ -39,7 +50,10 @@ def read_draws(fits: Any, selection: Selection) -> dict[str, LabelledSample]:
     variables = {}
     for name, fit in named.items():
         where = f'the {selection.group} of fit "{name}"'
-        with _open_groups(fit, selection.group, f'fit "{name}"') as groups:
+        fit = as_dataset(fit) if is_group(fit) or isinstance(fit, xr.DataArray) else fit
+        with open_fit(fit, f'fit "{name}"', lone=selection.group) as groups:
+            if not isinstance(selection.group, str) or selection.group not in groups:
+                raise missing_group(str(selection.group), groups, f'fit "{name}"')
             dataset = _choose_variables(groups, selection, where)
             variables[name] = [str(variable) for variable in dataset.data_vars]
             if selection.var_names is None:
@@ -54,28 +68,6 @@ def read_draws(fits: Any, selection: Selection) -> dict[str, LabelledSample]:
     if (twice := repeated(name for name, _ in vertices)) is not None:
         raise InputError(f'Two vertices would be named "{twice}". Rename the fits or the labels.')
     return dict(vertices)
-
-
-@contextmanager
-def _open_groups(fit: Any, group: str, where: str) -> Iterator[dict[str, xr.Dataset]]:
-    if is_group(fit):
-        fit = fit.to_dataset()
-    if isinstance(fit, xr.Dataset | xr.DataArray):
-        yield {group: as_dataset(fit)}
-        return
-    with open_fit(fit, where) as groups:
-        if not isinstance(group, str) or group not in groups:
-            remedy = {
-                "posterior_predictive": "pm.sample_posterior_predictive(fit, "
-                "extend_inferencedata=True)",
-                "prior": "pm.sample_prior_predictive() and pass its result",
-                "prior_predictive": "pm.sample_prior_predictive() and pass its result",
-            }.get(str(group))
-            raise InputError(
-                f'group="{group}" is not in {where}, which has: {listing(groups)}. Choose one of '
-                + (f"them, or run {remedy}." if remedy else "them.")
-            )
-        yield groups
 
 
 def _choose_variables(
@@ -106,26 +98,6 @@ def _check_same_variables(variables: Mapping[str, list[str]], latest: str) -> No
         )
 
 
-def select_coords(dataset: xr.Dataset, coords: Any, where: str) -> xr.Dataset:
-    """``dataset.sel(coords)``, with errors that list what there is."""
-    if coords is not None and not isinstance(coords, Mapping):
-        raise InputError('coords must be a dict, such as coords={"school": ["A", "B"]}.')
-    for dim, labels in (coords or {}).items():
-        if dim not in dataset.dims and dim not in dataset.xindexes:
-            raise InputError(
-                f'coords: "{dim}" is no dimension of the chosen variables of {where}, which '
-                f"have: {listing(dataset.dims)}."
-            )
-        try:
-            dataset = dataset.sel({dim: labels})
-        except (KeyError, IndexError, TypeError, ValueError, pd.errors.InvalidIndexError) as error:
-            raise InputError(
-                f'coords: {labels!r} cannot be selected along "{dim}" of {where}, which has: '
-                f"{listing(dataset[dim].values)}."
-            ) from error
-    return dataset
-
-
 def _observation_dims(
     dataset: xr.Dataset,
     groups: Mapping[str, xr.Dataset],
@@ -135,26 +107,20 @@ def _observation_dims(
 ) -> tuple[str, ...]:
     """The dimensions whose entries become rows: none, unless the draws are predictive."""
     if selection.obs_dims is not None:
-        wanted = as_names(selection.obs_dims)
         allowed = [str(dim) for dim in dataset.dims if dim not in sample_dims]
-        if repeated(wanted) is not None or not set(wanted) <= set(allowed):
-            raise InputError(
-                f"obs_dims={list(wanted)} must name distinct dimensions of {where}, which has: "
-                f"{listing(allowed)}."
-            )
-        return wanted
+        wanted = as_names(selection.obs_dims)  # With none, each draw is one row.
+        return wanted and named_dims("obs_dims", wanted, allowed, where)
     if selection.group not in PREDICTIVE_GROUPS:
         return ()
     pointwise = groups.get("log_likelihood", xr.Dataset())
     found = {}
     for name, array in dataset.data_vars.items():
         sizes = {str(dim): size for dim, size in array.sizes.items() if dim not in sample_dims}
-        found[name] = tuple(sizes)
-        if name in pointwise:
-            skipped = {*sample_dims, "chain", "draw", "sample"}
-            counted = {str(d): n for d, n in pointwise[name].sizes.items() if d not in skipped}
-            # A log likelihood summed over the observations says nothing about them.
-            found[name] = _counterparts(counted, sizes) or found[name]
+        skipped = {*sample_dims, "chain", "draw", "sample"}
+        density = pointwise[name].sizes if name in pointwise else {}
+        counted = {str(dim): size for dim, size in density.items() if dim not in skipped}
+        # In doubt they come first; with no pointwise log likelihood, every dimension counts.
+        found[name] = tuple(pointwise_dims(sizes, counted) or list(sizes)[: len(counted) or None])
     if len({frozenset(dims) for dims in found.values()}) > 1:
         shown = listing(f"{name}({', '.join(dims)})" for name, dims in found.items())
         raise InputError(
@@ -162,17 +128,6 @@ def _observation_dims(
             "that do with var_names=, or name the dimensions that count them with obs_dims=."
         )
     return next(iter(found.values()))
-
-
-def _counterparts(counted: dict[str, int], sizes: dict[str, int]) -> tuple[str, ...]:
-    """The log likelihood's dimensions among a predictive's: by name, else size, else position."""
-    free = [dim for dim in sizes if dim not in counted]
-    chosen = [dim for dim in counted if dim in sizes]
-    for size in (size for dim, size in counted.items() if dim not in sizes):
-        if free:
-            chosen.append(next((dim for dim in free if sizes[dim] == size), free[0]))
-            free.remove(chosen[-1])
-    return tuple(chosen)
 
 
 def _split(dataset: xr.Dataset, over: Any, where: str) -> Iterator[tuple[str | None, xr.Dataset]]:

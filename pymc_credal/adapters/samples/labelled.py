@@ -1,6 +1,6 @@
 """A sample with the labels that matching, ``by=`` and ``unit=`` need."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -131,13 +131,3 @@ def unite(labels: Sequence[pd.Index], what: str) -> tuple[list[Array], pd.Index]
                 "number and text. Give it one dtype in all samples."
             )
     return np.split(codes, np.cumsum([len(part) for part in labels[:-1]], dtype=int)), pool
-
-
-def repeated(names: Iterable[str]) -> str | None:
-    """The first name that occurs twice."""
-    seen = set()
-    for name in names:
-        if name in seen:
-            return name
-        seen.add(name)
-    return None

@@ -8,7 +8,8 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from pymc_credal.adapters.chunks import check_digits
+from pymc_credal.adapters.labels import check_digits
+from pymc_credal.adapters.missing import refuse_missing
 from pymc_credal.adapters.samples.columns import (
     align_columns,
     drop_labels,
@@ -17,13 +18,14 @@ from pymc_credal.adapters.samples.columns import (
     with_indicators,
 )
 from pymc_credal.adapters.samples.labelled import LabelledSample, unite
-from pymc_credal.adapters.samples.rows import check_size, describe_row, finite_rows, take_rows
+from pymc_credal.adapters.samples.rows import describe_row, finite_rows, take_rows
+from pymc_credal.backend.categories import rows_by_code
 from pymc_credal.backend.records import Array, Sample
 from pymc_credal.errors import InputError, TooSmallError, listing
-from pymc_credal.limits import MAX_VERTICES, MIN_POINTS, check_limit
+from pymc_credal.limits import MIN_POINTS, check_minimum, check_vertex_count
 
 #: Two arguments' vertices, by the argument's name.
-Sides: TypeAlias = Mapping[str, Mapping[str, LabelledSample]]
+SetsByName: TypeAlias = Mapping[str, Mapping[str, LabelledSample]]
 #: Every vertex of a test, by the words that name it in errors.
 Samples: TypeAlias = dict[str, LabelledSample]
 
@@ -41,7 +43,9 @@ class Matched:
     rows: tuple[Any, ...] = ()
 
 
-def match_sides(sides: Sides, *, unit: str | None = None, nan_policy: str = "raise") -> Matched:
+def match_sides(
+    sides: SetsByName, *, unit: str | None = None, nan_policy: str = "raise"
+) -> Matched:
     """Match the sides of one test."""
     samples = _prepare(sides, None, unit)
     units = _unit_codes(samples, unit, nan_policy)
@@ -49,7 +53,7 @@ def match_sides(sides: Sides, *, unit: str | None = None, nan_policy: str = "rai
 
 
 def match_groups(
-    sides: Sides, *, by: str, unit: str | None = None, nan_policy: str = "raise"
+    sides: SetsByName, *, by: str, unit: str | None = None, nan_policy: str = "raise"
 ) -> dict[Any, Matched | TooSmallError]:
     """Match the sides of one test for each group. A group too small to test holds its error."""
     samples = _prepare(sides, by, unit)
@@ -73,7 +77,7 @@ def match_groups(
     return groups
 
 
-def describe(argument: str, vertex: str) -> str:
+def vertex_title(argument: str, vertex: str) -> str:
     """The words that name a vertex in errors."""
     return argument if vertex == argument else f'vertex "{vertex}" of {argument}'
 
@@ -89,23 +93,16 @@ def label_names(by: Any, unit: Any) -> tuple[str, ...]:
     return tuple(str(name) for name in (by, unit) if name is not None)
 
 
-def check_vertex_count(count: int, argument: str) -> None:
-    """Refuse no vertices, or more than the limit."""
-    if not count:
-        raise InputError(f"{argument} has no vertices, and the minimum is 1. Pass some samples.")
-    check_limit(count, MAX_VERTICES, f"Vertices of {argument}", "Merge or drop some of them.")
-
-
-def _prepare(sides: Sides, by: Any, unit: Any) -> Samples:
+def _prepare(sides: SetsByName, by: Any, unit: Any) -> Samples:
     labels = label_names(by, unit)
     samples = {}
     for argument, vertices in sides.items():
         check_vertex_count(len(vertices), argument)
         for name, sample in vertices.items():
-            where = describe(argument, name)
+            where = vertex_title(argument, name)
             # Said before the columns are compared, as an empty sample has none to speak of.
             if by is None or not len(sample):
-                check_size(len(sample), MIN_POINTS, "point", where)
+                check_minimum(len(sample), MIN_POINTS, "point", where)
             for column in set(sample.integers) - set(labels):
                 values = sample.row_labels[column].values.dropna().to_numpy()
                 check_digits(values, f'Column "{column}" of {where}')
@@ -126,11 +123,9 @@ def _row_codes(
             )
         found[where] = sample.row_labels[name].factorize(len(sample))
         codes = found[where][0]
-        if nan_policy == "raise" and codes.min() < 0:
-            raise InputError(
-                f'{option}="{name}" is missing in {describe_row(sample, int(codes.argmin()))} of '
-                f'{where}. Fill it in, or pass nan_policy="omit" to drop such rows.'
-            )
+        if codes.min() < 0:
+            row = describe_row(sample, int(codes.argmin()))
+            refuse_missing(nan_policy, f'{option}="{name}" is missing in {row} of {where}')
     places, labels = unite([distinct for _, distinct in found.values()], f'{option}="{name}"')
     recoded = {
         where: np.append(place, -1)[codes]
@@ -163,12 +158,6 @@ def natural_order(labels: pd.Index) -> list[int]:
 
     keys = [key(label) for label in labels]
     return sorted(range(len(keys)), key=keys.__getitem__)
-
-
-def rows_by_code(codes: Array, n_codes: int) -> list[Array]:
-    """The increasing positions at which each code from 0 occurs."""
-    ends = np.cumsum(np.bincount(codes + 1, minlength=n_codes + 1))
-    return np.split(np.argsort(codes, kind="stable"), ends[:-1])[1:]
 
 
 def _row_groups(
@@ -214,7 +203,7 @@ def _attempt(*arguments: Any) -> Matched | TooSmallError:
 
 
 def _finish(
-    sides: Sides,
+    sides: SetsByName,
     samples: Samples,
     finite: dict[str, Array],
     units: dict[str, Array],
@@ -240,14 +229,14 @@ def _finish(
             taken[where] = Sample(with_indicators(taken[where].values, sample))
         if units:
             unit_codes[where] = units[where][some]
-            check_size(len(pd.unique(unit_codes[where])), MIN_POINTS, "unit", label)
+            check_minimum(len(pd.unique(unit_codes[where])), MIN_POINTS, "unit", label)
         notes += sample.warnings + (() if units else _unmarked_draws(where, sample))
     if units:
         seen = np.unique(np.concatenate(list(unit_codes.values())))
         for where, codes in unit_codes.items():
             taken[where] = replace(taken[where], units=np.searchsorted(seen, codes))
     left, right = (
-        {name: taken[describe(argument, name)] for name in vertices}
+        {name: taken[vertex_title(argument, name)] for name in vertices}
         for argument, vertices in sides.items()
     )
     return Matched(left, right, columns, n_omitted, tuple(dict.fromkeys(notes)), tuple(labels))

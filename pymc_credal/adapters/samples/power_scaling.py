@@ -9,16 +9,17 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from pymc_credal.adapters.fits import as_names, infer_sample_dims, open_fit, select_vars
+from pymc_credal.adapters.arguments import as_names, repeated
+from pymc_credal.adapters.fits import missing_group, open_fit
 from pymc_credal.adapters.psis import pareto_k_threshold, psis_weights
-from pymc_credal.adapters.samples.draws import Selection, select_coords
-from pymc_credal.adapters.samples.labelled import LabelledSample, read_only, repeated
-from pymc_credal.adapters.samples.matching import check_vertex_count
-from pymc_credal.adapters.samples.rows import check_size
+from pymc_credal.adapters.pymc_models import compute_group
+from pymc_credal.adapters.samples.draws import Selection
+from pymc_credal.adapters.samples.labelled import LabelledSample, read_only
 from pymc_credal.adapters.samples.stacking import chunk_large, stack_draws
+from pymc_credal.adapters.selection import infer_sample_dims, select_coords, select_vars
 from pymc_credal.backend.records import Array
 from pymc_credal.errors import InputError, listing
-from pymc_credal.limits import MIN_DRAWS
+from pymc_credal.limits import MIN_DRAWS, check_minimum, check_vertex_count
 
 _WHERE = "the posterior of fit"
 _TOTAL = "__log_density__"
@@ -31,7 +32,7 @@ def read_power_scaled(
     named = _name_powers(powers, component)
     with open_fit(fit, "fit") as groups:
         if "posterior" not in groups:
-            raise InputError(f"fit has no posterior, only: {listing(groups)}. Run pm.sample().")
+            raise missing_group("posterior", groups, "fit")
         posterior = groups["posterior"]
         chosen = posterior[
             select_vars(posterior, selection.var_names, selection.filter_vars, _WHERE)
@@ -44,7 +45,7 @@ def read_power_scaled(
         dims = infer_sample_dims(both, None, _WHERE)
         sample = stack_draws(both.drop_vars(_TOTAL), _WHERE, dims)
         log_density = np.asarray(stack_draws(both[[_TOTAL]], _WHERE, dims).values[:, 0])
-    check_size(len(sample), MIN_DRAWS, "draw", _WHERE)
+    check_minimum(len(sample), MIN_DRAWS, "draw", _WHERE)
     if not np.isfinite(log_density).all():
         raise InputError(
             f"The log_{component} of fit is NaN or infinite at {(~np.isfinite(log_density)).sum()} "
@@ -66,29 +67,9 @@ def _name_powers(powers: Any, component: str) -> dict[str, float]:
 
 def _log_density(groups: Mapping[str, xr.Dataset], component: str, model: Any) -> xr.Dataset:
     group = f"log_{component}"
-    if group in groups:
-        return groups[group]
-    if model is None:
-        raise InputError(
-            f"fit has no {group} group. Pass model=, or run "
-            f"pm.stats.compute_{group}(fit, model=model) first."
-        )
-    import pymc as pm
-
-    if not isinstance(model, pm.Model):
-        raise InputError(f"model is a {type(model).__name__}. Pass the pm.Model that was fitted.")
-    posterior = groups["posterior"]
-    if lacking := [rv.name for rv in model.free_RVs if rv.name not in posterior]:
-        raise InputError(
-            f"model has {listing(lacking)}, which the posterior of fit lacks. Pass the model that "
-            "was fitted, and keep all its free variables in the fit."
-        )
-    # PyMC reads only fit["posterior"], so a dict serves both generations and spares the fit.
-    compute = getattr(pm.stats, f"compute_{group}")
-    density: xr.Dataset = compute(
-        {"posterior": posterior}, model=model, extend_inferencedata=False, progressbar=False
-    )
-    return density
+    if group not in groups and model is None:
+        raise missing_group(group, groups, "fit", takes_model=True)
+    return (groups if group in groups else compute_group(model, groups, group, "fit"))[group]
 
 
 def _total(

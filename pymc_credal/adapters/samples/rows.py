@@ -5,12 +5,12 @@ from collections.abc import Mapping
 import numpy as np
 
 from pymc_credal.adapters.arguments import check_nan_policy
-from pymc_credal.adapters.chunks import slabs
+from pymc_credal.adapters.missing import finite_mask, first_nonfinite, refuse_missing
 from pymc_credal.adapters.samples.labelled import LabelledSample
 from pymc_credal.backend.parallel import is_dask
-from pymc_credal.backend.records import Array, Chunked, Sample, Steps
-from pymc_credal.errors import InputError, TooSmallError
-from pymc_credal.limits import MIN_DRAWS, MIN_POINTS
+from pymc_credal.backend.records import Array, Sample, Steps
+from pymc_credal.errors import TooSmallError
+from pymc_credal.limits import MIN_DRAWS, MIN_POINTS, check_minimum
 
 
 def finite_rows(samples: Mapping[str, LabelledSample], nan_policy: str) -> dict[str, Array]:
@@ -28,31 +28,19 @@ def finite_rows(samples: Mapping[str, LabelledSample], nan_policy: str) -> dict[
         sound |= dict(zip(lazy, dask.compute(*checks), strict=True))
     masks = {}
     for where in (where for where in tables if not sound[where]):
-        mask = _finite_mask(tables[where])
-        if mask.all():  # The sum had only overflowed.
-            continue
-        if nan_policy == "raise":
-            raise _not_finite(where, samples[where], mask)
-        masks[where] = mask
+        mask = finite_mask(tables[where])
+        if not mask.all():  # Else the sum had only overflowed.
+            refuse_missing(nan_policy, _first_gap(where, samples[where], mask))
+            masks[where] = mask
     return masks
 
 
-def _finite_mask(values: Chunked) -> Array:
-    if is_dask(values):
-        return np.asarray(np.isfinite(values).all(axis=1))
-    parts = slabs(len(values), values[:1].nbytes)
-    return np.concatenate([np.isfinite(values[part]).all(axis=1) for part in parts])
-
-
-def _not_finite(where: str, sample: LabelledSample, mask: Array) -> InputError:
-    row = int(mask.argmin())
-    values = np.asarray(sample.values[row])
-    column = int(np.isfinite(values).argmin())
-    what = "a NaN or masked value" if np.isnan(values[column]) else "an infinite value"
-    return InputError(
+def _first_gap(where: str, sample: LabelledSample, mask: Array) -> str:
+    row, column = first_nonfinite(sample.values, mask)
+    what = "a NaN or masked value" if np.isnan(sample.values[row, column]) else "an infinite value"
+    return (
         f'{where} has {what} in {describe_row(sample, row)}, column "{sample.columns[column]}" '
-        f"({len(mask) - mask.sum():,} of its {len(mask):,} rows are not finite). Mend them, or "
-        'pass nan_policy="omit" to drop those rows.'
+        f"({len(mask) - mask.sum():,} of its {len(mask):,} rows are not finite)"
     )
 
 
@@ -68,7 +56,7 @@ def describe_row(sample: LabelledSample, row: int) -> str:
 
 def take_rows(sample: LabelledSample, rows: Array | None, where: str) -> Sample:
     """The rows at these increasing positions (None for all), if they are enough to test."""
-    check_size(len(sample) if rows is None else len(rows), MIN_POINTS, "point", where)
+    check_minimum(len(sample) if rows is None else len(rows), MIN_POINTS, "point", where)
     values, steps, weights = sample.values, sample.steps, sample.weights
     if rows is not None:
         values = values[rows]
@@ -81,14 +69,5 @@ def take_rows(sample: LabelledSample, rows: Array | None, where: str) -> Sample:
                 raise TooSmallError(f"{where} keeps no draw of any weight. Use milder powers.")
             weights = weights[rows] / total
     if steps is not None:
-        check_size(len(steps.size), MIN_DRAWS, "draw", where)
+        check_minimum(len(steps.size), MIN_DRAWS, "draw", where)
     return Sample(values, steps, weights=weights)
-
-
-def check_size(count: int, minimum: int, noun: str, where: str) -> None:
-    """Refuse fewer than `minimum` points, draws or units."""
-    if count < minimum:
-        raise TooSmallError(
-            f"{where} has {count} {noun}{'' if count == 1 else 's'}, and the minimum is "
-            f"{minimum}. Give it more {noun}s, or leave it out."
-        )

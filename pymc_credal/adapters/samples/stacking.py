@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from pymc_credal.adapters.chunks import check_digits, chunk_rows, is_on_disk
-from pymc_credal.adapters.fits import infer_sample_dims
+from pymc_credal.adapters.chunks import chunk_rows, is_on_disk
+from pymc_credal.adapters.labels import check_digits
 from pymc_credal.adapters.samples.labelled import (
     NUMERIC_KINDS,
     LabelledSample,
@@ -20,25 +20,25 @@ from pymc_credal.adapters.samples.labelled import (
     not_numeric,
     read_only,
 )
+from pymc_credal.adapters.selection import infer_sample_dims
 from pymc_credal.backend.records import Array, Steps
 from pymc_credal.errors import InputError, listing
 from pymc_credal.limits import check_memory
 
 
-def as_dataset(data: xr.DataArray | xr.Dataset) -> xr.Dataset:
+def as_dataset(data: xr.DataArray | xr.Dataset | xr.DataTree) -> xr.Dataset:
     """A Dataset whose variables and dimensions are named by text."""
     if isinstance(data, xr.DataArray):
         name = "x" if data.name is None else str(data.name)
         if name in data.coords or name in data.dims:
             name += "_value"
         return as_dataset(data.to_dataset(name=name).assign_attrs(data.attrs))
+    data = data.to_dataset() if isinstance(data, xr.DataTree) else data
     odd = {name: str(name) for name in (*data.variables, *data.dims) if not isinstance(name, str)}
     return data.rename(odd) if odd else data
 
 
-def read_xarray(
-    data: xr.DataArray | xr.Dataset, where: str, labels: Collection[str] = ()
-) -> LabelledSample:
+def read_xarray(data: Any, where: str, labels: Collection[str] = ()) -> LabelledSample:
     """Read MCMC draws if `data` has a draw dimension, else plain rows along its first."""
     dataset = as_dataset(data)
     if "draw" in dataset.dims or ("draw" in dataset.coords and dataset["draw"].ndim):

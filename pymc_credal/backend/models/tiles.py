@@ -9,6 +9,7 @@ import numpy as np
 
 from pymc_credal import limits
 from pymc_credal.backend import parallel
+from pymc_credal.backend.categories import indicators
 from pymc_credal.backend.options import Options
 from pymc_credal.backend.records import Array, Predictive
 from pymc_credal.errors import InputError
@@ -60,11 +61,7 @@ class Tiling:
         """Spread the categories on the first axis over indicators; two need only one."""
         if max(self.n_levels) <= 2:
             return values
-        parts = [
-            np.equal.outer(np.arange(count), column) if count > 2 else column[None]
-            for column, count in zip(values, self.n_levels, strict=True)
-        ]
-        return np.concatenate(parts, dtype=np.float64)
+        return indicators(values, [count if count > 2 else 0 for count in self.n_levels])
 
     def uniforms(self, stream: int, start: int, shape: tuple[int, int]) -> Array:
         """(observation, k) random numbers that depend on the observation, not on the tiling."""

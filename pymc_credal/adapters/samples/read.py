@@ -1,4 +1,4 @@
-"""Named vertices from dicts, lists and grouped frames."""
+"""The way into this folder, and named vertices from dicts, lists and grouped frames."""
 
 from collections.abc import Collection, Mapping
 from typing import Any
@@ -7,17 +7,62 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from pymc_credal.adapters.fits import as_names, is_fit
+from pymc_credal.adapters.arguments import as_names, repeated, vertex_names
+from pymc_credal.adapters.fits import is_fit
 from pymc_credal.adapters.samples.arrays import column_places, read_frame, read_sample
-from pymc_credal.adapters.samples.labelled import FrameLabels, LabelledSample, repeated
-from pymc_credal.adapters.samples.matching import (
-    check_vertex_count,
-    describe,
-    label_names,
-    natural_order,
-    rows_by_code,
+from pymc_credal.adapters.samples.columns import (
+    align_columns,
+    column_orders,
+    indicator_names,
+    with_indicators,
 )
+from pymc_credal.adapters.samples.draws import Selection, read_draws
+from pymc_credal.adapters.samples.labelled import (
+    NUMERIC_KINDS,
+    FrameLabels,
+    LabelledSample,
+    read_only,
+)
+from pymc_credal.adapters.samples.matching import (
+    Matched,
+    SetsByName,
+    label_names,
+    match_groups,
+    match_sides,
+    natural_order,
+    vertex_title,
+)
+from pymc_credal.adapters.samples.power_scaling import read_power_scaled
+from pymc_credal.adapters.samples.rows import finite_rows, take_rows
+from pymc_credal.adapters.samples.table import as_table
+from pymc_credal.backend.categories import rows_by_code
 from pymc_credal.errors import InputError, listing
+from pymc_credal.limits import check_vertex_count
+
+__all__ = [
+    "NUMERIC_KINDS",
+    "LabelledSample",
+    "Matched",
+    "Selection",
+    "SetsByName",
+    "align_columns",
+    "as_table",
+    "column_orders",
+    "finite_rows",
+    "indicator_names",
+    "is_named_collection",
+    "label_names",
+    "match_groups",
+    "match_sides",
+    "read_draws",
+    "read_only",
+    "read_power_scaled",
+    "read_sample",
+    "read_vertices",
+    "split_frame",
+    "take_rows",
+    "with_indicators",
+]
 
 
 def is_named_collection(obj: object) -> bool:
@@ -37,21 +82,13 @@ def read_vertices(
         return {"0": read_sample(obj, argument, labels=labels)}
     check_vertex_count(len(names), argument)
     return {
-        name: read_sample(item, describe(argument, name), labels=labels)
+        name: read_sample(item, vertex_title(argument, name), labels=labels)
         for name, item in zip(names, items, strict=True)
     }
 
 
 def _is_number(obj: object) -> bool:
     return isinstance(obj, int | float | np.number | np.bool_)
-
-
-def vertex_names(keys: Collection[Any], argument: str) -> list[str]:
-    """The keys as text, which must leave them distinct."""
-    names = [str(key) for key in keys]
-    if (twice := repeated(names)) is not None:
-        raise InputError(f'Two names in {argument} both read "{twice}" as text. Rename one.')
-    return names
 
 
 def split_frame(frame: Any, by: Any, columns: Any) -> dict[str, LabelledSample]:
