@@ -260,7 +260,7 @@ def _note_stale_constants(
     if by_name and stored:
         notes.append(
             f"observed differs from observed_data, but {listing(stored)} comes from constant_data, "
-            "which may shape_text the training data. Pass the values to be sure."
+            "which may describe the training data. Pass the values to be sure."
         )
 
 
