@@ -1,100 +1,167 @@
-"""Quick seeded checks of level and power.
+"""Seeded checks of level and power.
 
-They run at alpha = 0.2, where a few dozen data sets show a wrong reference law; at 0.05 they would
-pass nearly anything. Bounds are binomial, and a right test misses one in about 500 seeds.
+A level is judged by Wald's sequential test of a rejection rate of 0.05 against one of 0.15, at
+alpha = 0.05. It draws data sets until it is sure, which takes fewer than a fixed number would.
+The first test below computes how often a row then fails:
+
+    true rate    0.05       0.06      0.10     0.15     0.20     0.25
+    fails        0.00068    0.0051    0.611    0.991    1.000    1.000
+
+A test that never rejects holds its level too, so some rows also have a floor, judged in the
+same way. That adds at most 0.001 to the chance that a right row fails.
 """
+
+import itertools
+from functools import partial
 
 import numpy as np
 import pytest
 import xarray as xr
+from scipy.signal import lfilter
 from scipy.special import softmax
 from scipy.stats import binom
 
 import pymc_credal as pc
+from benchmarks.evidence.samples import Case, prepare
 
+ALPHA = 0.05
+LIBERAL = 0.15  # the rate that a level test must catch
+FALSE_ALARM = 0.001  # by Ville's inequality, a right test fails no more often than this
+MISS = 0.01  # and one at the wrong rate passes no more often than this
 METHODS = ["full", "split"]
 NULLS = ["constant", "adaptive"]
 
 
-def p_values(simulate, count):
+def decision(hits, count, right, wrong):
+    """1 where `hits` in `count` show the wrong rate, -1 where the right one, and 0 if too early."""
+    log_ratio = hits * np.log(wrong / right) + (count - hits) * np.log((1 - wrong) / (1 - right))
+    return 1 * (log_ratio >= -np.log(FALSE_ALARM)) - 1 * (log_ratio <= np.log(MISS))
+
+
+def assert_rate(events, right, wrong):
+    for count, hits in enumerate(itertools.accumulate(map(int, events)), 1):
+        decided = decision(hits, count, right, wrong)
+        assert decided != 1, f"{hits} of {count} data sets, where the rate should be {right}"
+        if decided:
+            return
+
+
+def chance_of_failing(rate):
+    """Follow the law of the number of rejections, among the runs that are still undecided."""
+    undecided, failed = np.ones(1), 0.0
+    while undecided.sum() > 1e-7:
+        undecided = np.convolve(undecided, [1 - rate, rate])
+        decided = decision(np.arange(len(undecided)), len(undecided) - 1, ALPHA, LIBERAL)
+        failed += undecided[decided == 1].sum()
+        undecided[decided != 0] = 0
+    return failed
+
+
+def test_a_level_test_passes_a_right_rate_and_fails_a_liberal_one():
+    found = [chance_of_failing(rate) for rate in (0.05, 0.06, 0.1, 0.15, 0.2, 0.25)]
+    np.testing.assert_allclose(found[:2], [0.00068, 0.0051], rtol=0.01)
+    np.testing.assert_allclose(found[2:], [0.611, 0.991, 1.000, 1.000], atol=0.0005)
+    with pytest.raises(AssertionError, match="rate should be"):
+        assert_rate(itertools.cycle([0, 0, 0, 0, 0, 1]), ALPHA, LIBERAL)
+
+
+def p_values(simulate):
     rng = np.random.default_rng(0)
-    return np.array(
-        [float(simulate(rng, n_resamples=99, random_seed=i).p_value) for i in range(count)]
-    )
+    for seed in itertools.count():
+        yield float(simulate(rng, n_resamples=99, random_seed=seed).p_value)
 
 
-def assert_level(simulate, count, at_least=0.0):
-    """`at_least` is the least rate at alpha = 0.2 that the test is meant to reach."""
-    found = p_values(simulate, count)
-    for alpha in 0.05, 0.2:
-        assert np.sum(found <= alpha) <= binom.ppf(0.999, count, alpha)
-    assert np.sum(found <= 0.2) >= binom.ppf(0.001, count, at_least)
+def assert_level(simulate, floor=None):
+    """`floor` is the least rate at alpha = 0.2 that the test is meant to reach."""
+    found, again = itertools.tee(p_values(simulate))
+    assert_rate((p <= ALPHA for p in found), ALPHA, LIBERAL)
+    if floor:
+        assert_rate((p <= 0.2 for p in again), floor, floor / 4)
 
 
-def assert_power(simulate, count=10, rate=0.95):
-    assert np.sum(p_values(simulate, count) <= 0.05) >= binom.ppf(0.002, count, rate)
+def assert_power(simulate, count, rate=0.95):
+    rejections = sum(p <= ALPHA for p in itertools.islice(p_values(simulate), count))
+    assert rejections >= binom.ppf(0.002, count, rate)
 
 
-def mixture(rng, means, size=100):
+def mixture(rng, means, size):
     return rng.normal(rng.choice(means, size))
 
 
-def credal(test, left, right, size=100, **settings):
+def public(hypothesis, first, second, **options):
+    return getattr(pc, f"{hypothesis}_test")(first, second, **options)
+
+
+def undiagnosed(hypothesis, first, second, random_seed, **options):
+    """The public path without the diagnostics, which take most of the time at these sizes."""
+    return prepare(Case(hypothesis, first, second), random_seed, **options).verdict
+
+
+def credal(run, hypothesis, left, right, size=60, arrange=np.asarray):
     """Each side lists its vertices, and each vertex the means that it mixes."""
 
     def simulate(rng, **options):
-        first, second = ([mixture(rng, means, size) for means in side] for side in (left, right))
-        first = first[0] if test is pc.specification_test else first
-        return test(first, second, **settings, **options)
+        first, second = ([arrange(mixture(rng, m, size)) for m in side] for side in (left, right))
+        return run(
+            hypothesis, first[0] if hypothesis == "specification" else first, second, **options
+        )
 
     return simulate
 
 
 LINE = [[-1.5], [0], [1.5]]
+CREDAL_NULLS = [
+    pytest.param("specification", [[0]], [[0]], 0.2, id="two samples"),
+    pytest.param("specification", [[-1.5, 1.5]], LINE, 0.12, id="edge"),
+    pytest.param("inclusion", [[-1.5], [0, 1.5]], LINE, None, id="inclusion"),
+    pytest.param("equality", LINE[::2], LINE[::2], None, id="equality"),
+    pytest.param("plausibility", LINE[:2], LINE[1:], None, id="plausibility"),
+]
+
+
+@pytest.mark.parametrize(("hypothesis", "left", "right", "floor"), CREDAL_NULLS)
+def test_the_full_method_holds_its_level(hypothesis, left, right, floor):
+    assert_level(credal(public, hypothesis, left, right), floor)
+
+
+@pytest.mark.parametrize(("hypothesis", "left", "right", "floor"), CREDAL_NULLS)
+def test_the_split_method_holds_its_level(hypothesis, left, right, floor):
+    # Its level is asymptotic. At this size its default power of 2/3 is liberal.
+    run = partial(undiagnosed, method="split", split_power=0.5)
+    assert_level(credal(run, hypothesis, left, right, 100), floor)
 
 
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize(
-    ("test", "left", "right", "count", "at_least"),
+    ("hypothesis", "left", "right"),
     [
-        pytest.param(pc.specification_test, [[0]], [[0]], 40, 0.2, id="two samples"),
-        pytest.param(pc.specification_test, [[-1.5, 1.5]], LINE, 60, 0.12, id="edge"),
-        pytest.param(pc.inclusion_test, [[-1.5], [0, 1.5]], LINE, 20, 0, id="inclusion"),
-        pytest.param(pc.equality_test, LINE[::2], LINE[::2], 20, 0, id="equality"),
-        pytest.param(pc.plausibility_test, LINE[:2], LINE[1:], 20, 0, id="plausibility"),
+        ("specification", [[1]], LINE[:2]),
+        ("inclusion", [[-1.5], [1]], LINE[:2]),
+        ("equality", LINE[:2], [[-1.5], [1]]),
+        ("plausibility", LINE[:2], [[1], [3]]),
     ],
 )
-def test_the_credal_tests_hold_their_level(test, left, right, count, at_least, method):
-    # The split method's level is asymptotic. At this size its default power of 2/3 is liberal.
-    assert_level(credal(test, left, right, method=method, split_power=0.5), count, at_least)
-
-
-@pytest.mark.parametrize("method", METHODS)
-@pytest.mark.parametrize(
-    ("test", "left", "right"),
-    [
-        (pc.specification_test, [[1]], LINE[:2]),
-        (pc.inclusion_test, [[-1.5], [1]], LINE[:2]),
-        (pc.equality_test, LINE[:2], [[-1.5], [1]]),
-        (pc.plausibility_test, LINE[:2], [[1], [3]]),
-    ],
-)
-def test_the_credal_tests_have_power(test, left, right, method):
-    assert_power(credal(test, left, right, 70 if method == "full" else 400, method=method), count=4)
+def test_the_credal_tests_have_power(hypothesis, left, right, method):
+    size = 70 if method == "full" else 400
+    assert_power(credal(partial(public, method=method), hypothesis, left, right, size), count=4)
 
 
 def test_sorted_rows_keep_the_level_and_the_power():
-    def simulate(shift):
-        def run(rng, **options):
-            x, *vertices = (
-                np.sort(mixture(rng, m, 400)) for m in ([shift - 1.5, shift + 1.5], *LINE[::2])
-            )
-            return pc.specification_test(x, vertices, **options)
+    def shifted(shift):
+        left = [[shift - 1.5, shift + 1.5]]
+        return credal(undiagnosed, "specification", left, LINE[::2], 400, np.sort)
 
-        return run
+    assert_level(shifted(0))
+    assert_power(shifted(0.6), count=6)
 
-    assert_level(simulate(0), 20)
-    assert_power(simulate(0.6), count=6)
+
+def test_autocorrelated_chains_keep_the_level():
+    def simulate(rng, **options):
+        runs = lfilter([1], [1, -0.7], rng.normal(size=(2, 2, 320)))[:, :, 20:]
+        first, second = (xr.DataArray(run, dims=("chain", "draw")) for run in runs)
+        return undiagnosed("specification", first, [second], **options)
+
+    assert_level(simulate)
 
 
 def regression(noise, held_out):
@@ -125,22 +192,24 @@ def regression(noise, held_out):
     return simulate
 
 
-@pytest.mark.parametrize(("held_out", "count", "at_least"), [(True, 50, 0.18), (False, 15, 0)])
-def test_check_model_holds_its_level(held_out, count, at_least):
-    assert_level(regression(lambda rng, x: rng.normal(size=len(x)), held_out), count, at_least)
+@pytest.mark.parametrize(
+    ("held_out", "floor"), [(True, 0.18), (False, None)], ids=["held out", "in sample"]
+)
+def test_check_model_holds_its_level(held_out, floor):
+    assert_level(regression(lambda rng, x: rng.normal(size=len(x)), held_out), floor)
 
 
-@pytest.mark.parametrize("held_out", [True, False])
+@pytest.mark.parametrize("held_out", [True, False], ids=["held out", "in sample"])
 def test_check_model_finds_a_curve_unasked(held_out):
     assert_power(regression(lambda rng, x: rng.normal(x**2, 0.5), held_out), count=6)
 
 
 def test_check_model_holds_its_level_on_a_mixture_of_models():
     def simulate(rng, **options):
-        models = rng.normal([[[-5]], [[5]]], 1, (2, 100, 50))
-        return pc.check_model(list(models), observed=mixture(rng, [-5, 5], 50), **options)
+        models, y = rng.normal([[[-5]], [[5]]], 1, (2, 100, 50)), mixture(rng, [-5, 5], 50)
+        return pc.check_model(list(models), observed=y, group="predictions", **options)
 
-    assert_level(simulate, 20)
+    assert_level(simulate)
 
 
 def classifier(weights, n_members, n_cases, boldness=None):
@@ -167,18 +236,16 @@ def forecaster(weights, n_members, sd):
 
 
 @pytest.mark.parametrize(
-    ("weights", "n_members", "count", "at_least"),
-    [("constant", 1, 50, 0.2), ("constant", 3, 15, 0), ("adaptive", 1, 20, 0)],
+    ("weights", "n_members", "floor"),
+    [("constant", 1, 0.2), ("constant", 3, None), ("adaptive", 1, None)],
 )
-def test_calibrated_classifiers_are_rejected_at_the_level(weights, n_members, count, at_least):
-    assert_level(classifier(weights, n_members, 150), count, at_least)
+def test_calibrated_classifiers_are_rejected_at_the_level(weights, n_members, floor):
+    assert_level(classifier(weights, n_members, 150), floor)
 
 
-@pytest.mark.parametrize(
-    ("weights", "count", "at_least"), [("constant", 35, 0.2), ("adaptive", 15, 0)]
-)
-def test_calibrated_forecasts_are_rejected_at_the_level(weights, count, at_least):
-    assert_level(forecaster(weights, 1, sd=1), count, at_least)
+@pytest.mark.parametrize(("weights", "floor"), [("constant", 0.2), ("adaptive", None)])
+def test_calibrated_forecasts_are_rejected_at_the_level(weights, floor):
+    assert_level(forecaster(weights, 1, sd=1), floor)
 
 
 @pytest.mark.parametrize("weights", NULLS)
