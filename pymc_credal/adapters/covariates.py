@@ -9,13 +9,12 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from pymc_credal.adapters.containers import as_column, labelled, named_parts
 from pymc_credal.adapters.labels import (
     Dimension,
     axes_of,
     broadcast_values,
-    categories_of,
     flat_labels,
-    labelled,
     match,
     same_values,
     sizes,
@@ -61,11 +60,7 @@ class Grid:
         names = [f"{name}[{label}]" for label in flat_labels(spare)] if spare else [name]
         if len(set(names)) < len(names):
             raise InputError(f"{what} has columns with the same label. Rename them.")
-        categories = categories_of(array)
-        return {
-            key: pd.Series(column if categories is None else pd.Categorical(column, categories))
-            for key, column in zip(names, table.T, strict=True)
-        }
+        return {key: as_column(values, array) for key, values in zip(names, table.T, strict=True)}
 
 
 @dataclass(frozen=True)
@@ -158,23 +153,18 @@ def _entries(value: Any, argument: str, count: int) -> list[tuple[str, Any]]:
     """(name, values) pairs; the values are None for a name to look up."""
     if isinstance(value, str):
         return [(value, None)]
-    if isinstance(value, xr.DataTree):
-        value = value.to_dataset()
-    if isinstance(value, Mapping | pd.DataFrame):
-        return [(str(name), np.nan if item is None else item) for name, item in value.items()]
     texts = isinstance(value, list | tuple) and all(isinstance(item, str) for item in value)
     if texts and len(value) != count:
         return [(name, None) for name in value]
+    if (parts := named_parts(value, argument)) is not None:
+        check_limit(len(parts), MAX_COLUMNS, f"Columns of {argument}", "Pass fewer.")
+        return [(name, np.nan if part is None else part) for name, part in parts.items()]
     name = getattr(value, "name", None)
-    return [(name if isinstance(name, str) else argument, value)]
+    return [(name if name and isinstance(name, str) else argument, value)]
 
 
 def _encode(name: str, column: pd.Series, argument: str) -> Covariate:
-    if column.dtype == object:
-        column = column.where(column.notna(), np.nan).infer_objects()
     kind = column.dtype.kind
-    if kind == "f":
-        column = column.where(np.isfinite(column))
     if argument != "by" and kind in "iuf":
         return Covariate(name, column.to_numpy(dtype=np.float64, na_value=np.nan))
     if argument != "by" and kind in "mM":

@@ -8,22 +8,50 @@ from typing import Any
 
 import xarray as xr
 
-from pymc_credal.adapters.arguments import vertex_names
 from pymc_credal.errors import InputError, listing, require
 
 _FIT_KINDS = "a DataTree, an InferenceData, or the path of a NetCDF file or Zarr store"
 PREDICTIVE_GROUPS = ("posterior_predictive", "prior_predictive", "predictions")
-LINES_TO_RUN = {
-    "posterior": "pm.sample()",
-    "posterior_predictive": "pm.sample_posterior_predictive(fit, extend_inferencedata=True)",
-    "prior": "pm.sample_prior_predictive()",
-    "prior_predictive": "pm.sample_prior_predictive()",
-    "predictions": (
-        "pm.set_data(...), then "
-        "pm.sample_posterior_predictive(fit, predictions=True, extend_inferencedata=True)"
-    ),
-    "log_likelihood": "pm.compute_log_likelihood(fit)",
-    "log_prior": "pm.stats.compute_log_prior(fit, model=model)",
+_REMEDIES = {
+    "bambi": {
+        "posterior_predictive": 'Run model.predict(fit, kind="response").',
+        "prior": "Run model.prior_predictive().",
+        "prior_predictive": "Run model.prior_predictive().",
+        "predictions": (
+            'For held-out rows, run model.predict(fit, kind="response", data=new), leave group= '
+            "out, and pass their outcomes with observed=."
+        ),
+        "log_likelihood": "Run model.compute_log_likelihood(fit).",
+    },
+    "stan": {
+        group: f'Compute {name} in generated quantities, and give ArviZ {group}="{name}".'
+        for group, name in [
+            ("posterior_predictive", "y_rep"),
+            ("predictions", "y_new"),
+            ("log_likelihood", "log_lik"),
+        ]
+    },
+    "numpyro": {
+        **{
+            group: f"Draw with numpyro.infer.Predictive, and give arviz.from_numpyro {group}=."
+            for group in ("posterior_predictive", "predictions", "prior")
+        },
+        "log_likelihood": "Give arviz.from_numpyro log_likelihood=True.",
+    },
+    "pymc": {
+        "posterior": "Run pm.sample().",
+        "posterior_predictive": (
+            "Run pm.sample_posterior_predictive(fit, extend_inferencedata=True)."
+        ),
+        "prior": "Run pm.sample_prior_predictive().",
+        "prior_predictive": "Run pm.sample_prior_predictive().",
+        "predictions": (
+            "For held-out rows, run pm.set_data(...), then pm.sample_posterior_predictive(fit, "
+            'predictions=True, extend_inferencedata=True), and pass group="predictions".'
+        ),
+        "log_likelihood": "Run pm.compute_log_likelihood(fit).",
+        "log_prior": "Run pm.stats.compute_log_prior(fit, model=model).",
+    },
 }
 
 
@@ -101,12 +129,30 @@ def with_groups(fit: Any, groups: Mapping[str, xr.Dataset]) -> Any:
     return new
 
 
+def library_of(groups: Mapping[str, xr.Dataset]) -> str:
+    """Which of `_REMEDIES` made a fit, going by its attributes; PyMC if they do not say."""
+    stated = " ".join(
+        str(group.attrs.get(name, "")).lower()
+        for group in groups.values()
+        for name in ("modeling_interface", "inference_library")
+    )
+    return next((library for library in _REMEDIES if library in stated), "pymc")
+
+
+def way_to_make(group: str, groups: Mapping[str, xr.Dataset]) -> str:
+    """A sentence on how to get a group from the library that made the fit."""
+    remedies = _REMEDIES[library_of(groups)]
+    if group not in _REMEDIES["pymc"]:
+        return "Choose one of them."
+    return remedies.get(group, f"Compute it, and add it to the fit as the group {group}.")
+
+
 def missing_group(group: str, groups: Any, what: str, takes_model: bool = False) -> InputError:
     """The error for a group that a fit lacks, with the way to make it."""
-    remedy = f"Run {LINES_TO_RUN[group]}." if group in LINES_TO_RUN else "Choose one of them."
-    also = " Or pass model= to have it done." if takes_model else ""
+    takes_model &= library_of(groups) in ("pymc", "bambi")
     return InputError(
-        f"There is no {group} group in {what}, which has: {listing(groups)}. {remedy}{also}"
+        f"There is no {group} group in {what}, which has: {listing(groups)}. "
+        f"{way_to_make(group, groups)}{' Or pass model= to have it done.' * takes_model}"
     )
 
 
@@ -128,24 +174,3 @@ def as_pymc_fit(groups: Mapping[str, xr.Dataset]) -> Any:
     if arviz.__version__.startswith("0."):
         return arviz.InferenceData(**groups)
     return xr.DataTree.from_dict(groups)
-
-
-def named_fits(fits: Any, argument: str) -> dict[str, Any]:
-    """Name one fit, or a dict or list of them. Anything else counts as one unchecked item.
-
-    A path is named by its stem; other items are "model", or "model_0", "model_1", ... in a list.
-    """
-    if is_fit(fits) or isinstance(fits, xr.Dataset) or not isinstance(fits, Mapping | list | tuple):
-        return {_stem(fits) or "model": fits}
-    if not fits:
-        raise InputError(f"{argument} is empty. Pass at least one fit.")
-    if isinstance(fits, Mapping):
-        return dict(zip(vertex_names(fits, argument), fits.values(), strict=True))
-    names = [_stem(fit) or f"model_{index}" for index, fit in enumerate(fits)]
-    if len(set(names)) < len(names):
-        names = [f"{_stem(fit) or 'model'}_{index}" for index, fit in enumerate(fits)]
-    return dict(zip(names, fits, strict=True))
-
-
-def _stem(fit: object) -> str:
-    return Path(fit).stem if isinstance(fit, str | os.PathLike) else ""

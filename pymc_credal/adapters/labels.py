@@ -47,44 +47,6 @@ class Dimension:
         return any(self.labels.equals(pd.RangeIndex(o, o + len(self))) for o in origins)
 
 
-def labelled(values: Any, what: str) -> xr.DataArray:
-    """A user's array, Series or DataFrame as a DataArray; masked values become NaN."""
-    if isinstance(values, xr.DataArray):
-        return values
-    if isinstance(values, pd.Index | pd.api.extensions.ExtensionArray):
-        return labelled(pd.Series(values), what).drop_vars("<index>")
-    if isinstance(values, pd.Series | pd.DataFrame):
-        dims = [
-            index.name if isinstance(index.name, str) else default
-            for index, default in zip(values.axes, ("<index>", "<columns>"), strict=False)
-        ]
-        attrs: dict[str, Any] = {"pandas": True}
-        if isinstance(values, pd.Series) and isinstance(values.dtype, pd.CategoricalDtype):
-            attrs["categories"] = values.dtype.categories
-        coords = {
-            dim: index.to_flat_index().rename(dim)
-            for dim, index in zip(dims, values.axes, strict=True)
-        }
-        return xr.DataArray(values.to_numpy(), coords, dims, attrs=attrs)
-    if not isinstance(values, np.ndarray) and not hasattr(values, "dask"):
-        try:
-            array = np.asarray(values)
-        except ValueError as error:
-            raise InputError(f"{what} has rows of different lengths. Pass an array.") from error
-        # NumPy would turn a NaN among strings into the text "nan".
-        values = np.asarray(values, dtype=object) if array.dtype.kind == "U" else array
-    if values.ndim == 0:
-        raise InputError(f"{what} is a single value or object. Pass an array, Series or DataArray.")
-    return xr.DataArray(values, dims=[f"<axis {axis}>" for axis in range(values.ndim)])
-
-
-def categories_of(array: xr.DataArray) -> pd.Index | None:
-    """The categories, if the values came as a pandas categorical."""
-    if array.attrs.get("pandas") is True:
-        return array.attrs.get("categories")
-    return getattr(array.dtype, "categories", None)
-
-
 def axes_of(array: xr.DataArray, skip: Iterable[str] = ()) -> tuple[Dimension, ...]:
     """An array's dimensions, but for those in `skip`."""
     skipped, pandas = set(skip), array.attrs.get("pandas") is True
@@ -302,3 +264,25 @@ def check_digits(values: Any, where: str) -> None:
                 f"{where}: the differences between integers near {table[0, column]:.3g} would be "
                 "lost in floating point. Subtract one offset from them everywhere."
             )
+
+
+def label_positions(wanted: pd.Index, among: pd.Index) -> Array:
+    """Where each wanted label is `among` others, or -1 if it is not there exactly once.
+
+    Text matches the number, truth value or date that it spells, and True matches 1.
+    """
+    wanted = _read_as(wanted, among)
+    among = _read_as(among, wanted)
+    once = np.flatnonzero(~among.duplicated(keep=False))
+    return np.asarray(np.append(once, -1)[among[once].get_indexer(wanted)])
+
+
+def _read_as(labels: pd.Index, other: pd.Index) -> pd.Index:
+    kind = other.dtype.kind
+    if labels.dtype.kind == "b" and kind != "b":
+        return labels.astype(int if kind in "iuf" else str)
+    if labels.inferred_type == "string" and kind in "iuf":
+        return pd.to_numeric(labels, errors="coerce")
+    if labels.inferred_type in ("string", "date") and kind == "M":
+        return pd.to_datetime(labels, errors="coerce", format="ISO8601")
+    return labels

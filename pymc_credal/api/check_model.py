@@ -76,7 +76,7 @@ def check_model(
         A covariate or coordinate. Each of its values gets a test of its own.
     correction : {"holm", "fdr"}
         How p-values are adjusted over the groups of `by`.
-    model : pymc.Model or dict of them, optional
+    model : pymc.Model, bambi.Model or dict of them, optional
         Used to draw the predictive or the log likelihood if the fit lacks it.
     obs_dims : str or list, optional
         The dimensions that count observations; the others form a vector outcome. By default,

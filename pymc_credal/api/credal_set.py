@@ -3,15 +3,14 @@
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any, Literal
 
-import pandas as pd
 import xarray as xr
 
 from pymc_credal.adapters.arguments import as_names, repeated
+from pymc_credal.adapters.containers import is_named_collection
 from pymc_credal.adapters.samples.read import (
     LabelledSample,
     Selection,
     column_orders,
-    is_named_collection,
     read_draws,
     read_power_scaled,
     read_sample,
@@ -61,13 +60,14 @@ class CredalSet:
 
     @classmethod
     def from_frame(
-        cls, frame: pd.DataFrame, by: str, columns: str | Sequence[str] | None = None
+        cls, frame: Any, by: str, columns: str | Sequence[str] | None = None
     ) -> "CredalSet":
         """One vertex for each group of a frame's rows.
 
         Parameters
         ----------
         frame : DataFrame
+            Of pandas, Polars or PyArrow.
         by : str
             The column or index level that names each row's vertex.
         columns : str or list of str, optional
@@ -125,7 +125,7 @@ class CredalSet:
         {'chain 0': 100, 'chain 1': 100}
         """
         selection = Selection(var_names, filter_vars, group, over, coords, sample_dims, obs_dims)
-        return cls._of(read_draws(fits, selection))
+        return cls._of(_announced(read_draws(fits, selection)))
 
     @classmethod
     def from_power_scaling(
@@ -153,11 +153,11 @@ class CredalSet:
         powers : list of float
             Positive powers. Below 1 weakens the component, and above 1 strengthens it.
         component : {"prior", "likelihood"}
-        model : pymc.Model, optional
+        model : pymc.Model or bambi.Model, optional
             Computes the ``log_prior`` or ``log_likelihood`` if the fit, left unchanged, lacks it.
         prior_var_names, likelihood_var_names : str or list of str, optional
-            The terms of the component to scale; by default all. In a hierarchical model, name
-            only the top-level priors.
+            The terms of the component to scale; by default all but imputed data. In a
+            hierarchical model, name only the top-level priors.
 
         Examples
         --------
@@ -175,9 +175,7 @@ class CredalSet:
             raise InputError(f'{other}_var_names needs component="{other}". Pass that, or drop it.')
         selection = Selection(var_names, filter_vars, coords=coords)
         vertices = read_power_scaled(fit, selection, powers, component, terms[component], model)
-        for doubt in (doubt for sample in vertices.values() for doubt in sample.warnings):
-            warn(doubt)
-        return cls._of(vertices)
+        return cls._of(_announced(vertices))
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -275,6 +273,12 @@ class CredalSet:
 
     def _repr_html_(self) -> str:
         return set_html(self._vertices)
+
+
+def _announced(vertices: dict[str, LabelledSample]) -> dict[str, LabelledSample]:
+    for doubt in dict.fromkeys(doubt for sample in vertices.values() for doubt in sample.warnings):
+        warn(doubt)
+    return vertices
 
 
 def _checked(vertices: dict[str, LabelledSample]) -> dict[str, LabelledSample]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from pymc_credal.adapters.arguments import vertex_names
 from pymc_credal.adapters.fits import groups_of, with_groups
-from pymc_credal.adapters.pymc_models import quiet_sampling
+from pymc_credal.adapters.pymc_models import ModelAdapter, quiet_sampling
 from pymc_credal.errors import InputError, warn
 from pymc_credal.limits import check_vertex_count
 
@@ -28,7 +28,8 @@ def fit_priors(
     Parameters
     ----------
     build_model : callable
-        Returns a new `pymc.Model` with observed data, given one prior's keyword arguments.
+        Returns a new `pymc.Model` with observed data, or `bambi.Model`, given one prior's keyword
+        arguments.
     priors : dict of dict
         The keyword arguments of `build_model`, by the prior's name.
     random_seed : int or Generator, optional
@@ -36,7 +37,7 @@ def fit_priors(
     progressbar : bool
         Whether to show one bar over all the fits.
     **sample_kwargs
-        Passed to `pymc.sample`.
+        Passed to `pymc.sample`, or to Bambi's ``Model.fit``.
 
     Returns
     -------
@@ -91,7 +92,7 @@ def fit_priors(
     return fits
 
 
-def _build_all(build_model: Any, priors: Any) -> dict[str, Any]:
+def _build_all(build_model: Any, priors: Any) -> dict[str, ModelAdapter]:
     if not callable(build_model) or hasattr(build_model, "free_RVs"):
         raise InputError(
             f"build_model is a {type(build_model).__name__}. Pass a function that takes a "
@@ -102,9 +103,8 @@ def _build_all(build_model: Any, priors: Any) -> dict[str, Any]:
             'priors must map names to arguments of build_model, as in {"wide": {"sd": 10}}.'
         )
     check_vertex_count(len(priors), "priors")
-    import pymc as pm
-
-    models: dict[str, Any] = {}
+    models: dict[str, ModelAdapter] = {}
+    returned: list[Any] = []
     for name, settings in zip(vertex_names(priors, "priors"), priors.values(), strict=True):
         try:
             inspect.signature(build_model).bind(**settings)
@@ -117,39 +117,29 @@ def _build_all(build_model: Any, priors: Any) -> dict[str, Any]:
         except Exception as error:
             error.add_note(f'Raised while building the prior "{name}".')
             raise
-        if not isinstance(model, pm.Model):
-            raise InputError(
-                f'build_model returned a {type(model).__name__} for "{name}". Return the pm.Model.'
-            )
-        if any(model is other for other in models.values()):
+        models[name] = ModelAdapter.of(model, f'What build_model returned for "{name}"')
+        if any(model is other for other in returned):
             raise InputError(
                 "build_model returned the same model twice, so all fits would have the last "
                 "prior. Build a new pm.Model in each call."
             )
-        if not model.free_RVs or not model.observed_RVs:
+        if not models[name].graph.free_RVs or not models[name].graph.observed_RVs:
             raise InputError(
                 f'The model for "{name}" needs free and observed variables. Give it priors, and '
                 "data through observed=."
             )
-        models[name] = model
+        returned.append(model)
     return models
 
 
-def _fit(model: Any, seeds: list[int], sample_kwargs: Mapping[str, Any]) -> Any:
-    import pymc as pm
-
-    with model:
-        fit = pm.sample(random_seed=seeds[0], progressbar=False, **sample_kwargs)
-        pm.sample_posterior_predictive(
-            fit, random_seed=seeds[1], extend_inferencedata=True, progressbar=False
-        )
-        if "log_likelihood" not in fit:
-            pm.stats.compute_log_likelihood(fit, progressbar=False)
-        if "log_prior" not in fit:
-            pm.stats.compute_log_prior(fit, progressbar=False)
-        try:
-            prior = pm.sample_prior_predictive(fit["posterior"].sizes["draw"], random_seed=seeds[2])
-        except NotImplementedError as error:
-            warn(f"A fit has no prior groups, as its prior cannot be sampled: {error}")
-            return fit
-    return with_groups(fit, groups_of(prior) | groups_of(fit))
+def _fit(model: ModelAdapter, seeds: list[int], sample_kwargs: Mapping[str, Any]) -> Any:
+    fit = model.sample(random_seed=seeds[0], progressbar=False, **sample_kwargs)
+    groups = groups_of(fit)
+    for group in "posterior_predictive", "log_likelihood", "log_prior":
+        groups |= {group: model.compute(groups, group, "the fit", seeds[1])[group]}
+    try:
+        n_draws = groups["posterior"].sizes["draw"]
+        groups = model.compute(groups, "prior_predictive", "the fit", seeds[2], n_draws) | groups
+    except NotImplementedError as error:
+        warn(f"A fit has no prior groups, as its prior cannot be sampled: {error}")
+    return with_groups(fit, groups)

@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 import xarray as xr
 
-from pymc_credal.adapters.fits import as_pymc_fit, is_fit, named_fits, open_fit
+from pymc_credal.adapters.containers import named_fits
+from pymc_credal.adapters.fits import as_pymc_fit, is_fit, open_fit
 from pymc_credal.adapters.selection import infer_sample_dims, select_vars
 from pymc_credal.errors import InputError
 

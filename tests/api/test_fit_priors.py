@@ -78,7 +78,7 @@ def test_one_bar_shows_names_as_text(seeds, capsys):
         (build_model, PRIORS, {"random_seed": -1}, "random_seed=-1"),
         (build_model, PRIORS, {"return_inferencedata": False}, "Leave it out"),
         (None, PRIORS, {}, "Pass a function"),
-        (lambda sd: None, PRIORS, {}, "Return the pm.Model"),
+        (lambda sd: None, PRIORS, {}, "is a NoneType. Use a pm.Model"),
         (lambda sd: pm.Model(), PRIORS, {}, "free and observed"),
         (lambda sd, model=build_model(1): model, PRIORS, {}, "same model twice"),  # noqa: B008
     ],

@@ -11,16 +11,9 @@ import xarray as xr
 
 from pymc_credal.adapters.arguments import as_names, vertex_names
 from pymc_credal.adapters.chunks import as_cube, thin
+from pymc_credal.adapters.containers import labelled
 from pymc_credal.adapters.ensembles.classes import sums_to_one
-from pymc_credal.adapters.labels import (
-    Dimension,
-    axes_of,
-    flat_labels,
-    labelled,
-    match,
-    shape_text,
-    sizes,
-)
+from pymc_credal.adapters.labels import Dimension, axes_of, flat_labels, match, shape_text, sizes
 from pymc_credal.adapters.selection import named_dims
 from pymc_credal.backend.records import Array
 from pymc_credal.errors import InputError, listing

@@ -1,6 +1,6 @@
 """An ensemble's predictions and the labels that came true, for `calibration_test`."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
@@ -12,6 +12,14 @@ import xarray as xr
 from pymc_credal.adapters import covariates as cov
 from pymc_credal.adapters.arguments import check_choice, check_nan_policy
 from pymc_credal.adapters.chunks import select_along
+from pymc_credal.adapters.containers import (
+    as_column,
+    holds_variables,
+    is_collection,
+    is_nested_list,
+    labelled,
+    named_fits,
+)
 from pymc_credal.adapters.ensembles.classes import (
     LOGITS,
     check_probabilities,
@@ -25,8 +33,8 @@ from pymc_credal.adapters.ensembles.members import (
     peek,
     split_draws,
 )
-from pymc_credal.adapters.fits import is_fit, missing_group, named_fits, open_fit
-from pymc_credal.adapters.labels import Dimension, axes_of, categories_of, labelled, match
+from pymc_credal.adapters.fits import missing_group, open_fit
+from pymc_credal.adapters.labels import Dimension, axes_of, match
 from pymc_credal.adapters.missing import complete_rows
 from pymc_credal.adapters.predictive.read import (
     LabelledPredictive,
@@ -90,19 +98,17 @@ def read_ensemble(
     if kind == "regression" and classes is not None:
         raise InputError('classes has no meaning with kind="regression". Leave one out.')
     truth = _read_labels(labels)
-    axis, values = axes_of(truth)[0], _as_series(truth)
+    axis, values = axes_of(truth)[0], as_column(truth.to_numpy(), truth)
     check_observation_count(len(values))
     kind = "classification" if classes is not None else kind
-    listed = isinstance(predictions, list | tuple) and not any(
-        isinstance(item, list | tuple | int | float) for item in predictions
-    )
-    several = listed or (isinstance(predictions, Mapping) and not _holds_variables(predictions))
+    # Lists within a list are rows of one array, whose first axis counts cases.
+    several = is_collection(predictions) and not is_nested_list(predictions)
     items = named_fits(predictions, "predictions") if several else {"model": predictions}
     check_limit(len(items), MAX_VERTICES, "Members in predictions", "Pass fewer.")
     with ExitStack() as stack:
         stored = {}
         for name, item in items.items():
-            if _holds_variables(item):
+            if holds_variables(item):
                 groups = stack.enter_context(open_fit(item, "predictions", lone="predictions"))
                 stored[name] = _choose(groups, var_names, group, kind or _likely(values), len(axis))
         if not stored and (var_names is not None or group is not None):
@@ -137,10 +143,6 @@ def read_ensemble(
         yield _forecasts(members, truth, classes, given, scopes, nan_policy, notes)
 
 
-def _holds_variables(item: Any) -> bool:
-    return is_fit(item) or isinstance(item, xr.Dataset)
-
-
 def _read_labels(labels: Any) -> xr.DataArray:
     truth = labelled(labels, "labels")
     if truth.ndim == 2 and truth.shape[1] == 1:
@@ -151,14 +153,6 @@ def _read_labels(labels: Any) -> xr.DataArray:
             "rows, pass labels.argmax(axis=1); for vector outcomes, use check_model."
         )
     return truth.compute()
-
-
-def _as_series(truth: xr.DataArray) -> pd.Series:
-    if (categories := categories_of(truth)) is not None:
-        return pd.Series(pd.Categorical(truth.to_numpy(), categories))
-    values = pd.Series(truth.to_numpy())
-    values = values.where(values.notna(), np.nan).infer_objects()
-    return values.where(np.isfinite(values)) if values.dtype.kind == "f" else values
 
 
 def _likely(labels: pd.Series) -> str | None:
@@ -285,7 +279,7 @@ def _forecasts(
 ) -> LabelledForecasts:
     found = match(axes_of(truth), [members.case], "labels", "predictions", notes)
     grid = cov.Grid(found.remember([members.case]))
-    labels = _as_series(truth.isel(found.orders))
+    labels = as_column(truth.isel(found.orders).to_numpy(), truth)
     cases, values = grid.labels(), members.values
     gaps = {"predictions": check_probabilities(values, cases, members.names)}
     named = members.classes is not None and not members.classes.counted and values.shape[2] > 1

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 
 from pymc_credal.adapters.arguments import as_names
 from pymc_credal.adapters.chunks import as_cube, thin
+from pymc_credal.adapters.containers import named_parts
+from pymc_credal.adapters.fits import library_of, way_to_make
 from pymc_credal.adapters.labels import Dimension, Match, axes_of, match, sizes
 from pymc_credal.adapters.predictive.sources import CheckArguments, FittedModel
 from pymc_credal.adapters.selection import (
@@ -40,15 +41,6 @@ class Outcome:
     log_likelihood: xr.DataArray | None
 
 
-def supplied_variables(observed: Any) -> Mapping[str, Any]:
-    """The parts of `observed=` that have names of their own."""
-    if isinstance(observed, xr.DataTree):
-        observed = observed.to_dataset()
-    if isinstance(observed, Mapping | pd.DataFrame):
-        return {str(name): values for name, values in observed.items()}
-    return {}
-
-
 def read_outcomes(
     sources: list[FittedModel], arguments: CheckArguments, notes: list[str]
 ) -> list[list[Outcome]]:
@@ -68,13 +60,11 @@ def read_outcomes(
         union = xr.Dataset(dict.fromkeys(names, 0))
         title = f"{arguments.group} or observed_data"
         wanted = select_vars(union, wanted, arguments.filter_vars, title)
-    return [
-        [
-            _outcome(source, *pair, arguments, notes)
-            for pair in _pairs(source, wanted, arguments, notes)
-        ]
-        for source in sources
-    ]
+    outcomes = []
+    for source in sources:
+        pairs = _pairs(source, wanted, arguments, notes)
+        outcomes.append([_outcome(source, *p, len(pairs) == 1, arguments, notes) for p in pairs])
+    return outcomes
 
 
 def _stored(source: FittedModel) -> xr.Dataset:
@@ -104,7 +94,7 @@ def _pairs(
         imputed = {n: f"{n}_observed" for n in wanted if f"{n}_observed" in stored}
         wanted, named = ([imputed.get(n, n) for n in names] for names in (wanted, named))
     candidates = [name for name in dict.fromkeys(wanted) if name in drawn]
-    supplied = supplied_variables(arguments.observed)
+    supplied = named_parts(arguments.observed, arguments.observed_argument) or {}
     if named:
         names = candidates
         lacking = [n for n in named if n in stored and n not in drawn]
@@ -138,7 +128,12 @@ def _pairing_error(source: FittedModel, cause: str) -> InputError:
 
 
 def _outcome(
-    source: FittedModel, name: str, drawn: str, arguments: CheckArguments, notes: list[str]
+    source: FittedModel,
+    name: str,
+    drawn: str,
+    alone: bool,
+    arguments: CheckArguments,
+    notes: list[str],
 ) -> Outcome:
     draws, what = source.draws[drawn], f'"{drawn}" in {source.title}'
     infer_sample_dims(draws, source.sample_dims, what)
@@ -148,9 +143,13 @@ def _outcome(
     if name in _stored(source) and arguments.group != "predictions":
         stored = _stored(source)[name]
         against = f'"{name}" in observed_data'
+        remedy = SHAPE_REMEDY
+        if library_of(source.groups) == "bambi":  # Its predictions for new rows overwrite these.
+            remedy = way_to_make("predictions", source.groups)
         try:
-            found = match(axes, axes_of(stored), f"One draw of {what}", against, notes,
-                          remedy=SHAPE_REMEDY)  # fmt: skip
+            found = match(
+                axes, axes_of(stored), f"One draw of {what}", against, notes, remedy=remedy
+            )
             axes = axes_of(stored)
         except InputError:
             if arguments.observed is None:
@@ -158,13 +157,15 @@ def _outcome(
             stored, stale = None, True
     densities = source.groups.get("log_likelihood", xr.Dataset())
     keys = [key for key in (name, drawn) if key in densities]
-    if not keys and len(densities) == 1 and len(_stored(source)) <= 1:
+    if not keys and alone:
         # Stan's is called log_lik. One under another variable's name is not ours.
-        keys = [
-            str(key)
-            for key in densities
-            if key not in source.draws and set(_stored(source)) <= {name}
-        ]
+        keys = [str(key) for key in densities if key not in (*source.draws, *_stored(source))]
+        keys = keys if len(keys) == 1 else [key for key in keys if key == "log_lik"]
+        if keys and arguments.loo and len(source.draws) > 1 and len(_stored(source)) > 1:
+            notes.append(
+                f'"{keys[0]}" of model "{source.name}" was taken as the log likelihood of '
+                f'"{name}". To confirm this, rename it "{name}".'
+            )
     density = densities[keys[0]] if keys else None
     replicates = arguments.group == "posterior_predictive" and arguments.observed is None
     lengths = {} if density is None else density.sizes
@@ -172,8 +173,8 @@ def _outcome(
         # PyMC can overwrite observed_data when it predicts after pm.set_data.
         notes.append(
             f'The log_likelihood of model "{source.name}" covers other observations than its '
-            "observed_data. If these are held out, draw them with predictions=True and pass "
-            'group="predictions": they were treated as the training data.'
+            "observed_data, which were treated as the training data. If they are held out, that "
+            f"is wrong. {way_to_make('predictions', source.groups)}"
         )
     return Outcome(name, draws, axes, found, stored, stale, density)
 

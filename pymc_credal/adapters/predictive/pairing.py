@@ -10,14 +10,13 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from pymc_credal.adapters.containers import categorical_dtype, labelled, named_parts
 from pymc_credal.adapters.labels import (
     Dimension,
     Match,
     Variable,
     axes_of,
     broadcast_values,
-    categories_of,
-    labelled,
     match,
     same_values,
     shape_text,
@@ -27,7 +26,6 @@ from pymc_credal.adapters.predictive.outcomes import (
     SHAPE_REMEDY,
     Outcome,
     observation_dims,
-    supplied_variables,
 )
 from pymc_credal.adapters.predictive.sources import CheckArguments, FittedModel
 from pymc_credal.backend.records import Array
@@ -144,17 +142,17 @@ def _data(
         assert outcome.stored is not None
         return outcome.stored.variable, outcome.axes, None
     values, what = arguments.observed, arguments.observed_argument
-    parts = supplied_variables(values)
+    parts = named_parts(values, what) or {}
     key = next((key for key in (outcome.name, str(outcome.draws.name)) if key in parts), None)
     if key is not None:
         values, what = parts[key], f'{what}["{key}"]'
-    elif n_variables > 1 or isinstance(values, Mapping | xr.DataTree):
+    elif n_variables > 1 or isinstance(values, Mapping):
         raise InputError(
             f'{what} has no variable "{outcome.name}"; it names: {listing(parts)}. Pass a dict '
             "with the data of each variable, or choose one variable with var_names=."
         )
-    elif isinstance(values, pd.DataFrame) and values.shape[1] == 1:
-        values = values.iloc[:, 0]
+    elif len(parts) == 1:
+        (values,) = parts.values()
     array = labelled(values, what)
     stored = None if outcome.stored is None else _values(outcome.stored.variable, outcome.axes)
     against = f'one draw of "{outcome.draws.name}"'
@@ -169,7 +167,7 @@ def _data(
                 f"{what} holds the values of observed_data in another order, and was taken as new "
                 "data. If its rows are shuffled, restore their order or give them labels."
             )
-    return data, found.remember(outcome.axes), categories_of(array)
+    return data, found.remember(outcome.axes), getattr(categorical_dtype(array), "categories", None)
 
 
 def _values(variable: Variable, axes: Sequence[Dimension]) -> Array:

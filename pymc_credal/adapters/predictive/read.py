@@ -19,7 +19,12 @@ from pymc_credal.adapters.predictive.leverage import leverage, scalars
 from pymc_credal.adapters.predictive.loo import loo_weights
 from pymc_credal.adapters.predictive.outcomes import imputed_cells, read_outcomes
 from pymc_credal.adapters.predictive.pairing import SharedData, SharedVariable, pair_models
-from pymc_credal.adapters.predictive.sources import CheckArguments, FittedModel, open_sources
+from pymc_credal.adapters.predictive.sources import (
+    CheckArguments,
+    FittedModel,
+    bambi_columns,
+    open_sources,
+)
 from pymc_credal.adapters.selection import coords_items, selected
 from pymc_credal.backend.records import Array, Chunked, Covariate, Predictive, Relation
 from pymc_credal.errors import InputError, TooSmallError, listing
@@ -210,7 +215,10 @@ def _scope(
     outcomes = {str(name) for name in observed if name not in constants}
     outcomes |= {variable.versions[index][0].name for variable in shared.variables}
     title = f'{group} of model "{source.name}"'
-    return cov.Scope(title, grid, rows, constants.data_vars, coords, frozenset(outcomes))
+    fitted_rows = not shared.unseen and arguments.group != "predictions"
+    columns, responses = bambi_columns(source) if fitted_rows else ({}, set())
+    known: dict[Any, xr.DataArray] = {**columns, **constants.data_vars}
+    return cov.Scope(title, grid, rows, known, coords, frozenset(outcomes | responses))
 
 
 def _apply_coords(

@@ -2,23 +2,17 @@
 
 from collections.abc import Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
+from pymc_credal.adapters import bambi_models
 from pymc_credal.adapters.arguments import as_names, check_choice
-from pymc_credal.adapters.fits import (
-    PREDICTIVE_GROUPS,
-    is_fit,
-    is_group,
-    missing_group,
-    named_fits,
-    open_fit,
-)
-from pymc_credal.adapters.labels import labelled
-from pymc_credal.adapters.pymc_models import compute_group
+from pymc_credal.adapters.containers import holds_variables, labelled, named_fits
+from pymc_credal.adapters.fits import PREDICTIVE_GROUPS, is_group, missing_group, open_fit
+from pymc_credal.adapters.pymc_models import ModelAdapter
 from pymc_credal.adapters.selection import coords_items, infer_sample_dims, selected
 from pymc_credal.errors import InputError, listing
 from pymc_credal.limits import MAX_VERTICES, check_limit
@@ -56,12 +50,13 @@ class FittedModel:
     sample_dims: tuple[str, ...]
     title: str  # such as: posterior_predictive of model "a"
     sample_coords: frozenset[str]  # the keys of `coords=` that chose among its draws
+    model: ModelAdapter | None = None
 
 
 def open_sources(fits: Any, arguments: CheckArguments, stack: ExitStack) -> list[FittedModel]:
     """Open every model; `stack` closes the files."""
     check_choice("group", arguments.group, PREDICTIVE_GROUPS)
-    named = named_fits(fits, arguments.fits_argument)
+    named = named_fits(fits, arguments.fits_argument, item_ndim=2)
     check_limit(len(named), MAX_VERTICES, f"Models in {arguments.fits_argument}", "Pass fewer.")
     models = _named_models(arguments.model, list(named))
     seeds = np.random.SeedSequence(arguments.random_seed).generate_state(len(named))
@@ -69,18 +64,27 @@ def open_sources(fits: Any, arguments: CheckArguments, stack: ExitStack) -> list
     sources = []
     for (name, fit), seed in zip(named.items(), seeds, strict=True):
         what = arguments.fits_argument if len(named) == 1 else f'model "{name}"'
-        fit = fit if is_fit(fit) or is_group(fit) else _as_dataset(fit, what)
-        groups = stack.enter_context(open_fit(fit, what, lone=arguments.group))
+        fit, model = fit if holds_variables(fit) else _as_dataset(fit, what), models.get(name)
+        lone = "posterior" if _is_posterior(fit, model) else arguments.group
+        groups = stack.enter_context(open_fit(fit, what, lone))
         for group in (group for group in needed if group not in groups):
-            if name not in models or group == "predictions":
+            if model is None or group == "predictions":
                 raise missing_group(group, groups, what, takes_model=group != "predictions")
-            groups = compute_group(models[name], groups, group, what, int(seed)) | groups
-        sources.append(_source(name, groups, arguments))
+            groups = model.compute(groups, group, what, int(seed)) | groups
+        sources.append(replace(_source(name, groups, arguments), model=model))
     if arguments.sample_dims is not None:
         used = {dim for source in sources for dim in source.sample_dims}
         if not set(as_names(arguments.sample_dims)) <= used:
             infer_sample_dims(sources[0].draws, arguments.sample_dims, sources[0].title)
     return sources
+
+
+def _is_posterior(fit: Any, model: ModelAdapter | None) -> bool:
+    """Whether a lone group, such as arviz.extract gives, holds parameters and no outcome."""
+    if model is None or not is_group(fit):
+        return False
+    free, observed = model.graph.free_RVs, model.graph.observed_RVs
+    return any(rv.name in fit for rv in free) and not any(rv.name in fit for rv in observed)
 
 
 def _as_dataset(draws: Any, what: str) -> xr.Dataset:
@@ -120,14 +124,30 @@ def _source(name: str, groups: dict[str, xr.Dataset], arguments: CheckArguments)
     return FittedModel(name, groups, groups[arguments.group], dims, title, frozenset(used))
 
 
-def _named_models(model: Any, names: list[str]) -> dict[str, Any]:
+def _named_models(model: Any, names: list[str]) -> dict[str, ModelAdapter]:
     if model is None:
         return {}
     if not isinstance(model, Mapping):
         if len(names) > 1:
             raise InputError(f"model must be a dict with a model for each of: {listing(names)}.")
-        return {names[0]: model}
-    models = {str(name): item for name, item in model.items()}
+        return {names[0]: ModelAdapter.of(model)}
+    models = {str(name): ModelAdapter.of(item) for name, item in model.items() if item is not None}
     if unknown := [name for name in models if name not in names]:
         raise InputError(f"model has {listing(unknown)}, but the fits are: {listing(names)}.")
     return models
+
+
+def bambi_columns(source: FittedModel) -> tuple[dict[str, xr.DataArray], set[str]]:
+    """The data of a Bambi model and the outcome's name, once the draws are seen to be for them."""
+    if source.model is None or source.model.bambi is None:
+        return {}, set()
+    model, posterior = source.model.bambi, source.groups.get("posterior", xr.Dataset())
+    source.model.check_data(source.groups, f'model "{source.name}"')
+    if bambi_models.predicted_other_rows(model, posterior):
+        raise InputError(
+            f'Bambi last predicted other rows for model "{source.name}" than it was fitted to, or '
+            "left out its group effects. For held-out rows, pass their outcomes with observed=; "
+            'for the fitted ones, run model.predict(fit, kind="response") again.'
+        )
+    columns, outcome = bambi_models.data_columns(model)
+    return columns, {outcome}

@@ -8,13 +8,8 @@ import pandas as pd
 import xarray as xr
 
 from pymc_credal.adapters.arguments import as_names, repeated
-from pymc_credal.adapters.fits import (
-    PREDICTIVE_GROUPS,
-    is_group,
-    missing_group,
-    named_fits,
-    open_fit,
-)
+from pymc_credal.adapters.containers import named_fits
+from pymc_credal.adapters.fits import PREDICTIVE_GROUPS, is_group, missing_group, open_fit
 from pymc_credal.adapters.samples.labelled import LabelledSample
 from pymc_credal.adapters.samples.stacking import as_dataset, chunk_large, stack_draws
 from pymc_credal.adapters.selection import (

@@ -1,7 +1,7 @@
 """Vertices that reweight one posterior (Kallioinen et al., Statistics and Computing 2024)."""
 
+import json
 import math
-from collections.abc import Mapping
 from dataclasses import replace
 from numbers import Real
 from typing import Any
@@ -10,9 +10,10 @@ import numpy as np
 import xarray as xr
 
 from pymc_credal.adapters.arguments import as_names, repeated
-from pymc_credal.adapters.fits import missing_group, open_fit
+from pymc_credal.adapters.fits import library_of, missing_group, open_fit, way_to_make
+from pymc_credal.adapters.labels import label_positions
 from pymc_credal.adapters.psis import pareto_k_threshold, psis_weights
-from pymc_credal.adapters.pymc_models import compute_group
+from pymc_credal.adapters.pymc_models import POTENTIALS, Groups, ModelAdapter
 from pymc_credal.adapters.samples.draws import Selection
 from pymc_credal.adapters.samples.labelled import LabelledSample, read_only
 from pymc_credal.adapters.samples.stacking import chunk_large, stack_draws
@@ -30,7 +31,7 @@ def read_power_scaled(
 ) -> dict[str, LabelledSample]:
     """One vertex for each power of the `terms` (None for all) of the prior or the likelihood."""
     named = _name_powers(powers, component)
-    with open_fit(fit, "fit") as groups:
+    with open_fit(fit, "fit", lone="posterior") as groups:
         if "posterior" not in groups:
             raise missing_group("posterior", groups, "fit")
         posterior = groups["posterior"]
@@ -39,7 +40,11 @@ def read_power_scaled(
         ]
         dims = infer_sample_dims(chosen, None, _WHERE)
         select_coords(chosen, selection.coords, _WHERE)  # Fails before any model is compiled.
-        total = _total(_log_density(groups, component, model), posterior, dims, component, terms)
+        adapter = None if model is None else ModelAdapter.of(model)
+        density = _log_density(groups, component, adapter)
+        names = _term_names(density, component, terms)
+        doubts = _doubts(density[names], groups, component, adapter, all_terms=terms is None)
+        total = _total(density[names], groups, dims, component)
         # Selected and stacked as one dataset, the densities cannot lose their draws.
         both = select_coords(chosen.assign({_TOTAL: total}), selection.coords, _WHERE)
         dims = infer_sample_dims(both, None, _WHERE)
@@ -51,6 +56,7 @@ def read_power_scaled(
             f"The log_{component} of fit is NaN or infinite at {(~np.isfinite(log_density)).sum()} "
             "draw(s), so they cannot be reweighted. Check that it belongs to this posterior."
         )
+    sample = replace(sample, warnings=tuple(doubts))
     return {name: _reweight(sample, name, power, log_density) for name, power in named.items()}
 
 
@@ -65,25 +71,59 @@ def _name_powers(powers: Any, component: str) -> dict[str, float]:
     return dict(zip(names, map(float, values), strict=True))
 
 
-def _log_density(groups: Mapping[str, xr.Dataset], component: str, model: Any) -> xr.Dataset:
+def _log_density(groups: Groups, component: str, model: ModelAdapter | None) -> xr.Dataset:
     group = f"log_{component}"
-    if group not in groups and model is None:
+    if model is not None and (group not in groups or (model.bambi and component == "prior")):
+        return model.compute(groups, group, "fit")[group]
+    if group not in groups:
         raise missing_group(group, groups, "fit", takes_model=True)
-    return (groups if group in groups else compute_group(model, groups, group, "fit"))[group]
+    return groups[group]
 
 
-def _total(
-    density: xr.Dataset, posterior: xr.Dataset, dims: tuple[str, ...], component: str, terms: Any
-) -> Any:
-    """The log density of each draw, in the posterior's order."""
-    group = f"the log_{component} of fit"
-    names = as_names(density.data_vars if terms is None else terms)
+def _term_names(density: xr.Dataset, component: str, terms: Any) -> list[str]:
+    """The terms to scale."""
+    if terms is None:
+        # PyMC lists imputed data, under this suffix, among the priors.
+        terms = [name for name in density if not str(name).endswith("_unobserved")]
+    names = as_names(terms)
     if not names or repeated(names) is not None or any(n not in density.data_vars for n in names):
         raise InputError(
-            f"{component}_var_names={list(names)} must name distinct variables of {group}, which "
-            f"has: {listing(density.data_vars)}."
+            f"{component}_var_names={list(names)} must name distinct variables of the "
+            f"log_{component} of fit, which has: {listing(density.data_vars)}."
         )
-    density = density[list(names)]
+    return list(names)
+
+
+def _doubts(
+    density: xr.Dataset, groups: Groups, component: str, model: ModelAdapter | None, all_terms: bool
+) -> list[str]:
+    """Signs that the terms to scale are not the model's whole prior, or likelihood."""
+    doubts, ours = [], POTENTIALS in density.attrs
+    potentials = json.loads(density.attrs.get(POTENTIALS, "[]"))
+    potentials = potentials if model is None else [term.name for term in model.graph.potentials]
+    if all_terms and (left_out := [name for name in potentials if name not in density]):
+        doubts.append(
+            f"The Potential {listing(left_out)} was not scaled, so the bounds are wrong if it is "
+            f"part of the {component}. Add its values to log_{component} under its name, or "
+            f"confirm the terms to scale with {component}_var_names=."
+        )
+    if component == "prior" and not ours:
+        if model is None and (flat := [name for name in density if not density[name].any()]):
+            doubts.append(
+                f"The log_prior of {listing(flat)} is flat, so no power changes it. If the prior "
+                "is in a Potential, it was not scaled; pass model= to find out."
+            )
+        if library_of(groups) == "bambi":
+            doubts.append(
+                "A log_prior of a Bambi fit may be taken at another Intercept than the prior is "
+                "on, and lack the group effects. Pass the bambi.Model as model=."
+            )
+    return doubts
+
+
+def _total(density: xr.Dataset, groups: Groups, dims: tuple[str, ...], component: str) -> Any:
+    """The log density of each draw, in the posterior's order."""
+    posterior = groups["posterior"]
     for dim in dims:
         wanted = posterior.get_index(dim)
         everywhere = all(dim in array.dims for array in density.data_vars.values())
@@ -92,12 +132,13 @@ def _total(
             continue
         # Labels follow a thinned posterior; positions alone cannot.
         labelled = dim in density.indexes and dim in posterior.indexes
-        if not (labelled and own.is_unique and wanted.isin(own).all()):
+        order = label_positions(wanted, own)
+        if not labelled or (order < 0).any():
             raise InputError(
-                f'The "{dim}" labels of {group} do not cover those of its posterior. Run '
-                f"pm.stats.compute_log_{component} on this posterior."
+                f'The "{dim}" labels of the log_{component} of fit do not cover those of its '
+                f"posterior. {way_to_make(f'log_{component}', groups)}"
             )
-        density = density.isel({dim: own.get_indexer(wanted)})
+        density = density.isel({dim: order})
     sums = [
         array.variable.sum([d for d in array.dims if d not in dims], skipna=False, dtype=float)
         for array in chunk_large(density, dims).data_vars.values()
@@ -115,5 +156,7 @@ def _reweight(sample: LabelledSample, name: str, power: float, density: Array) -
         "are unreliable. Use powers nearer 1, or refit with fit_priors."
     )
     return replace(
-        sample, weights=read_only(weights), warnings=(doubt,) if pareto_k > limit else ()
+        sample,
+        weights=read_only(weights),
+        warnings=sample.warnings + (doubt,) * bool(pareto_k > limit),
     )

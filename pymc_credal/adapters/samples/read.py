@@ -1,14 +1,12 @@
 """The way into this folder, and named vertices from dicts, lists and grouped frames."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from typing import Any
 
-import numpy as np
 import pandas as pd
-import xarray as xr
 
 from pymc_credal.adapters.arguments import as_names, repeated, vertex_names
-from pymc_credal.adapters.fits import is_fit
+from pymc_credal.adapters.containers import is_collection, is_named_collection, standard
 from pymc_credal.adapters.samples.arrays import column_places, read_frame, read_sample
 from pymc_credal.adapters.samples.columns import (
     align_columns,
@@ -50,7 +48,6 @@ __all__ = [
     "column_orders",
     "finite_rows",
     "indicator_names",
-    "is_named_collection",
     "label_names",
     "match_groups",
     "match_sides",
@@ -65,18 +62,13 @@ __all__ = [
 ]
 
 
-def is_named_collection(obj: object) -> bool:
-    """Whether `obj` maps names to samples. Datasets and fits are mappings too, but not such."""
-    return isinstance(obj, Mapping) and not isinstance(obj, xr.Dataset) and not is_fit(obj)
-
-
 def read_vertices(
     obj: Any, argument: str, labels: Collection[str] = ()
 ) -> dict[str, LabelledSample]:
     """Read a dict or list of samples. Anything else is one vertex, named as a list's first."""
     if is_named_collection(obj):
         names, items = vertex_names(obj, argument), list(obj.values())
-    elif isinstance(obj, list | tuple) and not (obj and _is_number(obj[0])):
+    elif is_collection(obj):
         names, items = [str(place) for place in range(len(obj))], list(obj)
     else:
         return {"0": read_sample(obj, argument, labels=labels)}
@@ -87,14 +79,13 @@ def read_vertices(
     }
 
 
-def _is_number(obj: object) -> bool:
-    return isinstance(obj, int | float | np.number | np.bool_)
-
-
 def split_frame(frame: Any, by: Any, columns: Any) -> dict[str, LabelledSample]:
     """One vertex for each label of the column or index level `by`."""
+    given, frame = frame, standard(frame, "frame")
     if not isinstance(frame, pd.DataFrame):
-        raise InputError(f"frame is a {type(frame).__name__}. Pass a pandas DataFrame.")
+        raise InputError(
+            f"frame is a {type(given).__name__}. Pass a pandas DataFrame, or the like."
+        )
     places, known = column_places(frame, "frame"), FrameLabels(frame)
     labels = label_names(by, None)
     if not labels or labels[0] not in known:

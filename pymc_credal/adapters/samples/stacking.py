@@ -38,7 +38,9 @@ def as_dataset(data: xr.DataArray | xr.Dataset | xr.DataTree) -> xr.Dataset:
     return data.rename(odd) if odd else data
 
 
-def read_xarray(data: Any, where: str, labels: Collection[str] = ()) -> LabelledSample:
+def read_xarray(
+    data: xr.DataArray | xr.Dataset, where: str, labels: Collection[str] = ()
+) -> LabelledSample:
     """Read MCMC draws if `data` has a draw dimension, else plain rows along its first."""
     dataset = as_dataset(data)
     if "draw" in dataset.dims or ("draw" in dataset.coords and dataset["draw"].ndim):

@@ -88,7 +88,7 @@ def test_a_column_that_is_not_numeric_is_named_with_the_ways_out(column):
         (np.zeros((1, 20_001)), "limit of 20,000"),
         (da.zeros(10**9 + 1), "limit of 1,000,000,000"),
         ([[1, 2], [3]], "rows of one length"),
-        (["a", "b"], "dtype <U1"),
+        (["a", "b"], "dtype object"),
         ({"a": [1, 2]}, "pandas DataFrame"),
         ([pd.Series({"a": 1}), pd.Series({"b": 1})], "matched by name"),
         (pd.DataFrame(TABLE, columns=[1, "1"]), 'two columns named "1"'),
