@@ -3,6 +3,7 @@
 import importlib.util
 import math
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from pymc_credal.adapters.labels import Variable
 from pymc_credal.backend.parallel import is_dask
 from pymc_credal.backend.records import Array, Chunked
+from pymc_credal.errors import CredalError, InputError
 from pymc_credal.limits import check_memory
 
 CHUNK_BYTES = 2**25
@@ -137,3 +139,31 @@ def thin(variable: Variable, dims: Sequence[str], limit: int) -> dict[str, slice
         stride = math.ceil(lengths[dim] / max(limit // others, 1))
         strides[dim], lengths[dim] = slice(None, None, stride), math.ceil(lengths[dim] / stride)
     return strides
+
+
+def every_few(array: Chunked, count: int) -> Chunked:
+    """At most `count` evenly spaced items along the first axis."""
+    return array[:: max(math.ceil(len(array) / count), 1)]
+
+
+def read_through(variable: Variable) -> None:
+    """Read every value of a variable, a part at a time, and keep none."""
+    if not variable.size:
+        return
+    dim, length = max(variable.sizes.items(), key=lambda item: item[1], default=("", 1))
+    for part in slabs(length, variable.nbytes // length, LAZY_BYTES):
+        variable.isel({dim: part}, missing_dims="ignore").to_numpy()
+
+
+@contextmanager
+def reading(what: str) -> Iterator[None]:
+    """Turn a failure to read lazy values into our own error."""
+    try:
+        yield
+    except (CredalError, MemoryError):
+        raise
+    except Exception as error:  # Each engine and codec has errors of its own.
+        raise InputError(
+            f"{what} cannot be read ({type(error).__name__}: {error}). If its file is damaged or "
+            "cut short, save or copy it again."
+        ) from error

@@ -8,7 +8,8 @@ from typing import Any
 
 import xarray as xr
 
-from pymc_credal.errors import InputError, listing, require
+from pymc_credal.adapters.chunks import read_through, reading
+from pymc_credal.errors import CredalError, InputError, listing, require
 
 _FIT_KINDS = "a DataTree, an InferenceData, or the path of a NetCDF file or Zarr store"
 PREDICTIVE_GROUPS = ("posterior_predictive", "prior_predictive", "predictions")
@@ -83,12 +84,33 @@ def open_fit(fit: Any, argument: str, lone: str | None = None) -> Iterator[dict[
     if lone is not None and is_group(fit):
         yield {lone: fit.to_dataset() if isinstance(fit, xr.DataTree) else fit}
     elif isinstance(fit, str | os.PathLike):
-        with open_path(fit, argument) as tree:
-            yield _groups(tree, f'{argument}: "{fit}"')
+        what = f'{argument}: "{fit}"'
+        with open_path(fit, argument) as tree, blaming_damage(tree, what):
+            yield _groups(tree, what)
     elif is_fit(fit):
-        yield _groups(fit, argument)
+        with blaming_damage(fit, argument):
+            yield _groups(fit, argument)
     else:
         raise InputError(f"{argument} is a {type(fit).__name__}, not a fit. Pass {_FIT_KINDS}.")
+
+
+@contextmanager
+def blaming_damage(fit: Any, what: str) -> Iterator[None]:
+    """If work on a fit fails with a foreign error, say so when part of it cannot be read.
+
+    Stores are read lazily, so a damaged chunk shows anywhere, and as any type of error.
+    """
+    try:
+        yield
+    except (CredalError, MemoryError):
+        raise
+    except Exception:
+        root = {"/": fit.to_dataset()} if isinstance(fit, xr.DataTree) else {}
+        for group, dataset in (root | groups_of(fit)).items():
+            for name, variable in dataset.variables.items():
+                with reading(f'{what}, variable "{name}" of {group},'):
+                    read_through(variable)
+        raise
 
 
 def open_path(name: str | os.PathLike[str], argument: str) -> xr.DataTree:

@@ -24,7 +24,7 @@ def load_result(path_or_fit: Any, *, group: str = "credal") -> CredalResult:
 
     Examples
     --------
-    >>> import pymc_credal as pc
+    >>> import pymc_credal as pc, xarray as xr
     >>> result = pc.specification_test([2] * 20, {"ones": [1] * 20}, random_seed=1)
     >>> float(pc.load_result(result.attach(xr.DataTree())).p_value)
     0.001

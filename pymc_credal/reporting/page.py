@@ -59,7 +59,7 @@ def report(results: Results, path: str | os.PathLike[str]) -> Path:
     results : CredalResult or dict of them
         With ``by=``, the three groups with the smallest p-values are plotted.
     path : str or path
-        The file to make or replace. A failed write leaves an existing file whole.
+        The file to make, or an earlier page to replace. A failed write leaves that one whole.
 
     Returns
     -------

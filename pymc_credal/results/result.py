@@ -123,7 +123,7 @@ class CredalResult:
         Parameters
         ----------
         path : str or path
-            The file to make or replace. To keep a result in a fit's file, see `attach`.
+            The file to make, or an earlier result to replace. To keep it in a fit, see `attach`.
 
         Examples
         --------

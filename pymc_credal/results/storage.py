@@ -4,16 +4,19 @@ import os
 import secrets
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from pymc_credal.adapters.fits import groups_of, is_fit, open_path, with_groups
+from pymc_credal.adapters.fits import blaming_damage, groups_of, is_fit, open_path, with_groups
 from pymc_credal.errors import InputError, listing
 from pymc_credal.results.schema import FORMAT_VERSION, NEEDED_ATTRS, NEEDED_VARIABLES
+
+#: Every release's pages have had this title, by which they are known when one is replaced.
+PAGE_TITLE = "<title>Credal tests</title>"
 
 
 def destination(path: Any, argument: str = "path") -> Path:
@@ -25,7 +28,27 @@ def destination(path: Any, argument: str = "path") -> Path:
         raise InputError(f'{argument}: "{path}" is a folder or a device. Pass the name of a file.')
     if not os.path.isdir(target.parent):
         raise InputError(f'{argument}: there is no folder "{target.parent}". Make it first.')
+    if os.path.isfile(target):
+        # Moving a new file over it would succeed whatever its mode.
+        if not (target.stat().st_mode & 0o222 and os.access(target, os.R_OK | os.W_OK)):
+            raise InputError(f'{argument}: "{path}" is read-only. Name another file.')
+        if not _is_ours(target):
+            raise InputError(
+                f'{argument}: "{path}" exists, and is no result or report of pymc-credal. Name '
+                "another file, or delete that one first."
+            )
     return target
+
+
+def _is_ours(file: Path) -> bool:
+    """Whether a file is empty, a page that `report` wrote, or a saved result and nothing else."""
+    with file.open("rb") as opened:
+        start = opened.read(1024)
+    if not start or (start.startswith(b"<!doctype html>") and PAGE_TITLE.encode() in start):
+        return True
+    with suppress(InputError), open_path(file, "path") as tree:
+        return not tree.children and {"format_version", "test", "null"} <= set(tree.attrs)
+    return False
 
 
 @contextmanager
@@ -71,7 +94,7 @@ def attach(dataset: xr.Dataset, fit: Any, group: str) -> Any:
 
 def read(source: Any, group: str) -> xr.Dataset:
     if isinstance(source, str | os.PathLike):
-        with open_path(source, "path_or_fit") as tree:
+        with open_path(source, "path_or_fit") as tree, blaming_damage(tree, "path_or_fit"):
             return _find(tree, group, f'"{source}"')
     if not is_fit(source):
         raise InputError(

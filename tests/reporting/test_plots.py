@@ -203,3 +203,10 @@ def test_a_missing_back_end_gets_its_install_line(stored, monkeypatch):
     monkeypatch.setitem(sys.modules, "plotly", None)
     with pytest.raises(pc.CredalError, match="pip install plotly webcolors"):
         pc.plot_null(stored("equality"), backend="plotly")
+
+
+def test_the_default_backend_is_the_one_set_in_arviz(stored):
+    import arviz
+
+    with arviz.rc_context({"plot.backend": "bokeh"}):
+        assert pc.plot_null(stored("model_check")).backend == "bokeh"

@@ -7,6 +7,7 @@ import pytest
 import xarray as xr
 
 import pymc_credal as pc
+from pymc_credal.reporting import page
 
 STORED = Path(__file__).parents[1] / "stored"
 
@@ -86,11 +87,50 @@ def test_a_failed_write_leaves_the_old_file_whole(awkward, tmp_path, monkeypatch
         path.write_bytes(b"half")
         raise OSError(28, "No space left on device")
 
-    (path := tmp_path / "result.nc").write_bytes(b"old")
+    awkward.to_netcdf(path := tmp_path / "result.nc")
+    old = path.read_bytes()
     monkeypatch.setattr(xr.Dataset, "to_netcdf", fill_the_disk)
     with pytest.raises(pc.InputError, match="No space left"):
         awkward.to_netcdf(path)
-    assert [file.read_bytes() for file in tmp_path.iterdir()] == [b"old"]
+    assert [file.read_bytes() for file in tmp_path.iterdir()] == [old]
+
+
+@pytest.mark.parametrize("kind", ["fit", "fit with a result", "other data", "page", "read-only"])
+def test_a_file_that_is_not_ours_to_replace_stays_whole(awkward, load_fit, kind, tmp_path):
+    path, fit = tmp_path / "taken", load_fit("newcomb_normal")
+    if kind == "page":
+        path.write_text("<!doctype html><title>Thesis</title>")
+    elif kind == "read-only":
+        awkward.to_netcdf(path)
+        path.chmod(0o444)
+    else:
+        contents = {"fit": fit, "fit with a result": awkward.attach(fit)}
+        contents.get(kind, fit["posterior"].to_dataset()).to_netcdf(path)
+    before = path.read_bytes()
+    for write in awkward.to_netcdf, lambda path: pc.report(awkward, path):
+        with pytest.raises(pc.InputError, match=r"is read-only|is no result or report"):
+            write(path)
+    assert path.read_bytes() == before
+
+
+def test_an_empty_file_a_page_or_a_result_of_ours_is_replaced(awkward, tmp_path):
+    (path := tmp_path / "out").touch()
+    for old in (
+        b"",
+        page.HEAD.encode(),
+        (Path(__file__).parents[1] / "stored/v1_by.nc").read_bytes(),
+    ):
+        path.write_bytes(old)
+        awkward.to_netcdf(path)
+        assert repr(pc.load_result(path)) == repr(awkward)
+
+
+def test_a_damaged_result_gets_our_error(awkward, tmp_path):
+    awkward.attach(xr.DataTree()).to_zarr(store := tmp_path / "fit.zarr", consolidated=False)
+    (chunk,) = (p for p in store.glob("*/weights/c/**/*") if p.is_file())
+    chunk.write_bytes(chunk.read_bytes()[:20])
+    with pytest.raises(pc.InputError, match=r'"weights".*cannot be read'):
+        pc.load_result(store)
 
 
 def test_a_newer_format_asks_for_an_upgrade(awkward, tmp_path):

@@ -1,6 +1,7 @@
 """A `PlotCollection` to draw on, and the few things that ArviZ's back ends do differently."""
 
 import html
+import sys
 import textwrap
 from collections.abc import Sequence
 from importlib import import_module
@@ -58,14 +59,21 @@ def shorten(text: str, limit: int = MAX_NAME) -> str:
     return text if len(text) <= limit else f"{text[: limit // 2]}…{text[-(limit // 2 - 1) :]}"
 
 
+def _default_backend() -> str:
+    from arviz_base import rcParams
+
+    # ArviZ 0.23 keeps settings of its own. Whichever was moved off the default counts.
+    legacy = getattr(sys.modules.get("arviz"), "rcParams", rcParams)["plot.backend"]
+    return str(rcParams["plot.backend"] if legacy == "matplotlib" else legacy)
+
+
 class Canvas:
     """A figure headed by the verdict. Users' names pass through `variable` or `label`."""
 
     def __init__(self, dataset: xr.Dataset, backend: str | None, labeller: Any) -> None:
-        from arviz_base import rcParams
         from arviz_base.labels import BaseLabeller
 
-        self.backend: str = rcParams["plot.backend"] if backend is None else backend
+        self.backend: str = _default_backend() if backend is None else backend
         check_choice("backend", self.backend, tuple(BACKENDS))
         for module in BACKENDS[self.backend]:
             require(module, f'backend="{self.backend}"', " ".join(BACKENDS[self.backend]))
