@@ -1,5 +1,8 @@
 """How small and how large an input may be."""
 
+from contextlib import suppress
+from pathlib import Path
+
 import psutil
 
 from pymc_credal.errors import InputError, TooSmallError
@@ -8,9 +11,12 @@ MIN_POINTS = 5
 MIN_DRAWS = 20
 MAX_VERTICES = 2_000
 MAX_COLUMNS = 20_000
+MAX_LEVELS = 2_000  # of a category that is compared: each becomes a column
 MAX_ROWS = 10**9
 MAX_RESAMPLES = 10**6
 MAX_EXACT_ROWS = 50_000
+#: Where Linux states a container's memory limit, in cgroups 2 and 1.
+CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
 def check_limit(count: int, limit: int, what: str, remedy: str) -> None:
@@ -19,16 +25,31 @@ def check_limit(count: int, limit: int, what: str, remedy: str) -> None:
         raise InputError(f"{what}: {count:,} is over the limit of {limit:,}. {remedy}")
 
 
+def free_memory() -> int:
+    """Bytes that the machine, the container and the process's own limits all leave free."""
+    process = psutil.Process()
+    used = process.memory_info()
+    free = [psutil.virtual_memory().available]
+    if psutil.LINUX:
+        for kind, taken in (psutil.RLIMIT_AS, used.vms), (psutil.RLIMIT_DATA, used.data):
+            if (limit := process.rlimit(kind)[0]) != psutil.RLIM_INFINITY:
+                free.append(limit - taken)
+        for path in CGROUP_LIMITS:
+            with suppress(OSError, ValueError):  # There is no such file, or it says "max".
+                free.append(int(Path(path).read_text("ascii")) - used.rss)
+    return max(int(min(free)), 0)
+
+
 def has_room(n_bytes: float) -> bool:
     """Whether this much memory can be spared merely to save time."""
-    return n_bytes < 2**27 or bool(n_bytes < psutil.virtual_memory().available / 4)
+    return n_bytes < 2**27 or n_bytes < free_memory() / 4
 
 
 def check_memory(n_bytes: float, what: str, remedy: str) -> None:
     """Refuse work that would not fit in the memory that is free now."""
     if n_bytes < 2**28:
         return
-    free = psutil.virtual_memory().available
+    free = free_memory()
     if n_bytes > free:
         raise InputError(
             f"{what} would need about {n_bytes / 2**30:,.1f} GiB of memory, and "

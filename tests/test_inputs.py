@@ -3,13 +3,18 @@
 import tracemalloc
 from functools import partial
 
+import dask
+import dask.array as da
 import numpy as np
 import pandas as pd
+import polars as pl
 import psutil
 import pytest
 import xarray as xr
+from scipy import sparse
 
 import pymc_credal as pc
+from pymc_credal import limits
 
 QUICK = {"n_resamples": 99, "random_seed": 1}
 TESTS = [pc.specification_test, pc.inclusion_test, pc.equality_test, pc.plausibility_test]
@@ -411,3 +416,182 @@ def test_integers_that_floats_cannot_tell_apart_are_refused(wrap):
         pc.specification_test(wrap(stamps + 5), [wrap(stamps)])
     with pytest.raises(pc.InputError, match="Subtract one offset"):
         pc.check_model(np.tile(stamps[:, None], 40), observed=wrap(stamps + 5))
+
+
+class Opaque:
+    shape = (80,)
+
+    def __len__(self):
+        return 80
+
+    def __array__(self, *arguments, **options):
+        raise KeyError("it lives on another device")
+
+
+@pytest.mark.parametrize(
+    ("odd", "message"),
+    [
+        (Opaque(), "another device"),
+        (sparse.csr_array(np.eye(80)), r"sparse matrix\. Pass its \.toarray"),
+        (pl.LazyFrame({"x": range(80)}), "lazy frame"),
+    ],
+)
+def test_what_cannot_be_read_is_refused_by_name_in_every_argument(odd, message, samples, draws):
+    y, half = samples[1], np.full(80, 0.5)
+    for name, call in {
+        "sample": lambda: pc.specification_test(odd, [y]),
+        "credal_set": lambda: pc.specification_test(y, [odd]),
+        "alternative": lambda: pc.power([y], odd, sizes=10),
+        "frame": lambda: pc.CredalSet.from_frame(odd, by="x"),
+        "fits": lambda: pc.check_model(odd, observed=y),
+        "observed": lambda: pc.check_model(draws, observed=odd),
+        "given": lambda: pc.check_model(draws, observed=y, given=odd),
+        "by": lambda: pc.check_model(draws, observed=y, by=odd),
+        "probabilities": lambda: pc.calibration_test(odd, y > 0),
+        "labels": lambda: pc.calibration_test(half, odd),
+    }.items():
+        with pytest.raises(pc.InputError, match=f"{name}.*{message}"):
+            call()
+
+
+def test_a_mask_inside_a_list_marks_a_missing_value(samples, draws):
+    y, gap = samples[1], np.arange(80) == 3
+    masked = list(np.ma.array(y, mask=gap))
+    table = np.ma.array(np.full((80, 1, 2), 0.5), mask=np.repeat(gap, 2))
+    for call in (
+        partial(pc.specification_test, [[value] for value in masked], [y]),
+        partial(pc.check_model, draws, observed=masked),
+        partial(pc.check_model, draws, observed=samples[2], given={"x": masked}),
+        partial(pc.check_model, draws, observed=y, given=np.ma.array(["a", "b"] * 40, mask=gap)),
+        partial(pc.calibration_test, [list(case) for case in table], y > 0),
+        partial(pc.calibration_test, table.data, list(np.ma.array(y > 0, mask=gap))),
+    ):
+        assert call(nan_policy="omit", **QUICK).dataset.attrs["n_omitted"] == 1
+    with pytest.raises(pc.InputError, match="masked, first in draw 0 of observation 3"):
+        pc.check_model([np.ma.array(draw, mask=gap) for draw in draws], observed=y)
+
+
+def test_draws_may_be_a_nested_list(samples, draws):
+    for rows in draws.tolist(), list(draws):
+        assert_same(check(rows, observed=samples[1]), check(draws, observed=samples[1]))
+
+
+@pytest.mark.parametrize(
+    "wrap", [np.asarray, lambda x: da.from_array(x, 30)], ids=["NumPy", "Dask"]
+)
+class TestGuardsHoldInMemoryAndInDask:
+    @every_check
+    def test_draws_that_echo_the_data_or_are_not_finite(self, check, wrap, samples, draws):
+        with pytest.raises(pc.InputError, match="equals the data"):
+            check([wrap(np.tile(np.float32(samples[1]), (40, 1)))], samples[1])
+        with pytest.raises(pc.InputError, match="draw 0 of observation 3"):
+            check([wrap(with_outlier(draws, np.inf))], samples[1])
+
+    def test_integers_that_floats_cannot_tell_apart(self, wrap):
+        stamps = wrap(1_700_000_000_000_000_000 + np.arange(40) % 7)
+        for sample in stamps, xr.DataArray(stamps, dims="draw"):
+            with pytest.raises(pc.InputError, match="Subtract one offset"):
+                pc.specification_test(sample, [sample])
+
+    def test_draws_that_are_no_codes_of_the_categories(self, wrap):
+        with pytest.raises(pc.InputError, match="codes from 0 to 1"):
+            check(wrap(np.arange(1600).reshape(40, 40) % 3), observed=pd.Categorical([*"ab"] * 20))
+
+
+def test_numeric_categories_meet_draws_of_their_values_and_never_of_their_codes():
+    codes = np.random.default_rng(0).integers(4, size=(41, 60))
+    ratings = pd.Categorical(codes[0] + 1)
+    assert_same(check(codes[1:] + 1, observed=ratings), check(codes[1:] + 1, observed=codes[0] + 1))
+    for observed in ratings, pd.Categorical(codes[0], [3, 2, 1, 0]), pd.Categorical(codes[0] * 2):
+        with pytest.raises(pc.InputError, match=r"\.cat\.codes"):
+            check(codes[1:], observed=observed)
+    with pytest.raises(pc.InputError, match="numbers sorted as text"):
+        check(codes[1:], observed=pd.Categorical((codes[0] + 8).astype(str)))
+
+
+def test_a_plain_array_is_refused_beside_models_in_different_orders(samples, draws):
+    ids, y = [f"id{row}" for row in range(80)], samples[1]
+    first = xr.DataArray(draws, {"obs": ids}, ("draw", "obs"))
+    models, observed = [first, first[:, ::-1]], pd.Series(y, ids)
+    assert_same(check(models, observed=observed), check([first, first], observed=y))
+    table = pd.DataFrame({"no": 0.4, "yes": 0.6}, ids)
+    words = pd.Series(np.where(y > 0, "yes", "no"), ids)
+    for call in (
+        partial(check, models, observed=y),
+        partial(check, models, observed=pd.Series(y)),
+        partial(check, models, observed=observed, given=samples[2]),
+        partial(check, models, observed=observed, by=samples[2] > 0),
+        partial(check, [*models, draws], observed=observed),
+        partial(check, [draws, *models], observed=observed),
+        partial(pc.calibration_test, models, y),
+        partial(pc.calibration_test, [table, table[::-1]], words.to_numpy()),
+        partial(pc.calibration_test, [table, table[::-1]], words, given=samples[2]),
+        partial(pc.calibration_test, [table, table[::-1], table.to_numpy()], words),
+        partial(pc.calibration_test, [table, table[["yes", "no"]], table.to_numpy()], words),
+    ):
+        with pytest.raises(pc.InputError, match="different orders"):
+            call()
+
+
+@pytest.mark.filterwarnings("ignore:Pareto k")
+def test_stans_log_lik_is_used_beside_other_data(load_fit):
+    fit = load_fit("newcomb_student")
+    stan = edited(
+        fit,
+        posterior_predictive=lambda g: g.rename(passage="y_rep"),
+        log_likelihood=lambda g: g.rename(passage="log_lik"),
+        observed_data=lambda g: g.assign(N=66, x=g["passage"] ** 2),
+    )
+    for loo in False, True:
+        assert_same(check(stan, var_names={"passage": "y_rep"}, loo=loo), check(fit, loo=loo))
+
+
+@pytest.mark.parametrize(
+    ("library", "remedy"),
+    [("cmdstanpy", "generated quantities"), ("numpyro", "from_numpyro"), ("nutpie", r"Run pm\.")],
+)
+def test_a_remedy_suits_the_library_that_made_the_fit(newcomb, library, remedy):
+    for group in newcomb.children.values():
+        group.attrs["inference_library"] = library
+    for group in "posterior_predictive", "log_likelihood":
+        with pytest.raises(pc.InputError, match=remedy) as error:
+            check(newcomb.drop_nodes(group), loo=True)
+        assert ("model=" in str(error.value)) == (library == "nutpie")
+
+
+def test_input_past_a_limit_is_refused_before_it_is_read(samples, draws):
+    def unread(*shape):
+        return da.from_delayed(dask.delayed(pytest.fail)("It was read."), shape, float)
+
+    many = 10**9 + 1
+    levels = pd.Categorical.from_codes(range(80), [f"c{level}" for level in range(10_000)])
+    each_its_own = pd.Categorical(range(10_000))
+    for call in (
+        partial(pc.specification_test, unread(many), [samples[0]]),
+        partial(pc.check_model, unread(20, many), observed=unread(many)),
+        partial(pc.calibration_test, unread(many), unread(many)),
+        partial(pc.check_model, draws, observed=samples[1], given=dict.fromkeys(range(20_001))),
+        partial(pc.check_model, np.zeros((20, 80)), observed=levels),
+        partial(pc.specification_test, each_its_own, [each_its_own]),
+        pc.CredalSet([each_its_own]).expectation,
+    ):
+        with pytest.raises(pc.InputError, match="over the limit"):
+            call()
+
+
+@pytest.mark.skipif(not psutil.LINUX, reason="These limits are Linux's")
+@pytest.mark.parametrize("limit", ["RLIMIT_AS", "RLIMIT_DATA", "container"])
+def test_a_limit_on_the_processs_memory_is_heeded(limit, tmp_path, monkeypatch):
+    x, process = np.random.default_rng(0).normal(size=1500), psutil.Process()
+    used, kind = process.memory_info(), getattr(psutil, limit, psutil.RLIMIT_AS)
+    before = process.rlimit(kind)
+    if limit == "container":
+        (tmp_path / "memory.max").write_text(f"{used.rss + 2**28}\n")
+        monkeypatch.setattr(limits, "CGROUP_LIMITS", [tmp_path / "absent", tmp_path / "memory.max"])
+    else:
+        process.rlimit(kind, ((used.vms if limit == "RLIMIT_AS" else used.data) + 2**28, before[1]))
+    try:
+        with pytest.raises(pc.InputError, match=r"0\.[0-3] GiB is free"):
+            pc.specification_test(x, [x + 1], kernel=pc.Kernel(rank="exact"))
+    finally:
+        process.rlimit(kind, before)

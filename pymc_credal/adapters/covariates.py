@@ -19,11 +19,14 @@ from pymc_credal.adapters.labels import (
     same_values,
     sizes,
 )
+from pymc_credal.adapters.ordered import ordered_numbers
 from pymc_credal.backend.records import Array, Covariate
 from pymc_credal.errors import InputError, listing
 from pymc_credal.limits import MAX_COLUMNS, check_limit
 
 Columns = dict[str, pd.Series]
+#: With more labels than this share of the rows, nearly every row is alone in its level.
+LONELY = 0.9
 
 
 @dataclass(frozen=True)
@@ -164,24 +167,27 @@ def _entries(value: Any, argument: str, count: int) -> list[tuple[str, Any]]:
 
 
 def _encode(name: str, column: pd.Series, argument: str) -> Covariate:
-    kind = column.dtype.kind
-    if argument != "by" and kind in "iuf":
-        return Covariate(name, column.to_numpy(dtype=np.float64, na_value=np.nan))
-    if argument != "by" and kind in "mM":
-        elapsed = column - column.min() if kind == "M" else column
-        return Covariate(name, elapsed.dt.total_seconds().to_numpy(np.float64, na_value=np.nan))
+    what = f'{argument}: "{name}"'
     try:
-        if kind == "c":
+        if column.dtype.kind == "c":
             raise TypeError("complex")
+        if argument != "by" and (numbers := ordered_numbers(column, what)) is not None:
+            return Covariate(name, np.where(np.isfinite(numbers), numbers, np.nan))
         codes, uniques = pd.factorize(column, sort=True)
     except TypeError as error:
         raise InputError(
-            f'{argument}: "{name}" holds values that are neither real numbers nor labels of one '
+            f"{what} holds values that are neither real numbers nor labels of one "
             "type. Convert them to numbers or to text."
         ) from error
     levels = tuple(map(str, uniques))
     if len(set(levels)) < len(levels):
-        raise InputError(f'{argument}: "{name}" mixes labels such as 1 and "1". Use one type.')
+        raise InputError(f'{what} mixes labels such as 1 and "1". Use one type.')
+    if argument != "by" and len(levels) > max(LONELY * column.count(), 2):
+        raise InputError(
+            f"{what} has {len(levels):,} unordered labels in {column.count():,} rows "
+            f"({listing(levels, 3)}), so nothing can be seen along it. If they have an order, "
+            "convert them to numbers, dates or an ordered category."
+        )
     return Covariate(name, np.asarray(codes, dtype=np.int64), levels)
 
 
@@ -213,6 +219,6 @@ def refuse_outcomes(covariates: Sequence[Covariate], argument: str, outcomes: Ar
 
 def _outcome_error(what: str) -> InputError:
     return InputError(
-        f"{what} is an outcome. The predictions are not conditional on it, so even a true model "
+        f"{what} is an outcome. The model is not conditional on it, so even a true model "
         "would be rejected. Use only what was known before the outcome."
     )

@@ -15,6 +15,8 @@ from pymc_credal.errors import InputError, listing
 Variable: TypeAlias = "xr.Variable[Any, Any]"  # quoted: older xarray is not generic
 #: How to read labels that allow both readings. With None, they get a warning or an error.
 Reading = Literal["label", "position"] | None
+#: The name of an index that the user has asked to be matched: it never pairs by position.
+KEY = "<key>"
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,8 @@ class Dimension:
     pandas: bool = False
     #: The labels of the user's data, where these were paired with this axis by position.
     alias: "Dimension | None" = None
+    #: Models or members list these labels in different orders, so a position means nothing.
+    disputed: bool = False
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -157,6 +161,23 @@ def match(
     return Match(tuple(pairs), orders, spare)
 
 
+def with_disputes(
+    axes: Sequence[Dimension], everyone: Sequence[Sequence[Dimension]]
+) -> tuple[Dimension, ...]:
+    """`axes`, marked where `everyone`'s dimensions hold the same labels in different orders."""
+
+    def disputed(axis: Dimension) -> bool:
+        versions = []
+        for own in everyone:
+            alike = [a for a in own if a.name == axis.name] or own
+            versions += [a.labels for a in alike if a.indexed and len(a) == len(axis)][:1]
+        others = (labels for labels in versions[1:] if not labels.equals(versions[0]))
+        orders = (label_positions(labels, versions[0]) for labels in others)
+        return any(is_permutation(order) and (np.diff(order) < 0).any() for order in orders)
+
+    return tuple(replace(axis, disputed=disputed(axis)) for axis in axes)
+
+
 def _pair_dimensions(
     source: Sequence[Dimension], target: Sequence[Dimension], shapes: str
 ) -> list[tuple[Dimension, Dimension]]:
@@ -193,26 +214,36 @@ def _order(
     reading: Reading,
 ) -> Array | None:
     """The source's position of each target label, or None to keep the order."""
-    if target.alias is not None and (source.pandas or not target.indexed):
+    disputed = target.disputed and reading is None
+    if target.alias is not None and source.name != KEY and (source.pandas or not target.indexed):
         target = target.alias
-    if not (source.indexed and target.indexed) or source.labels.equals(target.labels):
+    both = source.indexed and (target.indexed or source.name == KEY)
+    if both and source.labels.equals(target.labels):
         return None
     same_name = source.name == target.name and not source.bare
     counted = source if source.counted else target if target.counted else None
-    unique = source.labels.is_unique and target.labels.is_unique
-    order = np.asarray(source.labels.get_indexer(target.labels)) if unique else None
-    if order is None or (order < 0).any():
-        if counted is not None and (counted.automatic or not same_name):
-            return None
-        absent = target.labels[~target.labels.isin(source.labels)]
-        cause = f"it lacks {listing(absent, 4)}" if len(absent) else "some are repeated"
-        raise InputError(
-            f'The labels of {what} do not match those of {against} along "{target.name}": {cause}. '
-            "Give both the same labels, or pass a plain array to pair rows by position."
-        )
+    order = label_positions(target.labels, source.labels) if both else None
+    if order is None or not is_permutation(order):
+        meaningless = counted is not None and (counted.automatic or not same_name)
+        if order is not None and (source.name == KEY or not meaningless):
+            absent = target.labels[(order < 0) & ~target.labels.isin(source.labels)]
+            cause = f"it lacks {listing(absent, 4)}" if len(absent) else "some are repeated"
+            plain = "leave out --index" if source.name == KEY else "pass a plain array"
+            raise InputError(
+                f'The labels of {what} do not match those of {against} along "{target.name}": '
+                f"{cause}. Give both the same labels, or {plain} to pair rows by position."
+            )
+        if disputed:
+            raise InputError(
+                f"{what} cannot be paired with {against} by position, as the models or members "
+                "list their labels in different orders. Give it those labels, or sort them alike."
+            )
+        return None
+    if (np.diff(order) > 0).all():
+        return None
     pandas = source.pandas or target.pandas
     reordered = source.automatic and target.automatic and not pandas
-    if counted is None or same_name or reordered or reading == "label":
+    if counted is None or same_name or reordered or source.name == KEY or reading == "label":
         return order
     if reading == "position":
         return None
@@ -255,13 +286,14 @@ def same_values(first: Array, second: Array) -> bool:
 
 def check_digits(values: Any, where: str) -> None:
     """Refuse integers that differ by too little, for their size, to stay distinct as floats."""
-    if not isinstance(values, np.ndarray) or values.dtype.kind not in "iu" or not values.size:
+    if values.dtype.kind not in "iu" or values.dtype.itemsize < 8 or not values.size:
         return
-    table = values.reshape(len(values), -1)
-    for column in np.flatnonzero(np.abs(table[0].astype(float)) > 2**53):
+    table = values if values.ndim == 2 else values[:, None]
+    first = np.asarray(table[0])
+    for column in np.flatnonzero(np.abs(first.astype(float)) > 2**53):
         if 0 < int(table[:, column].max()) - int(table[:, column].min()) < 2**24:
             raise InputError(
-                f"{where}: the differences between integers near {table[0, column]:.3g} would be "
+                f"{where}: the differences between integers near {first[column]:.3g} would be "
                 "lost in floating point. Subtract one offset from them everywhere."
             )
 
@@ -271,10 +303,18 @@ def label_positions(wanted: pd.Index, among: pd.Index) -> Array:
 
     Text matches the number, truth value or date that it spells, and True matches 1.
     """
+    wanted, among = (
+        x.astype(object).infer_objects() if x.dtype.kind == "O" else x for x in (wanted, among)
+    )
     wanted = _read_as(wanted, among)
     among = _read_as(among, wanted)
     once = np.flatnonzero(~among.duplicated(keep=False))
     return np.asarray(np.append(once, -1)[among[once].get_indexer(wanted)])
+
+
+def is_permutation(positions: Array) -> bool:
+    """Whether `label_positions` found a place of its own for every label."""
+    return bool(np.array_equal(np.sort(positions), np.arange(len(positions))))
 
 
 def _read_as(labels: pd.Index, other: pd.Index) -> pd.Index:
@@ -286,3 +326,11 @@ def _read_as(labels: pd.Index, other: pd.Index) -> pd.Index:
     if labels.inferred_type in ("string", "date") and kind == "M":
         return pd.to_datetime(labels, errors="coerce", format="ISO8601")
     return labels
+
+
+def digits_out_of_order(labels: pd.Index) -> bool:
+    """Whether labels are numbers written as text and sorted as text, with "10" before "2"."""
+    if labels.inferred_type != "string" or not labels.is_monotonic_increasing:
+        return False
+    numbers = pd.to_numeric(labels, errors="coerce")
+    return bool(numbers.notna().all() and not numbers.is_monotonic_increasing)

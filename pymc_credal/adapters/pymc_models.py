@@ -13,7 +13,7 @@ import xarray as xr
 
 from pymc_credal.adapters import bambi_models
 from pymc_credal.adapters.fits import as_pymc_fit, groups_of, library_of, way_to_make
-from pymc_credal.adapters.labels import label_positions, same_values
+from pymc_credal.adapters.labels import is_permutation, label_positions, same_values
 from pymc_credal.adapters.selection import infer_sample_dims
 from pymc_credal.errors import InputError, listing
 
@@ -79,7 +79,7 @@ class ModelAdapter:
         for dim, labels in self.graph.coords.items():
             if labels is not None and len(posterior.indexes.get(dim, ())) == len(labels):
                 order = label_positions(pd.Index(labels), posterior.indexes[dim])
-                posterior = posterior.isel({dim: order}) if (order >= 0).all() else posterior
+                posterior = posterior.isel({dim: order}) if is_permutation(order) else posterior
         if library_of({"posterior": posterior}) != "bambi":
             # Sampling Bambi's graph directly stores its deterministics, and `Model.fit` does not.
             direct = all(variable.name in posterior for variable in self.graph.deterministics)

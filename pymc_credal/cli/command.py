@@ -12,6 +12,7 @@ from typing import Any, NoReturn
 
 import pandas as pd
 
+from pymc_credal.adapters.labels import KEY
 from pymc_credal.api.check_model import check_model
 from pymc_credal.cli.csv_columns import read_columns
 from pymc_credal.cli.demo import run_demo
@@ -117,9 +118,9 @@ def _check(options: argparse.Namespace) -> int:
     used = {os.path.realpath(os.path.expanduser(p)) for p in (*options.fits, options.data) if p}
     for flag, path in ("--report", options.report), ("--save", options.save):
         if path is not None:
-            if (target := str(destination(path, flag))) in used:
+            if os.path.realpath(os.path.expanduser(path)) in used:
                 raise InputError(f'{flag} would overwrite "{path}", which is in use. Name another.')
-            used.add(target)
+            used.add(str(destination(path, flag)))
     settings = {name: value for name, value in vars(options).items() if name in FORWARDED}
     if any("=" in name for name in settings.get("var_names", ())):
         pairs = [name.split("=", 1) for name in settings["var_names"]]
@@ -144,17 +145,19 @@ def _from_table(options: argparse.Namespace, given: list[str], by: str | None) -
         if options.observed or options.index:
             raise InputError("--observed and --index name columns of a table. Add --data CSV.")
         return {}
-    names = [name for name in (options.observed, *given, by) if name]
-    if not names:
+    measured = [name for name in (options.observed, *given) if name]
+    if not measured and not by:
         raise InputError("--data is not used. Name its columns with --observed, --given or --by.")
-    table = read_columns(options.data, names, options.index)
+    values, labels = read_columns(options.data, measured, [n for n in (by, options.index) if n])
 
-    def values(name: str) -> Any:
-        return table[name] if options.index else table[name].to_numpy()
+    def rows(column: pd.Series) -> Any:
+        if not options.index:
+            return column.to_numpy()
+        return column.set_axis(pd.Index(labels[options.index], name=KEY))
 
-    found = {"given": {name: values(name) for name in given}} if given else {}
-    found |= {"by": {by: values(by)}} if by else {}
-    return found | ({"observed": values(options.observed)} if options.observed else {})
+    found = {"given": {name: rows(values[name]) for name in given}} if given else {}
+    found |= {"by": {by: rows(labels[by])}} if by else {}
+    return found | ({"observed": rows(values[options.observed])} if options.observed else {})
 
 
 def _as_json(result: CredalResult) -> str:

@@ -5,10 +5,11 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
+import xarray as xr
 
 import pymc_credal as pc
+from pymc_credal.adapters import chunks
 from pymc_credal.cli import command, demo
-from pymc_credal.cli.csv_columns import read_columns
 
 FEW = ["--n-resamples", "99", "--random-seed", "1"]
 
@@ -79,28 +80,54 @@ def test_a_crash_does_not_look_like_a_rejection(run, monkeypatch):
     assert run("newcomb_normal")[0] == 3
 
 
+@pytest.mark.parametrize("flag", ["--save", "--report"])
+def test_a_forgotten_output_name_does_not_destroy_a_fit(flag, fit_path, tmp_path, capsys):
+    (path := tmp_path / "first.nc").write_bytes(fit_path("newcomb_normal").read_bytes())
+    assert command.main(["check", flag, str(path), str(fit_path("newcomb_student"))]) == 2
+    assert "is no result or report" in capsys.readouterr().err
+    assert path.read_bytes() == fit_path("newcomb_normal").read_bytes()
+
+
+@pytest.mark.parametrize("lazy_bytes", [2**28, 1000], ids=["loaded", "through Dask"])
+def test_a_truncated_zarr_chunk_is_bad_input(load_fit, tmp_path, capsys, monkeypatch, lazy_bytes):
+    monkeypatch.setattr(chunks, "LAZY_BYTES", lazy_bytes)
+    fit = load_fit("newcomb_normal").map_over_datasets(xr.Dataset.drop_encoding)
+    fit.to_zarr(store := tmp_path / "fit.zarr", consolidated=False)
+    chunk = next(p for p in (store / "posterior_predictive/passage/c").rglob("*") if p.is_file())
+    chunk.write_bytes(chunk.read_bytes()[:100])
+    assert command.main(["check", str(store), *FEW]) == 2
+    assert '"passage" of posterior_predictive, cannot be read' in capsys.readouterr().err
+    with pytest.raises(pc.InputError, match="cannot be read"):
+        pc.CredalSet.from_draws(store, group="posterior_predictive").expectation()
+
+
 @pytest.mark.parametrize(
-    "content",
-    [b"\xef\xbb\xbfy;g\r\n1.5;a\r\n\r\nNA; b\r\n", "y\tg\n1.5\ta\n\tb\n".encode("utf-16")],
+    ("labels", "typed", "matches"),
+    [
+        (range(20), [str(row) for row in range(20)], True),
+        (None, [str(row) for row in range(20)], True),
+        (range(20), [f"{row:03}" for row in range(20)], True),
+        ([f"1.{row}" for row in range(20)], [f"1.{row}" for row in range(20)], True),
+        ([str(row) for row in range(20)], [str(row) for row in range(20)], True),
+        (pd.date_range("2020", periods=20), [f"2020-01-{day:02}" for day in range(1, 21)], True),
+        (range(20), [str(row + 1) for row in range(20)], False),
+        (None, [f"id{row}" for row in range(20)], False),
+        (range(20), ["0", *(str(row) for row in range(19))], False),
+    ],
 )
-def test_spreadsheet_exports_are_read(content, tmp_path):
-    (path := tmp_path / "data.csv").write_bytes(content)
-    table = read_columns(str(path), ["y", "g"], None)
-    np.testing.assert_array_equal(table["y"], [1.5, np.nan])
-    assert table["g"].tolist() == ["a", "b"]
-
-
-@pytest.mark.parametrize("rows", ["1,5;a", "3.750;a", "$12;a", "01/02/2024;a", "?;a\n2;a", "1;a;b"])
-def test_doubtful_values_are_refused_with_their_line(rows, tmp_path):
-    (path := tmp_path / "data.csv").write_text(f"y;g\n{rows}\n")
-    with pytest.raises(pc.InputError, match="line 2"):
-        read_columns(str(path), ["y"], None)
-
-
-def test_two_spellings_of_a_label_do_not_become_two_groups(tmp_path):
-    (path := tmp_path / "data.csv").write_text("g\nAdelie\nADELIE\n")
-    with pytest.raises(pc.InputError, match='line 3: "ADELIE" and "Adelie"'):
-        read_columns(str(path), ["g"], None)
+def test_index_is_matched_to_the_fits_labels_or_refused(labels, typed, matches, tmp_path, capsys):
+    y, *draws = np.random.default_rng(0).normal(np.arange(20), 1, (41, 20))
+    coords = {} if labels is None else {"y_dim_0": labels}
+    group = xr.Dataset({"y": (("draw", "y_dim_0"), draws)}, coords)
+    xr.DataTree.from_dict({"predictions": group}).to_netcdf(fit := tmp_path / "fit.nc")
+    pd.DataFrame({"id": typed, "y": y})[::-1].to_csv(data := tmp_path / "data.csv", index=False)
+    options = "--group=predictions", f"--data={data}", "--observed=y", "--index=id", "--json"
+    status, (out, err) = command.main(["check", str(fit), *FEW, *options]), capsys.readouterr()
+    if matches:
+        right = pc.check_model(fit, group="predictions", observed=y, n_resamples=99, random_seed=1)
+        assert json.loads(out)["tests"][0]["p_value"] == right.p_value
+    else:
+        assert (status, "do not match" in err) == (2, True)
 
 
 def test_the_demo_checks_its_models_and_writes_a_report(load_fit, monkeypatch, capsys, tmp_path):

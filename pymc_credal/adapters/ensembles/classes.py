@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from pymc_credal.adapters.chunks import slabs
+from pymc_credal.adapters.labels import digits_out_of_order, label_positions
 from pymc_credal.backend.records import Array
 from pymc_credal.errors import InputError, listing
 
@@ -13,7 +14,7 @@ _SLACK = 0.005  # what 16-bit floats can lose from a row's sum
 _MOST_SLACK = 0.1
 LOGITS = (
     "These look like logits, log probabilities or scores. Turn them into probabilities with "
-    "scipy.special.softmax(predictions, axis=-1), or expit for two classes."
+    "scipy.special.softmax(probabilities, axis=-1), or expit for two classes."
 )
 
 
@@ -49,11 +50,11 @@ def check_probabilities(values: Array, cases: Array, members: tuple[str, ...]) -
             where = f'in case {cases[part][case]} of member "{members[member]}"'
             if outside.any():
                 raise InputError(
-                    f"predictions must lie between 0 and 1, but run from {row.min():.3g} to "
+                    f"probabilities must lie between 0 and 1, but run from {row.min():.3g} to "
                     f"{row.max():.3g} {where}. {LOGITS} Divide counts or percentages by their sum."
                 )
             raise InputError(
-                f"predictions must sum to 1 over the classes, but sum to {row.sum():.4g} {where}. "
+                f"probabilities must sum to 1 over classes, but sum to {row.sum():.4g} {where}. "
                 "Check that the shape is (case, member, class) and that no class is left out; "
                 "divide one-against-rest scores by their sum."
             )
@@ -66,15 +67,15 @@ def class_order(labels: pd.Series, count: int, classes: Any, columns: pd.Index |
         order = pd.Index(list(classes) if np.ndim(classes) == 1 else [classes])
         if len(order) != count or not order.is_unique:
             raise InputError(
-                f"classes must name each of the {count} classes of predictions once, in order, "
+                f"classes must name each of the {count} classes of probabilities once, in order, "
                 f"but it has: {listing(order)}."
             )
-        named = None if columns is None else _positions(order, columns)
+        named = None if columns is None else label_positions(order, columns)
         if named is None or (named < 0).all():
             return order
         if (named < 0).any():
             raise InputError(
-                f"classes has {listing(order)}, but the columns of predictions are named "
+                f"classes has {listing(order)}, but the columns of probabilities are named "
                 f"{listing(columns)}. Make them agree."
             )
         return order[np.argsort(named)]  # A column's own name outranks its position.
@@ -86,35 +87,38 @@ def class_order(labels: pd.Series, count: int, classes: Any, columns: pd.Index |
         if not seen.is_monotonic_increasing:
             raise InputError(
                 f"The categories of labels ({listing(seen)}) are not sorted, so the columns of "
-                "predictions may follow either order. Give their order with classes=."
+                "probabilities may follow either order. Give their order with classes=."
             )
     if seen.dtype.kind == "b" and count == 2:
         return pd.Index([False, True])
     if seen.dtype.kind in "iuf" and seen.isin(range(count)).all():
+        if 0 not in seen:
+            raise InputError(
+                f"labels has only {listing(seen.sort_values())}, so the {count} classes could "
+                "count from 0 or from 1. Give the label of each column with classes=."
+            )
         return pd.RangeIndex(count)
     if len(seen) != count or seen.inferred_type.startswith("mixed"):
         raise InputError(
-            f"predictions has {count} classes, and labels has {len(seen):,} ({listing(seen)}), so "
-            "it is unknown which column is which. Give the columns' order with classes=, such as "
-            "scikit-learn's classes_."
+            f"probabilities has {count} classes, and labels has {len(seen):,} ({listing(seen)}), "
+            "so it is unknown which column is which. Give the columns' order with classes=, such "
+            "as scikit-learn's classes_."
         )
-    return seen.sort_values()
-
-
-def _positions(values: pd.Index, order: pd.Index) -> Array:
-    """Each value's position in `order`, or -1; True equals 1, and 1 equals "1"."""
-    exact = {name: position for position, name in enumerate(order.tolist())}
-    text = {str(name): position for name, position in exact.items()}
-    return np.array([exact.get(x, text.get(str(x), -1)) for x in values.tolist()], dtype=np.int64)
+    if digits_out_of_order(seen := seen.sort_values()):
+        raise InputError(
+            f"labels has numbers as text ({listing(seen)}), so the columns of probabilities may "
+            "follow their order as text or as numbers. Give their order with classes=."
+        )
+    return seen
 
 
 def class_codes(labels: pd.Series, order: pd.Index) -> Array:
     """Each label's position on the class axis, or -1 where it is missing."""
     codes, seen = pd.factorize(labels)
-    positions = _positions(seen, order)
+    positions = label_positions(seen, order)
     if (positions < 0).any() or not order.is_unique:
         raise InputError(
             f"labels has the unknown {listing(seen[positions < 0], 5)}; the classes are: "
-            f"{listing(order)}. Give the label of each column of predictions with classes=."
+            f"{listing(order)}. Give the label of each column of probabilities with classes=."
         )
     return np.asarray(np.append(positions, -1)[codes])

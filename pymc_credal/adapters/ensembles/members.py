@@ -13,7 +13,15 @@ from pymc_credal.adapters.arguments import as_names, vertex_names
 from pymc_credal.adapters.chunks import as_cube, thin
 from pymc_credal.adapters.containers import labelled
 from pymc_credal.adapters.ensembles.classes import sums_to_one
-from pymc_credal.adapters.labels import Dimension, axes_of, flat_labels, match, shape_text, sizes
+from pymc_credal.adapters.labels import (
+    Dimension,
+    axes_of,
+    flat_labels,
+    match,
+    shape_text,
+    sizes,
+    with_disputes,
+)
 from pymc_credal.adapters.selection import named_dims
 from pymc_credal.backend.records import Array
 from pymc_credal.errors import InputError, listing
@@ -36,7 +44,7 @@ class Members:
 def peek(array: xr.DataArray) -> Array:
     """A few evenly spread rows, as floats, from which to tell what an array holds."""
     if array.dtype.kind not in "biufO":
-        raise InputError(f"predictions has dtype {array.dtype}. Pass real numbers.")
+        raise InputError(f"probabilities has dtype {array.dtype}. Pass real numbers.")
     dims = [str(dim) for dim in array.dims]
     few = thin(array.variable, dims[:-1], 512) if array.size > 2**16 else {}
     return _real(array.variable.isel(few).to_numpy()).astype(np.float64)
@@ -45,7 +53,7 @@ def peek(array: xr.DataArray) -> Array:
 def _real(values: Array) -> Array:
     if values.dtype in (np.float32, np.float64):
         return values
-    check_memory(8 * values.size, "Converting predictions", "Pass them as float32.")
+    check_memory(8 * values.size, "Converting probabilities", "Pass them as float32.")
     try:
         if values.dtype == object:
             return np.where(pd.isna(values), np.nan, values).astype(np.float64)
@@ -54,7 +62,7 @@ def _real(values: Array) -> Array:
     except (TypeError, ValueError):
         pass
     raise InputError(
-        f"predictions holds {listing(values.ravel()[:3])}, which are not all real numbers. Pass "
+        f"probabilities holds {listing(values.ravel()[:3])}, which are not all real numbers. Pass "
         "probabilities, such as those of predict_proba."
     )
 
@@ -88,12 +96,12 @@ def case_axis(
 def _stated_dims(array: xr.DataArray, member_dims: Any) -> list[str]:
     wanted = () if member_dims is None else as_names(member_dims)
     dims = [str(dim) for dim in array.dims]
-    return list(wanted and named_dims("member_dims", wanted, dims, "predictions"))
+    return list(wanted and named_dims("member_dims", wanted, dims, "probabilities"))
 
 
 def _member_names(axes: Sequence[Dimension]) -> tuple[str, ...]:
-    check_limit(math.prod(map(len, axes)), MAX_VERTICES, "Members in predictions", "Pass fewer.")
-    return tuple(vertex_names(flat_labels(axes), "predictions")) if axes else ("model",)
+    check_limit(math.prod(map(len, axes)), MAX_VERTICES, "Members in probabilities", "Pass fewer.")
+    return tuple(vertex_names(flat_labels(axes), "probabilities")) if axes else ("model",)
 
 
 def from_array(
@@ -106,7 +114,7 @@ def from_array(
 ) -> Members:
     """Read one array; `binary` says that the labels allow there to be just two classes."""
     stated = _stated_dims(array, member_dims)
-    case = case_axis(array, truth, stated, "predictions")
+    case = case_axis(array, truth, stated, "probabilities")
     rest = axes_of(array, [case.name])
     dims = stated or [a.name for a in rest if a.name in (*MEMBER_DIMS, *DRAW_DIMS)]
     free = [axis for axis in rest if axis.name not in dims]
@@ -115,7 +123,7 @@ def from_array(
     dims.sort(key=lambda dim: DRAW_DIMS.index(dim) if dim in DRAW_DIMS else -1)
     count = math.prod(array.sizes[dim] for dim in dims)
     if count == 0 or array.size == 0:
-        raise InputError(f"predictions has shape {array.shape}. Pass at least one member.")
+        raise InputError(f"probabilities has shape {array.shape}. Pass at least one member.")
     if count > limit and set(dims) & set(DRAW_DIMS):
         array = array.assign_coords({dim: array[dim] for dim in dims if dim not in array.coords})
         array = array.isel(thin(array.variable, dims, limit))
@@ -123,10 +131,10 @@ def from_array(
         notes.append(f"The {count:,} draws were thinned evenly to {kept:,} members.")
     by_name = {axis.name: axis for axis in axes_of(array)}
     names = _member_names([by_name[dim] for dim in dims])
-    check_limit(len(classes or ()), MAX_COLUMNS, "Classes in predictions", "Merge rare ones.")
-    cube = as_cube(array.variable, [case.name], dims, "predictions")
+    check_limit(len(classes or ()), MAX_COLUMNS, "Classes in probabilities", "Merge rare ones.")
+    cube = as_cube(array.variable, [case.name], dims, "probabilities")
     if not isinstance(cube, np.ndarray):
-        check_memory(cube.nbytes, "Loading predictions", "Pass fewer members or cases.")
+        check_memory(cube.nbytes, "Loading probabilities", "Pass fewer members or cases.")
     return Members(_real(np.asarray(cube)), case, names, classes)
 
 
@@ -142,8 +150,8 @@ def _class_axis(
         table = has_members or not binary or len(free[0]) == 1 or _is_distribution(array, free[0])
         if not table and len(free[0]) == 2 and _within_unit(array):
             raise InputError(
-                "The two columns of predictions do not sum to 1. If they are two members' "
-                "probabilities of the positive class, pass predictions[:, :, None] or a dict."
+                "The two columns of probabilities do not sum to 1. If they are two members' "
+                "probabilities of the positive class, pass probabilities[:, :, None] or a dict."
             )
         return free[0] if table else None
     if free[0].bare and len(free) == 2:
@@ -152,7 +160,7 @@ def _class_axis(
     if len(summing) != 1:
         cause = "its values do not sum to 1 along exactly one dimension (are they logits?)"
         raise InputError(
-            f"predictions has shape {shape_text(axes_of(array))}, and {cause}. Shape it (case, "
+            f"probabilities has shape {shape_text(axes_of(array))}, and {cause}. Shape it (case, "
             "member, class), or name the members' dimensions with member_dims=."
         )
     return summing[0]
@@ -177,8 +185,8 @@ def from_members(
     """Stack members that came one by one, matching their cases and classes by label."""
     parts = {}
     for name, values in arrays.items():
-        array = labelled(values, f'predictions["{name}"]')
-        case_axis(array, truth, (), f'predictions["{name}"]')
+        array = labelled(values, f'probabilities["{name}"]')
+        case_axis(array, truth, (), f'probabilities["{name}"]')
         parts[name] = from_array(
             array, truth, member_dims, False, notes, MAX_VERTICES // len(arrays)
         )
@@ -187,34 +195,37 @@ def from_members(
         for name, part in parts.items()
         for inner in part.names
     ]
-    check_limit(len(names), MAX_VERTICES, "Members in predictions", "Pass fewer.")
+    check_limit(len(names), MAX_VERTICES, "Members in probabilities", "Pass fewer.")
     case = next((p.case for p in parts.values() if p.case.indexed), next(iter(parts.values())).case)
     first = next((p for p in parts.values() if p.classes and not p.classes.counted), None)
     first = first or next(iter(parts.values()))
+    (case,) = with_disputes([case], [[part.case] for part in parts.values()])
+    columns = [[part.classes] for part in parts.values() if part.classes]
+    classes = first.classes and with_disputes([first.classes], columns)[0]
     shape = (len(case), len(names), first.values.shape[2])
     dtype = np.result_type(*(part.values.dtype for part in parts.values()))
     check_memory(math.prod(shape) * dtype.itemsize, "Stacking the members", "Pass one array.")
     values, start = np.empty(shape, dtype), 0
     for name, part in parts.items():
-        what, table = f'predictions["{name}"]', part.values
+        what, table = f'probabilities["{name}"]', part.values
         if table.shape[2] != shape[2]:
             raise InputError(
                 f"{what} has {table.shape[2]} columns, and another member {shape[2]}. Give every "
                 "member a column for every class, with zeros for one that it never saw."
             )
-        for axis, own, common in ((0, part.case, case), (2, part.classes, first.classes)):
+        for axis, own, common in ((0, part.case, case), (2, part.classes, classes)):
             if own is not None and common is not None:
                 order = match([own], [common], what, "the other members", notes).orders
                 table = np.take(table, order[own.name], axis) if order else table
         values[:, start : start + table.shape[1]] = table
         start += table.shape[1]
-    return Members(values, case, tuple(names), first.classes)
+    return Members(values, case, tuple(names), classes)
 
 
 def split_draws(array: xr.DataArray, truth: Dimension, member_dims: Any) -> dict[str, xr.DataArray]:
     """Regression: (case, member, draw) or (case, draw) as each member's draws, uncopied."""
     stated = _stated_dims(array, member_dims)
-    case = case_axis(array, truth, stated, "predictions")
+    case = case_axis(array, truth, stated, "probabilities")
     rest = axes_of(array, [case.name])
     draws = [axis.name for axis in rest if axis.name in DRAW_DIMS and axis.name not in stated]
     dims = stated or [a.name for a in rest if a.name in MEMBER_DIMS]
@@ -222,7 +233,7 @@ def split_draws(array: xr.DataArray, truth: Dimension, member_dims: Any) -> dict
     if not draws:
         if not others or len(others) > (2 if case.bare and not dims else 1):
             raise InputError(
-                f"predictions has shape {shape_text(axes_of(array))}. For regression, shape it "
+                f"probabilities has shape {shape_text(axes_of(array))}. For regression, shape it "
                 '(case, member, draw), or name one dimension "draw" and pass member_dims=.'
             )
         array = array.rename({others.pop(): "draw"})

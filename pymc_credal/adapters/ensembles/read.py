@@ -20,6 +20,7 @@ from pymc_credal.adapters.containers import (
     labelled,
     named_fits,
 )
+from pymc_credal.adapters.convergence import convergence_doubts
 from pymc_credal.adapters.ensembles.classes import (
     LOGITS,
     check_probabilities,
@@ -80,7 +81,7 @@ class _Stored:
 
 @contextmanager
 def read_ensemble(
-    predictions: Any,
+    probabilities: Any,
     labels: Any,
     *,
     given: Any = None,
@@ -99,28 +100,31 @@ def read_ensemble(
         raise InputError('classes has no meaning with kind="regression". Leave one out.')
     truth = _read_labels(labels)
     axis, values = axes_of(truth)[0], as_column(truth.to_numpy(), truth)
-    check_observation_count(len(values))
     kind = "classification" if classes is not None else kind
     # Lists within a list are rows of one array, whose first axis counts cases.
-    several = is_collection(predictions) and not is_nested_list(predictions)
-    items = named_fits(predictions, "predictions") if several else {"model": predictions}
-    check_limit(len(items), MAX_VERTICES, "Members in predictions", "Pass fewer.")
+    several = is_collection(probabilities) and not is_nested_list(probabilities)
+    items = named_fits(probabilities, "probabilities") if several else {"model": probabilities}
+    check_limit(len(items), MAX_VERTICES, "Members in probabilities", "Pass fewer.")
     with ExitStack() as stack:
         stored = {}
         for name, item in items.items():
             if holds_variables(item):
-                groups = stack.enter_context(open_fit(item, "predictions", lone="predictions"))
+                groups = stack.enter_context(open_fit(item, "probabilities", lone="predictions"))
                 stored[name] = _choose(groups, var_names, group, kind or _likely(values), len(axis))
         if not stored and (var_names is not None or group is not None):
-            raise InputError("var_names and group choose from a fit, but predictions is an array.")
+            raise InputError(
+                "var_names and group choose from a fit, but probabilities is an array."
+            )
         arrays = {
-            name: stored[name].array if name in stored else labelled(item, "predictions")
+            name: stored[name].array if name in stored else labelled(item, "probabilities")
             for name, item in items.items()
         }
         name, first = next(iter(arrays.items()))
         kind = kind or _infer_kind(first, values, stored.get(name))
         used = sorted({s.group for s in stored.values()} & set(_GROUPS[1:]))
         notes = [_IN_SAMPLE.format(listing(used))] if used else []
+        for member, one in stored.items():
+            notes += convergence_doubts(one.groups, f'"{member}"')
         if kind == "regression":
             if several or stored:
                 fits = {
@@ -128,7 +132,7 @@ def read_ensemble(
                 }
             else:
                 fits = dict(split_draws(first, axis, member_dims))
-            names = {"fits_argument": "predictions", "observed_argument": "labels"}
+            names = {"fits_argument": "probabilities", "observed_argument": "labels"}
             options = {"observed": truth, "given": given, "nan_policy": nan_policy, **names}
             read = stack.enter_context(read_predictive(fits, group="predictions", **options))
             data = replace(read.data, relation="separate")
@@ -152,6 +156,7 @@ def _read_labels(labels: Any) -> xr.DataArray:
             f"labels has shape {truth.shape}, but must hold one value for each case. For one-hot "
             "rows, pass labels.argmax(axis=1); for vector outcomes, use check_model."
         )
+    check_observation_count(len(truth))
     return truth.compute()
 
 
@@ -178,7 +183,7 @@ def _infer_kind(array: xr.DataArray, labels: pd.Series, stored: _Stored | None) 
     if kind == "regression":
         if unit and constant and abs(sums.flat[0] - 1) < 0.01:
             raise InputError(
-                f"predictions look like class probabilities, but labels are not whole numbers. "
+                f"probabilities sum to 1 over classes, but labels are not whole numbers. "
                 f'Pass the classes that came true, with kind="classification". {ask}'
             )
         return kind
@@ -189,12 +194,12 @@ def _infer_kind(array: xr.DataArray, labels: pd.Series, stored: _Stored | None) 
         return "regression"
     if whole:
         raise InputError(
-            "predictions holds whole numbers, which could be votes or draws. If they are votes, "
+            "probabilities holds whole numbers, which could be votes or draws. If they are votes, "
             f'pass them as shares from 0 to 1, with kind="classification". {ask}'
         )
     raise InputError(
-        f"predictions run from {values.min():.3g} to {values.max():.3g}, so they are not "
-        f"probabilities, yet labels are whole numbers. {LOGITS} {ask}"
+        f"probabilities run from {values.min():.3g} to {values.max():.3g}, and not from 0 to 1, "
+        f"yet labels are whole numbers. {LOGITS} {ask}"
     )
 
 
@@ -203,7 +208,7 @@ def _choose(
 ) -> _Stored:
     """The one variable of a fit that holds its predictions for `count` cases."""
     if group is not None and group not in groups:
-        raise missing_group(group, groups, "predictions")
+        raise missing_group(group, groups, "probabilities")
     searched = [group] if group else [name for name in _GROUPS if name in groups]
     pool = [
         _Stored(groups, name, array)
@@ -227,9 +232,9 @@ def _choose(
     if len(found) != 1:
         contents = "; ".join(f"{name} has: {listing(groups[name])}" for name in searched)
         raise InputError(
-            f"predictions must have one variable of class probabilities or predictive draws for "
+            f"probabilities must have one variable of class probabilities or predictive draws for "
             f"the {count:,} labels, but {len(found)} fit ({contents or listing(groups)}). Choose "
-            "one with var_names= and group=; store probabilities as a pm.Deterministic."
+            "one with var_names= and group=; have the model store its probabilities with the draws."
         )
     return found[0]
 
@@ -258,7 +263,7 @@ def _scope(name: str, array: xr.DataArray, stored: _Stored | None, case: Dimensi
     axes = axes_of(array)
     own = next((a for a in axes if a.name == case.name), None)
     own = own or next(a for a in axes if len(a) == len(case))
-    rows = match([own], [case], "predictions", "the other members", []).orders.get(own.name)
+    rows = match([own], [case], "probabilities", "the other members", []).orders.get(own.name)
     return cov.Scope(
         title=f'the constant data of member "{name}"',
         grid=cov.Grid((own,)),
@@ -277,11 +282,11 @@ def _forecasts(
     nan_policy: str,
     notes: list[str],
 ) -> LabelledForecasts:
-    found = match(axes_of(truth), [members.case], "labels", "predictions", notes)
+    found = match(axes_of(truth), [members.case], "labels", "probabilities", notes)
     grid = cov.Grid(found.remember([members.case]))
     labels = as_column(truth.isel(found.orders).to_numpy(), truth)
     cases, values = grid.labels(), members.values
-    gaps = {"predictions": check_probabilities(values, cases, members.names)}
+    gaps = {"probabilities": check_probabilities(values, cases, members.names)}
     named = members.classes is not None and not members.classes.counted and values.shape[2] > 1
     columns = members.classes.labels if members.classes is not None and named else None
     order = class_order(labels, max(values.shape[2], 2), classes, columns)

@@ -1,5 +1,6 @@
 """Within one model: which draws predict which observed variable."""
 
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -21,6 +22,7 @@ from pymc_credal.adapters.selection import (
 )
 from pymc_credal.backend.records import Array
 from pymc_credal.errors import InputError, listing
+from pymc_credal.limits import MAX_ROWS, check_limit, check_memory
 
 SHAPE_REMEDY = (
     "They must cover the same observations. A plain array of draws is read as (draw, observation"
@@ -138,6 +140,9 @@ def _outcome(
     draws, what = source.draws[drawn], f'"{drawn}" in {source.title}'
     infer_sample_dims(draws, source.sample_dims, what)
     axes = axes_of(draws, source.sample_dims)
+    remedy = "Check a random subset."
+    check_limit(max(map(len, axes), default=0), MAX_ROWS, f"Observations of {what}", remedy)
+    check_memory(32 * math.prod(map(len, axes)), f"The data for {what}", remedy)
     found = Match(tuple(zip(axes, axes, strict=True)), {}, ())
     stored, stale = None, False
     if name in _stored(source) and arguments.group != "predictions":

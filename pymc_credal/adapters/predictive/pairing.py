@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,7 @@ from pymc_credal.adapters.labels import (
     same_values,
     shape_text,
     sizes,
+    with_disputes,
 )
 from pymc_credal.adapters.predictive.outcomes import (
     SHAPE_REMEDY,
@@ -70,6 +71,7 @@ def pair_models(
     seen: dict[str, bool] = {}  # for each model with stored data, whether these are they
     for index, first in enumerate(outcomes[lead]):
         variants = [(source, own[index]) for source, own in zip(sources, outcomes, strict=True)]
+        first = replace(first, axes=with_disputes(first.axes, [own.axes for _, own in variants]))
         data, own_axes, categories = _data(first, len(outcomes[lead]), arguments, notes)
         dims = observation_dims([variants[lead], *variants], arguments.obs_dims, notes)
         rows = tuple(axis for axis in own_axes if axis.name in dims)

@@ -12,9 +12,15 @@ import xarray as xr
 from pymc_credal.adapters import covariates as cov
 from pymc_credal.adapters.arguments import check_nan_policy
 from pymc_credal.adapters.chunks import as_cube, join, select_along
+from pymc_credal.adapters.convergence import convergence_doubts
 from pymc_credal.adapters.labels import broadcast_values, flat_labels, sizes
 from pymc_credal.adapters.missing import complete_rows
-from pymc_credal.adapters.predictive.encoding import check_draws, encode_data, encode_draws
+from pymc_credal.adapters.predictive.encoding import (
+    check_draws,
+    encode_data,
+    encode_draws,
+    with_ties,
+)
 from pymc_credal.adapters.predictive.leverage import leverage, scalars
 from pymc_credal.adapters.predictive.loo import loo_weights
 from pymc_credal.adapters.predictive.outcomes import imputed_cells, read_outcomes
@@ -98,6 +104,8 @@ def _read(fits: Any, arguments: CheckArguments, stack: ExitStack) -> LabelledPre
     shared = pair_models(sources, read_outcomes(sources, arguments, notes), arguments, notes)
     relation = _relation(shared, arguments)
     _check_sizes(sources, shared)
+    for source in sources if arguments.group != "prior_predictive" else ():
+        notes += convergence_doubts(source.groups, f'model "{source.name}"', arguments.coords)
 
     scopes = [_scope(source, index, shared, arguments) for index, source in enumerate(sources)]
     grid = replace(scopes[shared.lead].grid, axes=shared.axes)
@@ -124,7 +132,7 @@ def _read(fits: Any, arguments: CheckArguments, stack: ExitStack) -> LabelledPre
     cov.refuse_outcomes(by, "by", table)
 
     obs_sizes = sizes(shared.axes)
-    draws, loo, leverages = [], [], []
+    draws, probes, loo, leverages = [], [], [], []
     for index, source in enumerate(sources):
         cubes = [
             encode_draws(
@@ -135,12 +143,13 @@ def _read(fits: Any, arguments: CheckArguments, stack: ExitStack) -> LabelledPre
             for v, kept, (_, known) in zip(shared.variables, columns, encoded, strict=True)
         ]
         draws.append(join(cubes))
-        check_draws(draws[-1], table, source.title, outcomes, labels, notes)
+        probes.append(check_draws(draws[-1], table, source.title, outcomes, labels, notes))
         versions = [variable.versions[index] for variable in shared.variables]
         if relation == "loo":
             loo.append(loo_weights(source, versions, list(obs_sizes), rows, labels, notes))
         if relation != "whole":
             leverages.append(leverage(source, versions, obs_sizes))
+    table, draws = with_ties(table, shared.variables, draws, probes)
     data = Predictive(
         observed=table,
         draws=tuple(draws),

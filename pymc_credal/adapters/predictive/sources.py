@@ -10,7 +10,7 @@ import xarray as xr
 
 from pymc_credal.adapters import bambi_models
 from pymc_credal.adapters.arguments import as_names, check_choice
-from pymc_credal.adapters.containers import holds_variables, labelled, named_fits
+from pymc_credal.adapters.containers import holds_variables, labelled, named_fits, standard
 from pymc_credal.adapters.fits import PREDICTIVE_GROUPS, is_group, missing_group, open_fit
 from pymc_credal.adapters.pymc_models import ModelAdapter
 from pymc_credal.adapters.selection import coords_items, infer_sample_dims, selected
@@ -88,12 +88,13 @@ def _is_posterior(fit: Any, model: ModelAdapter | None) -> bool:
 
 
 def _as_dataset(draws: Any, what: str) -> xr.Dataset:
-    if isinstance(draws, Mapping) or not hasattr(draws, "__len__"):
+    values = standard(draws, what)
+    if not getattr(values, "ndim", 0):
         raise InputError(
             f"{what} is a {type(draws).__name__}. Pass a fit (a DataTree, an InferenceData or a "
             "path; ArviZ's from_numpyro and from_cmdstanpy make one), or an array of draws."
         )
-    array = labelled(draws, what)
+    array = labelled(values, what)
     if not isinstance(draws, xr.DataArray):
         if array.ndim not in (2, 3):
             raise InputError(

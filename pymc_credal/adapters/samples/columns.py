@@ -4,14 +4,16 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from pymc_credal.adapters.arguments import repeated
+from pymc_credal.adapters.labels import is_permutation, label_positions
 from pymc_credal.adapters.samples.labelled import LabelledSample, check_shape, unite
 from pymc_credal.adapters.samples.stacking import column_name
 from pymc_credal.backend.categories import indicators
 from pymc_credal.backend.records import Chunked
 from pymc_credal.errors import InputError, listing
-from pymc_credal.limits import check_memory
+from pymc_credal.limits import MAX_LEVELS, check_limit, check_memory
 
 
 def align_columns(samples: Mapping[str, LabelledSample]) -> dict[str, LabelledSample]:
@@ -102,10 +104,8 @@ def _bare(sample: LabelledSample, names: tuple[str, ...]) -> tuple[str, ...]:
 def _order(names: tuple[str, ...], wanted: tuple[str, ...]) -> list[int] | None:
     if names == wanted:
         return list(range(len(names)))
-    places = {name: place for place, name in enumerate(names)}
-    if len(places) < len(names) or places.keys() != set(wanted):
-        return None
-    return [places[name] for name in wanted]
+    order = label_positions(pd.Index(wanted), pd.Index(names))
+    return list(map(int, order)) if is_permutation(order) else None
 
 
 def _mismatch(first: str, lead: LabelledSample, where: str, sample: LabelledSample) -> InputError:
@@ -182,6 +182,9 @@ def indicator_names(sample: LabelledSample) -> tuple[str, ...]:
     """The column names, with "column=level" for each level of a categorical one."""
     if not sample.levels:
         return sample.columns
+    for name, levels in sample.levels.items():
+        remedy = "Merge rare ones, or name the column in unit=."
+        check_limit(len(levels), MAX_LEVELS, f'Categories of column "{name}"', remedy)
     width = sample.width + sum(len(levels) - 1 for levels in sample.levels.values())
     check_shape(0, max(width, 1), f"the samples, counting each level of {listing(sample.levels)}")
     return tuple(

@@ -1,7 +1,7 @@
 """Vertices from the draws of fits."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pandas as pd
@@ -9,6 +9,7 @@ import xarray as xr
 
 from pymc_credal.adapters.arguments import as_names, repeated
 from pymc_credal.adapters.containers import named_fits
+from pymc_credal.adapters.convergence import convergence_doubts
 from pymc_credal.adapters.fits import PREDICTIVE_GROUPS, is_group, missing_group, open_fit
 from pymc_credal.adapters.samples.labelled import LabelledSample
 from pymc_credal.adapters.samples.stacking import as_dataset, chunk_large, stack_draws
@@ -56,9 +57,13 @@ def read_draws(fits: Any, selection: Selection) -> dict[str, LabelledSample]:
             sample_dims = infer_sample_dims(dataset, selection.sample_dims, where)
             obs_dims = _observation_dims(dataset, groups, sample_dims, selection, where)
             dataset = chunk_large(select_coords(dataset, selection.coords, where), sample_dims)
+            # Chains that are compared need not agree, and a prior has none.
+            pooled = selection.over != "chain" and not selection.group.startswith("prior")
+            doubts = convergence_doubts(groups, f'fit "{name}"', selection.coords) if pooled else []
             for label, part in _split(dataset, selection.over, where):
                 vertex = name if label is None else f"{name}/{label}" if len(named) > 1 else label
-                vertices.append((vertex, _stack(part, where, sample_dims, obs_dims)))
+                sample = _stack(part, where, sample_dims, obs_dims)
+                vertices.append((vertex, replace(sample, warnings=tuple(doubts))))
         check_vertex_count(len(vertices), "fits")
     if (twice := repeated(name for name, _ in vertices)) is not None:
         raise InputError(f'Two vertices would be named "{twice}". Rename the fits or the labels.')

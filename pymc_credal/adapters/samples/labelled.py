@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -131,3 +131,7 @@ def unite(labels: Sequence[pd.Index], what: str) -> tuple[list[Array], pd.Index]
                 "number and text. Give it one dtype in all samples."
             )
     return np.split(codes, np.cumsum([len(part) for part in labels[:-1]], dtype=int)), pool
+
+
+#: Every vertex of a test, by the words that name it in errors.
+Samples: TypeAlias = dict[str, LabelledSample]

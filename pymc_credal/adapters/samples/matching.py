@@ -17,8 +17,8 @@ from pymc_credal.adapters.samples.columns import (
     take_columns,
     with_indicators,
 )
-from pymc_credal.adapters.samples.labelled import LabelledSample, unite
-from pymc_credal.adapters.samples.rows import describe_row, finite_rows, take_rows
+from pymc_credal.adapters.samples.labelled import LabelledSample, Samples, unite
+from pymc_credal.adapters.samples.rows import describe_row, finite_rows, take_rows, tied_and_finite
 from pymc_credal.backend.categories import rows_by_code
 from pymc_credal.backend.records import Array, Sample
 from pymc_credal.errors import InputError, TooSmallError, listing
@@ -26,8 +26,6 @@ from pymc_credal.limits import MIN_POINTS, check_minimum, check_vertex_count
 
 #: Two arguments' vertices, by the argument's name.
 SetsByName: TypeAlias = Mapping[str, Mapping[str, LabelledSample]]
-#: Every vertex of a test, by the words that name it in errors.
-Samples: TypeAlias = dict[str, LabelledSample]
 
 
 @dataclass(frozen=True)
@@ -49,7 +47,7 @@ def match_sides(
     """Match the sides of one test."""
     samples = _prepare(sides, None, unit)
     units = _unit_codes(samples, unit, nan_policy)
-    return _finish(sides, samples, finite_rows(samples, nan_policy), units)
+    return _finish(sides, *tied_and_finite(samples, nan_policy), units)
 
 
 def match_groups(
@@ -58,7 +56,7 @@ def match_groups(
     """Match the sides of one test for each group. A group too small to test holds its error."""
     samples = _prepare(sides, by, unit)
     units = _unit_codes(samples, unit, nan_policy)
-    finite = finite_rows(samples, nan_policy)
+    samples, finite = tied_and_finite(samples, nan_policy)
     groups: dict[Any, Matched | TooSmallError] = {}
     if any(str(by) in sample.row_labels for sample in samples.values()):
         codes, labels = _row_codes(samples, "by", str(by), nan_policy)

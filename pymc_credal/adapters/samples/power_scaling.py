@@ -10,6 +10,7 @@ import numpy as np
 import xarray as xr
 
 from pymc_credal.adapters.arguments import as_names, repeated
+from pymc_credal.adapters.convergence import convergence_doubts
 from pymc_credal.adapters.fits import library_of, missing_group, open_fit, way_to_make
 from pymc_credal.adapters.labels import label_positions
 from pymc_credal.adapters.psis import pareto_k_threshold, psis_weights
@@ -44,6 +45,7 @@ def read_power_scaled(
         density = _log_density(groups, component, adapter)
         names = _term_names(density, component, terms)
         doubts = _doubts(density[names], groups, component, adapter, all_terms=terms is None)
+        doubts += convergence_doubts(groups, "fit", selection.coords)
         total = _total(density[names], groups, dims, component)
         # Selected and stacked as one dataset, the densities cannot lose their draws.
         both = select_coords(chosen.assign({_TOTAL: total}), selection.coords, _WHERE)

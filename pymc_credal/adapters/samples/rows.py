@@ -1,34 +1,54 @@
 """Find a sample's missing values, and take some of its rows."""
 
-from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
 from pymc_credal.adapters.arguments import check_nan_policy
+from pymc_credal.adapters.chunks import every_few, reading
 from pymc_credal.adapters.missing import finite_mask, first_nonfinite, refuse_missing
-from pymc_credal.adapters.samples.labelled import LabelledSample
+from pymc_credal.adapters.samples.labelled import LabelledSample, Samples
+from pymc_credal.adapters.ties import PROBE_CELLS, tie
 from pymc_credal.backend.parallel import is_dask
 from pymc_credal.backend.records import Array, Sample, Steps
-from pymc_credal.errors import TooSmallError
+from pymc_credal.errors import TooSmallError, listing
 from pymc_credal.limits import MIN_DRAWS, MIN_POINTS, check_minimum
 
 
-def finite_rows(samples: Mapping[str, LabelledSample], nan_policy: str) -> dict[str, Array]:
+def finite_rows(samples: Samples, nan_policy: str) -> dict[str, Array]:
     """For the samples that hold NaN or inf, (row,) bool: the rows that do not. Or raise."""
-    check_nan_policy(nan_policy)
-    tables = {key: s.values for key, s in samples.items() if s.values.dtype.kind == "f"}
-    lazy = {key: table for key, table in tables.items() if is_dask(table)}
+    return _masks(samples, _inspect(samples)[0], nan_policy) if samples else {}
+
+
+def tied_and_finite(samples: Samples, nan_policy: str) -> tuple[Samples, dict[str, Array]]:
+    """The samples, equal wherever they differ only by rounding, and their `finite_rows`."""
+    sound, probes = _inspect(samples)
+    masks = _masks(samples, sound, nan_policy)
+    tables = zip(samples.items(), tie([s.values for s in samples.values()], probes), strict=True)
+    return {where: replace(sample, values=values) for (where, sample), values in tables}, masks
+
+
+def _inspect(samples: Samples) -> tuple[list[bool], list[Array]]:
+    """Whether each sample is surely finite, and a few of its rows. Dask makes one pass."""
+    tables = [sample.values for sample in samples.values()]
+    n_rows = max(PROBE_CELLS // sum(table.shape[1] for table in tables), 16)
     # A sum needs no temporary, and is finite only if every term is.
     with np.errstate(all="ignore"):
-        sound = {key: np.isfinite(table.sum()) for key, table in tables.items() if key not in lazy}
-    if lazy:
+        sound = [np.isfinite(t).all() if is_dask(t) else np.isfinite(t.sum()) for t in tables]
+    probes = [every_few(table, n_rows) for table in tables]
+    if any(map(is_dask, tables)):
         import dask
 
-        checks = [np.isfinite(table).all() for table in lazy.values()]
-        sound |= dict(zip(lazy, dask.compute(*checks), strict=True))
+        with reading(listing(samples)):
+            sound, probes = dask.compute(sound, probes)
+    return sound, probes
+
+
+def _masks(samples: Samples, sound: list[bool], nan_policy: str) -> dict[str, Array]:
+    check_nan_policy(nan_policy)
     masks = {}
-    for where in (where for where in tables if not sound[where]):
-        mask = finite_mask(tables[where])
+    for where in (where for where, finite in zip(samples, sound, strict=True) if not finite):
+        mask = finite_mask(samples[where].values)
         if not mask.all():  # Else the sum had only overflowed.
             refuse_missing(nan_policy, _first_gap(where, samples[where], mask))
             masks[where] = mask

@@ -157,8 +157,6 @@ def _stack(dataset: xr.Dataset, where: str, row_dims: tuple[str, ...]) -> Labell
             )
         if not isinstance(array.dtype, np.dtype) or array.dtype.kind not in NUMERIC_KINDS:
             raise not_numeric(where, str(name), array.dtype, '.to_pandas() and .astype("category")')
-        if array.dtype.kind in "iu" and array.size < 2**24 and array.chunks is None:
-            check_digits(array.to_numpy().ravel(), f'Variable "{name}" of {where}')
         sizes[str(name)] = {str(d): n for d, n in array.sizes.items() if d not in row_dims}
     n_rows = math.prod(dataset.sizes[dim] for dim in row_dims)
     widths = {name: math.prod(shape.values()) for name, shape in sizes.items()}
@@ -171,6 +169,8 @@ def _stack(dataset: xr.Dataset, where: str, row_dims: tuple[str, ...]) -> Labell
         array.transpose(*row_dims, ...).data.reshape(n_rows, width)
         for array, width in zip(arrays, widths.values(), strict=True)
     ]
+    for name, table in zip(sizes, tables, strict=True):
+        check_digits(table, f'Variable "{name}" of {where}')
     values = tables[0] if len(tables) == 1 else np.concatenate(tables, axis=1)
     return LabelledSample(read_only(values), sizes=sizes, **_label_columns(dataset, sizes))
 

@@ -73,6 +73,8 @@ def test_binary_probabilities_are_those_of_the_second_class():
 
 def test_classes_give_the_order_of_the_columns():
     np.testing.assert_array_equal(read(P, WORDS[Y], classes=WORDS[::-1]).data.labels, 2 - Y)
+    np.testing.assert_array_equal(read(P, Y % 2 + 1, classes=[1, 2, 3]).data.labels, Y % 2)
+    np.testing.assert_array_equal(read(P, (Y + 8).astype(str), classes=[8, 9, 10]).data.labels, Y)
     assert read(P, Y % 2).classes == ("0", "1", "2")
     assert read(P, WORDS[Y % 2], classes=WORDS).classes == tuple(WORDS)
 
@@ -99,6 +101,10 @@ def test_rounded_half_precision_and_one_hot_rows_pass():
         (P.transpose(1, 0, 2), Y, {}, "cases first"),
         (P, WORDS[Y % 2], {}, "classes="),
         (P, np.arange(40) % 4, {}, "classes="),
+        (P, Y % 2 + 1, {}, "from 0 or from 1.*classes="),
+        (P[..., 0], np.ones(40, int), {}, "from 0 or from 1.*classes="),
+        (P, (Y + 8).astype(str), {}, "as text or as numbers.*classes="),
+        (P, pd.Categorical((Y + 8).astype(str)), {}, "as text or as numbers.*classes="),
         (P, pd.Categorical(WORDS[Y], WORDS[::-1]), {}, "either order"),
         (P, WORDS[Y], {"classes": ["cat", "dog", "fox"]}, "unknown eel"),
         (P, Y + 0.5, {}, "kind="),
@@ -113,8 +119,9 @@ def test_rounded_half_precision_and_one_hot_rows_pass():
     ],
 )
 def test_bad_input_names_its_cause(predictions, labels, options, message):
-    with pytest.raises(InputError, match=message):
+    with pytest.raises(InputError, match=message) as error:
         read(predictions, labels, **options)
+    assert "predictions" not in str(error.value)  # The argument is called probabilities.
 
 
 def test_missing_cases_raise_or_are_counted():

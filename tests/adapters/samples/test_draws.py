@@ -29,6 +29,7 @@ def schools():
     return xr.Dataset(variables, {"school": ["A", "B", "C"], "town": ("school", [7, 8, 7])})
 
 
+@pytest.mark.filterwarnings("ignore:.*R-hat")  # The draws merely count up.
 def test_parameters_have_a_row_for_each_draw_and_a_column_for_each_scalar():
     sample = vertices({"a": schools()}, coords={"school": ["C", "A"]})["a"]
     assert sample.names == ("mu", "theta[C]", "theta[A]")
@@ -44,6 +45,7 @@ def test_over_chains_each_vertex_keeps_its_chain(stack):
     assert set(found["chain 1"].steps.chain) == {"1"}
 
 
+@pytest.mark.filterwarnings("ignore:.*R-hat")  # The draws merely count up.
 def test_several_fits_over_a_dimension_are_named_by_both():
     found = vertices({"a": schools(), "b": schools() + 1}, over="school", var_names="theta")
     assert list(found) == ["a/A", "a/B", "a/C", "b/A", "b/B", "b/C"]
