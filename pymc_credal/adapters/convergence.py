@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
+from scipy.special import ndtri
 
 from pymc_credal.adapters.chunks import thin
 from pymc_credal.adapters.selection import coords_items, select_coords
 from pymc_credal.backend.records import Array
 from pymc_credal.errors import InputError
 
-MAX_SCALARS = 32
+MAX_SCALARS = 16  # keeps the cost to a few milliseconds
 MAX_DRAWS = 1_000  # of each chain; thinning leaves differences between chains as they are
 
 
@@ -74,17 +75,21 @@ def _some_scalars(posterior: xr.Dataset) -> tuple[list[str], list[Array]]:
 
 def r_hat(draws: Array) -> Array:
     """For (scalar, chain, draw), what `arviz.rhat` gives one scalar at a time; 1 for a constant."""
-    from scipy.special import ndtri
-    from scipy.stats import rankdata
-
     half = draws.shape[2] // 2
     halves = np.concatenate([draws[..., :half], draws[..., -half:]], axis=1, dtype=np.float64)
     pooled = halves.reshape(len(draws), -1)
     with np.errstate(all="ignore"):
         folded = np.abs(pooled - np.median(pooled, axis=1, keepdims=True))
-        ranks = rankdata([pooled, folded], axis=2)
-        scores = ndtri((ranks - 3 / 8) / (pooled.shape[1] + 1 / 4)).reshape(2, *halves.shape)
+        scores = np.reshape([_normal_scores(row) for row in (*pooled, *folded)], (2, *halves.shape))
         between = scores.mean(axis=3).var(axis=2, ddof=1)
         within = scores.var(axis=3, ddof=1).mean(axis=2)
         found = np.sqrt(between / within + 1 - 1 / half)
-    return np.asarray(np.where(np.isnan(found), 1, found).max(axis=0))
+    unknown = np.isnan(found) | np.isnan(pooled).any(axis=1)
+    return np.asarray(np.where(unknown, 1, found).max(axis=0))
+
+
+def _normal_scores(values: Array) -> Array:
+    """Blom's scores of the average ranks."""
+    _, places, counts = np.unique(values, return_inverse=True, return_counts=True)
+    ranks = np.cumsum(counts) - (counts - 1) / 2
+    return np.asarray(ndtri((ranks - 3 / 8) / (len(values) + 1 / 4))[places])

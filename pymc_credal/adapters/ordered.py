@@ -16,7 +16,9 @@ def ordered_numbers(column: pd.Series, what: str) -> Array | None:
     if column.dtype.kind in "iuf":
         return np.asarray(column.to_numpy(dtype=np.float64, na_value=np.nan))
     if isinstance(column.dtype, pd.CategoricalDtype) and column.cat.ordered:
-        return np.where(column.isna(), np.nan, column.cat.codes)
+        steps = pd.to_numeric(column.cat.categories.astype(str), errors="coerce")
+        steps = steps if steps.is_monotonic_increasing else np.arange(len(steps))
+        return np.asarray(np.append(steps, np.nan)[column.cat.codes])
     codes, distinct = pd.factorize(column)
     values = pd.Index(distinct.tolist(), tupleize_cols=False)
     if values.inferred_type == "string":

@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import xarray as xr
 
+from pymc_credal.adapters.containers import standard
 from pymc_credal.adapters.samples.read import (
     NUMERIC_KINDS,
     LabelledSample,
@@ -111,7 +112,7 @@ def _read_output(found: Any, n: int, argument: str, where: str) -> tuple[Array, 
     """What a callback returned, as (row, output), and the outputs' labels: none for just one."""
     named = isinstance(found, Mapping)
     parts = list(found.values()) if named else [found]
-    arrays = [np.asarray(part) for part in parts]
+    arrays = [np.asarray(standard(part, f"What {argument} returned")) for part in parts]
     if not arrays or any(
         array.shape[:1] != (n,) or array.ndim > (1 if named else 2) or not array.size
         for array in arrays
@@ -124,7 +125,7 @@ def _read_output(found: Any, n: int, argument: str, where: str) -> tuple[Array, 
     for array in (array for array in arrays if array.dtype.kind not in kinds):
         raise InputError(f"{argument} must return {wanted}, and gave dtype {array.dtype}.")
     values = np.column_stack(arrays)
-    if any(map(np.ma.is_masked, parts)) or not np.isfinite(values).all():
+    if not np.isfinite(values).all():
         raise InputError(
             f"{argument} gave NaN, infinite or masked values for {where}. Make it finite on "
             "every row."

@@ -58,6 +58,17 @@ def test_a_constant_column_does_not_differ_from_its_rounded_self(test, twin):
     assert test(x, [y], **QUICK).p_value == test(x, [x], **QUICK).p_value
 
 
+@pytest.mark.parametrize("twin", [np.float32(0.3), 3 * 0.1])
+def test_a_category_or_group_is_not_split_by_rounding(twin):
+    x, y = (
+        pd.DataFrame({"x": NORMAL[0], "dose": np.array([0 * dose, dose] * 50)})
+        for dose in (0.3, twin)
+    )
+    assert pc.specification_test(x, [y], by="dose", **QUICK).p_value.values.tolist() == [1, 1]
+    x, y = (frame["dose"].astype("category") for frame in (x, y))
+    assert pc.specification_test(x, [y], **QUICK).p_value == 1
+
+
 @pytest.mark.parametrize(
     "values",
     [

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from pymc_credal.adapters.chunks import slabs
+from pymc_credal.adapters.containers import standard
 from pymc_credal.adapters.labels import digits_out_of_order, label_positions
 from pymc_credal.backend.records import Array
 from pymc_credal.errors import InputError, listing
@@ -64,7 +65,7 @@ def check_probabilities(values: Array, cases: Array, members: tuple[str, ...]) -
 def class_order(labels: pd.Series, count: int, classes: Any, columns: pd.Index | None) -> pd.Index:
     """The class of each of `count` columns, from `classes=`, the columns' names or the labels."""
     if classes is not None:
-        order = pd.Index(list(classes) if np.ndim(classes) == 1 else [classes])
+        order = pd.Index(np.ravel(standard(classes, "classes")).tolist())
         if len(order) != count or not order.is_unique:
             raise InputError(
                 f"classes must name each of the {count} classes of probabilities once, in order, "

@@ -19,6 +19,7 @@ from pymc_credal.adapters.containers import (
     is_nested_list,
     labelled,
     named_fits,
+    named_parts,
 )
 from pymc_credal.adapters.convergence import convergence_doubts
 from pymc_credal.adapters.ensembles.classes import (
@@ -148,7 +149,8 @@ def read_ensemble(
 
 
 def _read_labels(labels: Any) -> xr.DataArray:
-    truth = labelled(labels, "labels")
+    parts = list((named_parts(labels, "labels") or {}).values())
+    truth = labelled(parts[0] if len(parts) == 1 else labels, "labels")
     if truth.ndim == 2 and truth.shape[1] == 1:
         truth = truth.isel({truth.dims[1]: 0}, drop=True)
     if truth.ndim != 1:

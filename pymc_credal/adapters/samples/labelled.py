@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from pymc_credal.adapters.ties import REPEATS, tie
 from pymc_credal.backend.records import Array, Chunked, Steps
 from pymc_credal.errors import InputError
 from pymc_credal.limits import MAX_COLUMNS, MAX_ROWS, check_limit
@@ -121,6 +122,12 @@ def not_numeric(where: str, name: str, dtype: Any, to_category: str) -> InputErr
 
 def unite(labels: Sequence[pd.Index], what: str) -> tuple[list[Array], pd.Index]:
     """Pool several samples' distinct labels: where each lies in the pool, and the pool."""
+    values = [np.asarray(part) for part in labels]
+    if all(part.dtype.kind == "f" for part in values):  # Each label is a point mass.
+        tied = tie(values, [part.repeat(REPEATS) for part in values])
+        labels = [
+            a if b is c else pd.Index(c) for a, b, c in zip(labels, values, tied, strict=True)
+        ]
     codes, pool = pd.factorize(labels[0].append(list(labels[1:])))
     if pool.dtype == object:
         # Taken for different labels, 1 and "1" would split a level or break a pair.

@@ -2,6 +2,7 @@ import tracemalloc
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 import xarray as xr
 
@@ -75,6 +76,7 @@ def test_classes_give_the_order_of_the_columns():
     np.testing.assert_array_equal(read(P, WORDS[Y], classes=WORDS[::-1]).data.labels, 2 - Y)
     np.testing.assert_array_equal(read(P, Y % 2 + 1, classes=[1, 2, 3]).data.labels, Y % 2)
     np.testing.assert_array_equal(read(P, (Y + 8).astype(str), classes=[8, 9, 10]).data.labels, Y)
+    assert read(P, WORDS[Y], classes=pa.array(WORDS)).classes == tuple(WORDS)
     assert read(P, Y % 2).classes == ("0", "1", "2")
     assert read(P, WORDS[Y % 2], classes=WORDS).classes == tuple(WORDS)
 
@@ -106,6 +108,7 @@ def test_rounded_half_precision_and_one_hot_rows_pass():
         (P, (Y + 8).astype(str), {}, "as text or as numbers.*classes="),
         (P, pd.Categorical((Y + 8).astype(str)), {}, "as text or as numbers.*classes="),
         (P, pd.Categorical(WORDS[Y], WORDS[::-1]), {}, "either order"),
+        (P, pd.DataFrame({"y": pd.Categorical(WORDS[Y], WORDS[::-1])}), {}, "either order"),
         (P, WORDS[Y], {"classes": ["cat", "dog", "fox"]}, "unknown eel"),
         (P, Y + 0.5, {}, "kind="),
         (P, np.eye(3)[Y], {}, "one-hot"),
