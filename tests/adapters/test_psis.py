@@ -14,6 +14,20 @@ def test_mild_ratios_give_plain_importance_weights():
     assert (k < 0.4).all()
 
 
+@pytest.mark.parametrize(
+    ("n_draws", "efficiency"), [(100, 1), (400, 0.3), (4000, 0.7), (1000, 1.4)]
+)
+def test_the_weights_and_k_are_those_of_arviz(n_draws, efficiency):
+    from arviz_stats.base import array_stats
+
+    scales = np.geomspace(0.01, 3, 12)[:, None]
+    ratios = scales * np.random.default_rng(0).standard_t(8, (12, n_draws))
+    logs, expected = array_stats.psislw(-ratios, r_eff=efficiency)
+    weights, k = psis_weights(ratios, efficiency)
+    np.testing.assert_allclose(k, expected, atol=1e-8)
+    np.testing.assert_allclose(weights, np.exp(logs), rtol=1e-7)
+
+
 def test_heavy_ratios_get_a_high_k():
     assert psis_weights(np.random.default_rng(0).exponential(1.5, size=4000))[1] > 1
 
