@@ -32,7 +32,7 @@ poisson = fit(overdispersed=False)
 first = pc.check_model(poisson, given=quine[["Eth", "Age"]], random_seed=1)
 print(first, "\n")
 
-# The view "spread" asks whether the data vary as much as the model says. They vary far more.
+# The view "dispersion" asks whether counts vary as much as the model says. These vary far more.
 negative_binomial = fit(overdispersed=True)
 second = pc.check_model(negative_binomial, given=quine[["Eth", "Age"]], random_seed=1)
 print(second, "\n")
@@ -40,7 +40,7 @@ print(second, "\n")
 both = pc.check_model({"Poisson": poisson, "negative binomial": negative_binomial}, random_seed=1)
 print(both, "\n")
 
-assert first.dataset["view_p_value"].sel(view="spread") < 0.01
+assert first.dataset["likely_fault"] == "dispersion"
 assert not second.reject
 assert both.weights.sel(vertex="negative binomial") > 0.5
 print(

@@ -40,11 +40,6 @@ def free_memory() -> int:
     return max(int(min(free)), 0)
 
 
-def has_room(n_bytes: float) -> bool:
-    """Whether this much memory can be spared merely to save time."""
-    return n_bytes < 2**27 or n_bytes < free_memory() / 4
-
-
 def check_memory(n_bytes: float, what: str, remedy: str) -> None:
     """Refuse work that would not fit in the memory that is free now."""
     if n_bytes < 2**28:

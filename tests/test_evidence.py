@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
-import xarray as xr
 
 import pymc_credal as pc
-from benchmarks.evidence import classifiers, models, samples
+from benchmarks.evidence import classifiers, models, posteriors, samples
 from benchmarks.evidence.__main__ import is_missed
+from benchmarks.evidence.posteriors import Fit
 from benchmarks.evidence.rows import Arm
 from benchmarks.evidence.running import Rate, Store
 
@@ -18,19 +18,30 @@ def test_sample_scenarios_get_the_public_p_value(method):
     assert samples.prepare(case, 3, method).verdict.p_value == public.p_value
 
 
-@pytest.mark.parametrize("relation", ["training", "loo"])
-def test_model_scenarios_get_the_public_p_value(relation):
+@pytest.mark.parametrize("loo", [None, True, False])
+def test_model_scenarios_get_the_public_p_value(loo):
     case = models.regression("true", False, np.random.default_rng(0))
-    dims = ("chain", "draw", "obs")
-    groups = {
-        "posterior": {"theta": (("chain", "draw", "parameter"), case.posterior[None])},
-        "posterior_predictive": {"y": (dims, case.draws[0][None])},
-        "log_likelihood": {"y": (dims, case.log_likelihood[None])},
-        "observed_data": {"y": ("obs", case.observed)},
-    }
-    fit = xr.DataTree.from_dict({name: xr.Dataset(group) for name, group in groups.items()})
-    public = pc.check_model(fit, loo=relation == "loo", random_seed=3)
-    assert models.p_value(models.replace(case, relation=relation), 3) == public.p_value
+    fit = Fit(case.observed, case.draws[0], case.posterior, case.log_likelihood)
+    public = pc.check_model(fit.tree(), loo=loo, random_seed=3)
+    case = models.replace(case, log_likelihood=None) if loo is False else case
+    assert models.prepare(case, 3).verdict.p_value == public.p_value
+
+
+def test_scenarios_of_several_models_get_the_public_p_value():
+    case = models.three_lines((0.3, 0.3, 0.4), np.random.default_rng(0))
+    public = pc.check_model(case.draws, observed=case.observed, random_seed=3)
+    assert models.prepare(case, 3).verdict.p_value == public.p_value
+
+
+def test_the_mixed_models_posterior_is_that_of_generalised_least_squares():
+    rng, groups = np.random.default_rng(0), np.eye(30)[np.repeat(np.arange(30), 6)]
+    y, ones = rng.normal(2 + groups @ rng.normal(0, 1.5, 30)), np.ones((180, 1))
+    theta, sigma, scale = posteriors.mixed_posterior(ones, [groups], y, rng)
+    within = (y - groups @ (y @ groups / 6)).std() * (6 / 5) ** 0.5
+    between = (y @ groups / 6).var(ddof=1)
+    assert (theta[:, 0].mean(), sigma.mean()) == pytest.approx((y.mean(), within), abs=0.03)
+    assert theta[:, 0].std() == pytest.approx((between / 30) ** 0.5, rel=0.12)
+    assert np.median(scale) == pytest.approx((between - within**2 / 6) ** 0.5, rel=0.08)
 
 
 @pytest.mark.parametrize(("truth", "expected"), [("member", False), ("overconfident", True)])

@@ -14,7 +14,9 @@ from pymc_credal.cli import main
 
 PINNED = json.loads((Path(__file__).parent / "public_api.json").read_text("utf-8"))
 #: Defaults changed on purpose: (function, argument) -> (the new default, why old programs work).
-CHANGED_DEFAULTS: dict[tuple[str, str], tuple[object, str]] = {}
+CHANGED_DEFAULTS: dict[tuple[str, str], tuple[object, str]] = {
+    ("check_model", "loo"): (None, "without leaving out, true multilevel models were rejected"),
+}
 POSITIONAL = Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD
 VARIADIC = Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD
 

@@ -55,8 +55,11 @@ def main() -> int:
     def measure(
         plan: dict[tuple[str, str, str], tuple[int, int]],
     ) -> dict[tuple[str, str, str], Rate]:
-        tasks = {key: chunks(arms[key][0], key[2], *span) for key, span in plan.items()}
-        every = [task for part in tasks.values() for task in part]
+        tasks = {
+            key: chunks(arms[key][0], arms[key][1].follows or key[2], *span)
+            for key, span in plan.items()
+        }
+        every = dict.fromkeys(task for part in tasks.values() for task in part)
         run(
             [t for t in every if not (given.resume and t in store.done)],
             store,
@@ -64,7 +67,8 @@ def main() -> int:
             given.broken,
         )
         return {
-            key: Rate.of([x for t in part for x in store.done[t]]) for key, part in tasks.items()
+            key: Rate.of(arms[key][1].read([x for t in part for x in store.done[t]]))
+            for key, part in tasks.items()
         }
 
     def missed() -> list[tuple[str, str, str]]:
@@ -72,18 +76,23 @@ def main() -> int:
 
     rates = measure({key: (0, arm.count) for key, (_, arm) in arms.items()})
     if not trial:
-        # An exact test misses by chance too, so a miss is decided on five times as many fresh sets.
-        rates |= measure({key: (arms[key][1].count, 5 * arms[key][1].count) for key in missed()})
+        # An exact test misses by chance too, so a miss is decided on more data sets, all fresh.
+        again = {key: arms[key][1] for key in missed()}
+        rates |= measure({key: (arm.count, arm.rerun * arm.count) for key, arm in again.items()})
 
-    publish = not trial and not given.only
+    # A table is rewritten only if all of its rows were run.
+    skipped = {row.table for row in all_rows().values() if row not in rows}
     for name in dict.fromkeys(row.table for row in rows):
-        part = [row for row in rows if row.table == name]
+        part, publish = (
+            [row for row in rows if row.table == name],
+            not trial and name not in skipped,
+        )
         print(f"\n{name}\n\n{presenting.table(part, rates)}")
         if publish and name == "split":
             presenting.split_figure(part, rates)
         elif publish:
             pages.write_block("evidence.md", name, presenting.table(part, rates))
-    if publish:
+    if not trial and not skipped & set(presenting.OVERVIEW):
         presenting.overview_figure(rows, rates)
     for table, name, arm in missed():
         print(f"MISSED: {table}: {name}: {arm} = {rates[table, name, arm].value:.4f}")

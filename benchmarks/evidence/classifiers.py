@@ -9,9 +9,9 @@ from scipy.special import softmax
 
 from benchmarks.evidence.rows import ALPHA, Arm, Rng, Row, level
 from pymc_credal.backend.forecasts import adaptive, constant
-from pymc_credal.backend.models import check
+from pymc_credal.backend.models.check import ModelCheck
 from pymc_credal.backend.options import Options
-from pymc_credal.backend.records import Forecasts, Predictive
+from pymc_credal.backend.records import Forecasts, Influence, Predictive
 
 N_POWER = 500
 N_PEER = 100
@@ -82,19 +82,25 @@ def hidden_mixture(rng: Rng) -> Forecasts:
     return Forecasts(np.stack([1 - members, members], axis=2), labels)
 
 
+def missed_mixture(rng: Rng) -> Forecasts:
+    # The same, with a difference so telling that the best log score lies far from that mixture.
+    centre, tell = np.repeat([0.3, 0.7], 1000), rng.choice([-1, 1], 2000)
+    members = centre[:, None] + tell[:, None] * [0.28, -0.12]
+    labels = (rng.random(2000) < centre + np.repeat([-0.05, 0.2], 1000) * tell).astype(int)
+    return Forecasts(np.stack([1 - members, members], axis=2), labels)
+
+
 def regressors(truth: str, rng: Rng) -> Predictive:
     means = rng.normal(0, 2, 200) + rng.normal(0, 0.5, (3, 200))
     member = means.argmax(axis=0) if truth == "highest" else rng.choice(3, 200, p=[0.5, 0.3, 0.2])
     y = means[member, np.arange(200)] + rng.normal(0, 1.6 if truth == "wider" else 1, 200)
     draws = tuple((mean + rng.normal(size=(100, 200)))[:, :, None] for mean in means)
-    return Predictive(y[:, None], draws, (0,), "separate")
+    return Predictive(y[:, None], draws, (0,), (Influence(),) * 3)
 
 
 def constant_regression_rejects(data: Predictive, seed: int) -> bool:
-    scored = check.score(data, ["y"], Options(seed))
-    return all(
-        t.p_value <= ALPHA for t in constant.regression_candidates(scored, "y", Options(seed))
-    )
+    candidates = constant.regression_candidates(ModelCheck(data, ["y"], Options(seed)))
+    return all(test.p_value <= ALPHA for test in candidates)
 
 
 def adaptive_regression_rejects(data: Predictive, seed: int) -> bool:
@@ -132,6 +138,10 @@ def rows() -> Iterator[Row]:
         yield Row("calibration-level", name, partial(two_calibrated, n_classes, n), constant)
     name = "Only a mixture calibrated, and not true: 2, 2, 1,000"
     yield Row("calibration-level", name, hidden_mixture, constant)
+    name = "The same, where the search misses it: 2, 2, 2,000"
+    yield Row(
+        "calibration-level", name, missed_mixture, {"constant": Arm(constant_rejects, N_PEER)}
+    )
     regression = {"constant": constant_regression_rejects, "adaptive": adaptive_regression_rejects}
     arms = {name: level(judge) for name, judge in regression.items()}
     yield Row(

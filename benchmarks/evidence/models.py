@@ -1,4 +1,4 @@
-"""Scenarios for `check_model`, with exact posteriors in place of MCMC."""
+"""Mixtures, priors and latent values for `check_model`, with exact posteriors and 400 draws."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -9,10 +9,11 @@ import numpy as np
 from scipy.special import softmax
 
 from benchmarks.evidence.rows import ALPHA, N_PEER, N_POWER, Arm, Rng, Row, level
+from pymc_credal.adapters.predictive.influence import HELD_OUT
 from pymc_credal.adapters.psis import psis_weights
-from pymc_credal.backend.models import check
+from pymc_credal.backend.models.check import ModelCheck
 from pymc_credal.backend.options import Options
-from pymc_credal.backend.records import Predictive
+from pymc_credal.backend.records import Influence, Predictive
 
 N_DRAWS = 400
 Outcome = Callable[[np.ndarray, Rng], np.ndarray]
@@ -30,36 +31,30 @@ OUTCOMES: dict[str, Outcome] = {
 class Case:
     observed: np.ndarray
     draws: Sequence[np.ndarray]  # for each model (draw, observation)
-    relation: Any
-    posterior: np.ndarray | None = None  # (draw, parameter)
+    posterior: np.ndarray | None = None  # (draw, parameter); none for bare or held-out draws
     log_likelihood: np.ndarray | None = None  # (draw, observation)
 
 
-def p_value(case: Case, seed: int) -> float:
-    """What `check_model` gives for a fit with these groups, short of the diagnostics."""
-    data = Predictive(
-        case.observed[:, None].astype(float),
-        tuple(d[:, :, None] for d in case.draws),
-        (0,),
-        case.relation,
-    )
-    if case.posterior is not None and case.log_likelihood is not None:
-        scalars = case.posterior.shape[1] / len(case.observed)
-        variance = np.minimum(case.log_likelihood.var(axis=0), 0.5).mean()
-        data = replace(
-            data, leverage=(min(1 - np.sqrt(1 - 2 * variance), scalars),), scalars=scalars
-        )
-    if case.relation == "loo":
-        data = replace(data, weights=(psis_weights(-case.log_likelihood.T)[0].T,))
-    return check.check(check.score(data, ["y"], Options(seed))).p_value
+def prepare(case: Case, seed: int) -> ModelCheck:
+    """What `check_model` runs for a fit with these groups, short of the diagnostics."""
+    influence = HELD_OUT
+    if case.posterior is not None:
+        influence = Influence(case.posterior.shape[1])
+    if case.log_likelihood is not None:
+        weights, pareto_k = psis_weights(-case.log_likelihood.T)
+        influence = replace(influence, weights=weights.T.astype(np.float32), pareto_k=pareto_k)
+    draws = tuple(one[:, :, None] for one in case.draws)
+    data = Predictive(case.observed[:, None].astype(float), draws, (0,), (influence,) * len(draws))
+    return ModelCheck(data, ["y"], Options(seed))
 
 
 def rejects(case: Case, seed: int) -> bool:
-    return p_value(case, seed) <= ALPHA
+    # The p-value is the largest of the candidates', so the first that passes settles it.
+    return all(test.p_value <= ALPHA for test in prepare(case, seed).candidates())
 
 
-def loo_rejects(case: Case, seed: int) -> bool:
-    return rejects(replace(case, relation="loo"), seed)
+def rejects_unaided(case: Case, seed: int) -> bool:
+    return rejects(replace(case, log_likelihood=None), seed)
 
 
 def pit_rejects(case: Case, seed: int) -> bool:
@@ -84,28 +79,28 @@ def regression(outcome: str, held_out: bool, rng: Rng, n: int = 100) -> Case:
     mean = beta @ design.T
     draws = [mean + sigma * rng.normal(size=mean.shape)]
     if held_out:
-        return Case(y, draws, "whole")
+        return Case(y, draws)
     density = -0.5 * np.square((y - mean) / sigma) - np.log(sigma)
-    return Case(y, draws, "training", np.c_[beta, sigma], density)
+    return Case(y, draws, np.c_[beta, sigma], density)
 
 
 def sorted_regression(rng: Rng) -> Case:
     case = regression("true", True, rng)
     order = np.argsort(case.observed)
-    return Case(case.observed[order], [case.draws[0][:, order]], "whole")
+    return Case(case.observed[order], [case.draws[0][:, order]])
 
 
 def three_lines(weights: Sequence[float], rng: Rng) -> Case:
     x = rng.uniform(-2, 2, 100)
     means = np.array([x - 1, x + 1, 2 * x])
     y = means[rng.choice(3, 100, p=weights), np.arange(100)] + rng.normal(size=100)
-    return Case(y, [mean + rng.normal(size=(N_DRAWS, 100)) for mean in means], "whole")
+    return Case(y, [mean + rng.normal(size=(N_DRAWS, 100)) for mean in means])
 
 
 def priors(laws: Sequence[tuple[float, float]], weights: Sequence[float], rng: Rng) -> Case:
     y = rng.choice([rng.normal(*law) for law in laws], 60, p=weights) + rng.normal(size=60)
     draws = [rng.normal(*law, (N_DRAWS, 1)) + rng.normal(size=(N_DRAWS, 60)) for law in laws]
-    return Case(y, draws, "whole")
+    return Case(y, draws)
 
 
 def random_effects(n_groups: int, size: int, tau: float, effects: str, rng: Rng) -> Case:
@@ -121,7 +116,7 @@ def random_effects(n_groups: int, size: int, tau: float, effects: str, rng: Rng)
     posterior = rng.normal(variance * np.bincount(groups, y), variance**0.5, (N_DRAWS, n_groups))
     mean = posterior[:, groups]
     density = -0.5 * np.square(y - mean)
-    return Case(y, [mean + rng.normal(size=mean.shape)], "training", posterior, density)
+    return Case(y, [mean + rng.normal(size=mean.shape)], posterior, density)
 
 
 def count_effects(n_groups: int, rng: Rng) -> Case:
@@ -134,35 +129,36 @@ def count_effects(n_groups: int, rng: Rng) -> Case:
     posterior = np.stack([grid[row.searchsorted(row[-1] * rng.random(N_DRAWS))] for row in cdf], 1)
     mean = np.tile(np.exp(offsets + posterior), 4)
     density = y.ravel() * np.log(mean) - mean
-    return Case(y.ravel(), [rng.poisson(mean)], "training", posterior, density)
+    return Case(y.ravel(), [rng.poisson(mean)], posterior, density)
 
 
 def one_mean(rng: Rng) -> Case:
     y = rng.normal(size=30)
     mean = rng.normal(y.mean(), 30**-0.5, (N_DRAWS, 1))
     draws = [mean + rng.normal(size=(N_DRAWS, 30))]
-    return Case(y, draws, "training", mean, -0.5 * np.square(y - mean))
+    return Case(y, draws, mean, -0.5 * np.square(y - mean))
 
 
 def fixed(
     draw: Callable[[Rng, tuple[int, ...]], np.ndarray], n: int, n_draws: int, rng: Rng
 ) -> Case:
     values = draw(rng, (1 + n_draws, n))
-    return Case(values[0], [values[1:]], "training")
+    return Case(values[0], [values[1:]])
 
 
 def far_apart(rng: Rng) -> Case:
     draws = [rng.normal(mean, 1, (100, 80)) for mean in range(0, 30, 5)]
-    return Case(rng.normal(rng.choice([0, 25], 80)), draws, "training")
+    return Case(rng.normal(rng.choice([0, 25], 80)), draws)
 
 
 def too_narrow(rng: Rng) -> Case:
     draws = [rng.normal(mean, 1, (N_DRAWS, 100)) for mean in (0, 20, -20)]
-    return Case(rng.normal(0, 0.6, 100), draws, "training")
+    return Case(rng.normal(0, 0.6, 100), draws)
 
 
 def rows() -> Iterator[Row]:
     pit = {"ArviZ PIT": Arm(pit_rejects, N_PEER)}
+    unaided = {"no log likelihood": Arm(rejects_unaided, N_PEER)}
 
     def null(name: str, simulate: Any, floor: float = 0, **arms: Arm) -> Row:
         return Row(
@@ -172,7 +168,7 @@ def rows() -> Iterator[Row]:
     yield null("Regression, held out", partial(regression, "true", True), 0.025, **pit)
     yield null("Regression, held out, sorted rows", sorted_regression)
     in_sample = partial(regression, "true", False)
-    yield null("Regression, in sample", in_sample, **{"loo=True": level(loo_rejects)}, **pit)
+    yield null("Regression, in sample", in_sample, **unaided, **pit)
     yield null("Three regression lines, truth at a vertex", partial(three_lines, (1, 0, 0)))
     yield null(
         "Three regression lines, truth in the interior", partial(three_lines, (0.3, 0.3, 0.4))
@@ -189,17 +185,16 @@ def rows() -> Iterator[Row]:
     yield null("Poisson random intercepts, 60 groups of 4", partial(count_effects, 60))
     arms = {"check": Arm(rejects, N_PEER // 2)}
     yield Row("model-level", "The same with 600 groups", partial(count_effects, 600), arms)
-    loo = {"loo=True": level(loo_rejects)}
     weak = partial(random_effects, 100, 1, 0.6, "normal")
-    yield null("A weak latent value for each observation", weak, **loo)
+    yield null("A weak latent value for each observation", weak, **unaided)
     strong = partial(random_effects, 100, 1, 1.5)
     yield null(
-        "A strong latent value for each observation", partial(strong, "normal"), **loo, **pit
+        "A strong latent value for each observation", partial(strong, "normal"), **unaided, **pit
     )
-    arms = {"check": Arm(rejects, N_PEER), "loo=True": Arm(loo_rejects, N_PEER)}
+    arms = {"check": Arm(rejects, N_PEER)}
     extreme = partial(random_effects, 400, 1, 10, "normal")
     yield Row("model-level", "An overwhelming latent value for each of 400", extreme, arms)
-    yield null("A mean and no covariate", one_mean, **loo)
+    yield null("A mean and no covariate", one_mean, **unaided)
     for name, law, n, n_draws in [
         ("Cauchy outcomes", lambda rng, shape: rng.standard_cauchy(shape), 100, N_DRAWS),
         ("Bernoulli(0.03) outcomes", lambda rng, shape: rng.random(shape) < 0.03, 100, N_DRAWS),
@@ -214,16 +209,13 @@ def rows() -> Iterator[Row]:
 
     check = {"check": Arm(rejects, N_POWER, 0.95)}
     yield Row("model-power", "100 of N(0, 0.6²) against N(0, 1) and N(±20, 1)", too_narrow, check)
-    peers = {"loo=True": Arm(loo_rejects, N_PEER)} | pit
-    targets = [(0.45, "0.80"), (0.65, "0.85"), (0.48, "0.70"), (0.28, "0.60")]
-    for outcome, (target, aim) in zip(list(OUTCOMES)[1:], targets, strict=True):
+    peers = unaided | pit
+    for outcome, target in zip(list(OUTCOMES)[1:], (0.745, 0.908, 0.775, 0.682), strict=True):
         arms = {"check": Arm(rejects, N_POWER, target)} | peers
         simulate = partial(regression, outcome, False)
-        yield Row(
-            "model-power", f"Regression in sample, {outcome}", simulate, arms, facts={"aim": aim}
-        )
-    for effects in "two-point", "skewed":
-        arms = {"check": Arm(rejects, N_PEER)} | peers
+        yield Row("model-power", f"Regression in sample, {outcome}", simulate, arms)
+    for effects, target in ("two-point", 0.78), ("skewed", 0.805):
+        arms = {"check": Arm(rejects, N_PEER, target)} | pit
         simulate = partial(random_effects, 200, 1, 1.5, effects)
         yield Row(
             "model-power", f"A strong latent value for each of 200, truly {effects}", simulate, arms

@@ -10,6 +10,7 @@ from benchmarks.evidence.running import Rate
 Rates = Mapping[tuple[str, str, str], Rate]
 
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7")  # Okabe and Ito's palette
+OVERVIEW = ("level", "hard", "power")  # the tables in the first figure
 MARKERS = "os^D"
 
 
@@ -51,16 +52,15 @@ def table(rows: Sequence[Row], rates: Rates) -> str:
 def overview_figure(rows: Sequence[Row], rates: Rates) -> None:
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(9, 15), layout="constrained")
+    figure = Figure(figsize=(9, 11), layout="constrained")
     parts = [
-        [row for row in rows if row.table in tables]
-        for tables in (("level", "hard", "model-level"), ("power", "model-power"))
+        [row for row in rows if row.table in tables] for tables in (OVERVIEW[:2], OVERVIEW[2:])
     ]
     panels = figure.subplots(2, height_ratios=list(map(len, parts)))
     series = {
-        "full or check_model": ("full", "check"),
+        "full": ("full",),
         "split": ("split",),
-        "peer": ("hyppo", "ArviZ PIT"),
+        "peer": ("hyppo",),
     }
     for axes, part, title in zip(panels, parts, ("Level", "Power"), strict=True):
         for k, (label, arms) in enumerate(series.items()):

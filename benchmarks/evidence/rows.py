@@ -1,6 +1,6 @@
 """A row of the evidence: data sets to simulate, and the methods that judge them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
@@ -22,6 +22,10 @@ class Arm:
     count: int
     at_least: float = 0.0
     at_most: float = 1.0
+    rerun: int = 5  # times as many fresh data sets decide a miss
+    #: What to average, from the judge's outcomes. An arm may reread those of the one it `follows`.
+    read: Callable[[Sequence[float]], Sequence[float]] = list
+    follows: str | None = None
 
     @property
     def has_target(self) -> bool:

@@ -15,10 +15,11 @@ import numpy as np
 from rich.progress import track
 from scipy.stats import binomtest, sem
 
-from benchmarks.evidence import classifiers, distances, models, paper, samples
+from benchmarks.evidence import classifiers, distances, fits, models, paper, samples
 from benchmarks.evidence.rows import Row
 from pymc_credal.backend import faces
 from pymc_credal.backend.forecasts import views
+from pymc_credal.backend.models import evidence
 
 CHUNK = 100
 #: A table, a row, an arm, and a range of data sets.
@@ -45,7 +46,7 @@ class Rate:
 
 @functools.cache
 def all_rows() -> dict[tuple[str, str], Row]:
-    modules = samples, models, classifiers, paper, distances
+    modules = samples, models, fits, classifiers, paper, distances
     return {(row.table, row.name): row for module in modules for row in module.rows()}
 
 
@@ -61,15 +62,13 @@ def run_task(task: Task) -> list[float]:
 
 def break_reference_law() -> None:
     """Shrink the replicates by a quarter, to show that the checks can fail."""
-    from pymc_credal.backend.models.check import Scored
-
-    refit, noise, labels = faces.refit, Scored.noise, views.ErrorFeatures.replicates
+    refit, weigh, labels = faces.refit, evidence._to_evidence, views.ErrorFeatures.replicates
 
     def shrunk_labels(features: Any, *arguments: Any) -> np.ndarray:
         return features.expected + 0.75 * (labels(features, *arguments) - features.expected)
 
     faces.refit = lambda *arguments: tuple(0.75**2 * part for part in refit(*arguments))
-    Scored.noise = lambda *arguments: [0.75 * part for part in noise(*arguments)]
+    evidence._to_evidence = lambda sizes: weigh(np.c_[sizes[:, 0], 0.75**2 * sizes[:, 1:]])
     views.ErrorFeatures.replicates = shrunk_labels
 
 

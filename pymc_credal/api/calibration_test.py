@@ -9,19 +9,31 @@ import numpy as np
 from pymc_credal.adapters.arguments import Seed, check_choice, make_options
 from pymc_credal.adapters.ensembles.read import LabelledForecasts, read_ensemble
 from pymc_credal.adapters.predictive.read import LabelledPredictive
-from pymc_credal.api.check_model import findings_of, settings_of
+from pymc_credal.api._predictive import findings_of, settings_of
 from pymc_credal.backend.candidates import MAX_ALONE
 from pymc_credal.backend.forecasts import adaptive, constant
-from pymc_credal.backend.models import check
+from pymc_credal.backend.models.assessment import is_plainly_dependent
+from pymc_credal.backend.models.check import ModelCheck
 from pymc_credal.backend.options import Options
+from pymc_credal.backend.records import Verdict
 from pymc_credal.diagnostics import reliability
-from pymc_credal.results.build import Findings, Header, finish, source_variables, verdict_variables
+from pymc_credal.results.build import (
+    Findings,
+    Header,
+    finish,
+    member_variables,
+    verdict_variables,
+)
 from pymc_credal.results.result import CredalResult
 
 NULLS = {
     "constant": "some fixed mixture of the members is calibrated.",
     "adaptive": "in each case, the true distribution is a mixture of the members' predictions.",
 }
+DEPENDENT = (
+    "The cases depend on each other, and this test takes them as independent, so p may be far too "
+    'small. If the draws are whole paths or share parameters, use check_model(group="predictions").'
+)
 
 
 def calibration_test(
@@ -125,17 +137,7 @@ def _classification(labelled: LabelledForecasts, weights: str, options: Options)
         data, verdict.weights, labelled.classes, options.alpha
     )
     n_cases = len(data.labels)
-    variables |= source_variables(
-        {"data": {"data": n_cases}, "models": dict.fromkeys(members, n_cases)}
-    )
-    variables |= {
-        "vertex": (("vertex",), np.array(members)),
-        "vertex_side": (("vertex",), np.full(len(members), "models")),
-        "weights": (("vertex",), verdict.weights),
-        "observation": (("observation",), labelled.cases),
-    }
-    if weights == "constant":
-        variables["vertex_p_value"] = ("vertex",), verdict.vertex_p_values
+    variables |= member_variables(dict.fromkeys(members, n_cases), labelled.cases, verdict)
     doubts = labelled.warnings
     if impossible := np.count_nonzero(variables["label_probability_upper"][1] == 0):
         doubts += (
@@ -146,13 +148,24 @@ def _classification(labelled: LabelledForecasts, weights: str, options: Options)
 
 
 def _regression(labelled: LabelledPredictive, weights: str, options: Options) -> Findings:
-    scored = check.score(labelled.data, labelled.outcomes, options)
+    check = ModelCheck(labelled.data, labelled.outcomes, options)
     forecasts = adaptive.discretise(labelled.data, options)
     if weights == "adaptive":
         verdict = adaptive.bet_on_scores(forecasts, options)
     else:
-        candidates = constant.regression_candidates(scored, labelled.outcomes[0], options)
+        candidates = constant.regression_candidates(check)
         verdict = constant.best_of(candidates, len(labelled.models), options)
-    findings = findings_of(labelled, scored, verdict, options)
+    findings = findings_of(labelled, check, verdict)
     curves = reliability.describe_quantiles(forecasts, verdict.weights, options.alpha)
-    return replace(findings, variables=findings.variables | curves)
+    doubts = (*findings.warnings, *[DEPENDENT] * _has_dependent_cases(check, verdict))
+    return replace(findings, variables=findings.variables | curves, warnings=doubts)
+
+
+def _has_dependent_cases(check: ModelCheck, verdict: Verdict) -> bool:
+    """Whether the leading member's draws show it, or neighbours' errors are alike."""
+    tested = check.test(verdict.weights).verdict
+    pairs = zip(tested.views, tested.view_p_values, strict=True)
+    if any(view.aspect == "neighbours" and p <= check.options.alpha for view, p in pairs):
+        return True
+    leading = int(verdict.weights.argmax())
+    return is_plainly_dependent(check.data, leading, check.neighbourhood, check.options)

@@ -1,32 +1,28 @@
 """Check fitted models against data."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, Literal
 
-import numpy as np
-
-from pymc_credal.adapters.arguments import Seed, check_choice, check_flag, make_options
+from pymc_credal.adapters.arguments import (
+    Seed,
+    check_choice,
+    check_flag,
+    make_options,
+    vertex_names,
+)
 from pymc_credal.adapters.predictive.read import LabelledPredictive, read_predictive
 from pymc_credal.api._compare import within
+from pymc_credal.api._predictive import findings_of, outcome_names, settings_of
+from pymc_credal.api._regimes import regime_remarks
 from pymc_credal.backend.categories import rows_by_code
-from pymc_credal.backend.models import check
-from pymc_credal.backend.models.check import Scored
+from pymc_credal.backend.models.check import ModelCheck
 from pymc_credal.backend.options import Options
-from pymc_credal.backend.records import Verdict
-from pymc_credal.diagnostics import model_witnesses
-from pymc_credal.errors import TooSmallError
-from pymc_credal.results.build import Findings, Header, finish, source_variables, verdict_variables
+from pymc_credal.errors import InputError, TooSmallError
+from pymc_credal.results.build import Findings, Header, finish
 from pymc_credal.results.groups import CORRECTIONS, finish_groups
 from pymc_credal.results.result import CredalResult
-
-METHODS = {"training": "in-sample", "loo": "leave-one-out", "whole": "out-of-sample"}
-TWICE = "The data were also used to fit, so the check is conservative."
-SATURATED = (
-    "A model has more than one effective parameter for every three observations, so its "
-    "predictions follow the data, and only the raw values could be checked. This check is nearly "
-    "blind: use loo=True, or held-out data."
-)
 
 
 def check_model(
@@ -37,7 +33,9 @@ def check_model(
     group: str = "posterior_predictive",
     observed: Any = None,
     given: Any = None,
-    loo: bool = False,
+    loo: bool | None = None,
+    censored: Any = None,
+    statistics: Mapping[str, Callable[[Any], float]] | None = None,
     by: Any = None,
     correction: Literal["holm", "fdr"] = "holm",
     model: Any = None,
@@ -69,9 +67,17 @@ def check_model(
         The data, if they are not in ``observed_data``. Labels are aligned.
     given : str, list, dict, array, Series or DataFrame, optional
         Covariates along which the fit is checked too: names in the constant data, coordinates,
-        or values. The fitted value is always one.
-    loo : bool
-        Check each observation against its leave-one-out predictive, by PSIS.
+        or values. They also give the interactions, and the neighbours in time and space.
+    loo : bool, optional
+        Check each observation against its leave-one-out predictive, by PSIS. By default, whenever
+        the fit has a pointwise log likelihood, or `model` can compute one. True makes its absence
+        an error, and False declines it.
+    censored : str or array, optional
+        Which observations are censored, by name or as values: true for right-censored, or the
+        labels "none", "left" and "right". Not needed if the draws are censored too.
+    statistics : dict of callable, optional
+        Your own views, by name. Each maps one data set, shaped (observation,) or (observation,
+        outcome), to a number, which is compared with that of whole draws in both directions.
     by : str or array, optional
         A covariate or coordinate. Each of its values gets a test of its own.
     correction : {"holm", "fdr"}
@@ -96,6 +102,7 @@ def check_model(
 
     Examples
     --------
+    >>> import numpy as np
     >>> rng = np.random.default_rng(0)
     >>> draws = {"narrow": rng.normal(0, 1, (400, 80)), "wide": rng.normal(0, 2, (400, 80))}
     >>> result = check_model(draws, observed=rng.normal(0, 4, 80), random_seed=1)
@@ -110,7 +117,9 @@ def check_model(
         progressbar=progressbar,
     )
     check_choice("correction", correction, CORRECTIONS)
-    check_flag("loo", loo)
+    if loo is not None:
+        check_flag("loo", loo)
+    statistics = _checked_statistics(statistics)
     with read_predictive(
         fits,
         var_names=var_names,
@@ -120,6 +129,7 @@ def check_model(
         given=given,
         by=by,
         loo=loo,
+        censored=censored,
         model=model,
         obs_dims=obs_dims,
         sample_dims=sample_dims,
@@ -127,69 +137,41 @@ def check_model(
         nan_policy=nan_policy,
         random_seed=options.seed,
     ) as labelled:
+        labelled = labelled.with_censoring(options)
+        labelled = replace(labelled, data=replace(labelled.data, statistics=statistics))
         origin = "the model" if len(labelled.models) == 1 else "one of the models, or a mixture"
         settings = {"group": group, **settings_of(labelled), "nan_policy": nan_policy}
         chosen = {"coords": coords, "obs_dims": obs_dims, "sample_dims": sample_dims}
         settings |= {name: repr(value) for name, value in chosen.items() if value is not None}
         null = within(f"the data come from {origin}", options)
-        header = Header("model check", null, METHODS[labelled.data.relation], options, settings)
+        header = Header("model check", null, "in-sample", options, settings)
         if labelled.by is None:
-            return finish(header, _check(labelled, options))
-        return finish_groups(header, _check, _groups(labelled), labelled.by.name, correction)
+            return finish(header, _check(loo, labelled, options))
+        return finish_groups(
+            header, partial(_check, loo), _groups(labelled), labelled.by.name, correction
+        )
 
 
-def settings_of(labelled: LabelledPredictive) -> dict[str, str | int | float]:
-    return {
-        "kernel": "gaussian and Hermite features of normal scores",
-        "outcomes": ", ".join(labelled.outcomes),
-        "given": ", ".join(covariate.name for covariate in labelled.data.covariates),
-    }
+def _checked_statistics(statistics: Any) -> dict[str, Callable[[Any], float]]:
+    if statistics is None:
+        return {}
+    if not isinstance(statistics, Mapping) or not all(map(callable, statistics.values())):
+        raise InputError('statistics must map names to functions, as in {"max": np.max}.')
+    return dict(zip(vertex_names(statistics, "statistics"), statistics.values(), strict=True))
 
 
-def outcome_names(labelled: LabelledPredictive) -> list[str]:
-    """A name for each outcome, after the backend has spread categories over indicators."""
-    names = []
-    for name, levels in zip(labelled.outcomes, labelled.levels, strict=True):
-        shown = levels if levels is not None and len(levels) > 2 else (levels or ())[-1:]
-        names += [f"{name}={level}" for level in shown] or [name]
-    return names
-
-
-def findings_of(
-    labelled: LabelledPredictive, scored: Scored, verdict: Verdict, options: Options
-) -> Findings:
-    """Label a verdict on predictive draws, and add the diagnostics."""
-    raw, effect = model_witnesses.raw_view(scored, options)
-    verdict = effect.beyond(verdict, options.tolerance)
-    variables = verdict_variables(verdict, options) | effect.interval(options.alpha)
-    variables |= model_witnesses.describe_models(scored, verdict, raw, outcome_names(labelled))
-    n_draws = dict(zip(labelled.models, scored.summer.tiling.n_draws, strict=True))
-    variables |= source_variables({"data": {"data": len(labelled.observations)}, "models": n_draws})
-    variables |= {
-        "vertex": (("vertex",), np.array(labelled.models)),
-        "vertex_side": (("vertex",), np.full(len(n_draws), "models")),
-        "weights": (("vertex",), verdict.weights),
-        "observation": (("observation",), labelled.observations),
-    }
-    if len(verdict.vertex_p_values):
-        variables["vertex_p_value"] = ("vertex",), verdict.vertex_p_values
-    if labelled.pareto_k is not None:
-        variables["pareto_k"] = ("vertex", "observation"), labelled.pareto_k
-    return Findings(variables, verdict.notes, labelled.warnings, labelled.n_omitted)
-
-
-def _check(labelled: LabelledPredictive, options: Options) -> Findings:
-    data = labelled.data
-    scored = check.score(data, outcome_names(labelled), options)
-    findings = findings_of(labelled, scored, check.check(scored), options)
-    notes, doubts = list(findings.notes), list(findings.warnings)
-    if data.relation == "training":
-        notes.append(TWICE)
-        doubts += [SATURATED] * check.is_saturated(data)
-    if scored.n_replicates < options.n_resamples:
-        count = scored.n_replicates
-        notes.append(f"With {count:,} whole draws, p cannot be below {1 / (count + 1):.2g}.")
-    return replace(findings, notes=tuple(notes), warnings=tuple(doubts))
+def _check(loo: bool | None, labelled: LabelledPredictive, options: Options) -> Findings:
+    check = ModelCheck(labelled.data, outcome_names(labelled), options)
+    findings = findings_of(labelled, check, check.verdict)
+    notes, doubts = regime_remarks(labelled, check, loo)
+    rules = {regime.rule for regime in check.regimes.values()}
+    method = "out-of-sample" if rules == {"held out"} else "in-sample"
+    return replace(
+        findings,
+        notes=(*notes, *findings.notes),
+        warnings=(*findings.warnings, *doubts),
+        method="leave-one-out" if rules == {"left out"} else method,
+    )
 
 
 def _groups(labelled: LabelledPredictive) -> dict[Any, LabelledPredictive | TooSmallError]:

@@ -1,4 +1,4 @@
-"""Features of what is known about an observation: its fitted value, or a covariate."""
+"""Features of a covariate: a line and curves, or levels."""
 
 from dataclasses import dataclass
 
@@ -6,7 +6,6 @@ import numpy as np
 
 from pymc_credal.backend.records import Array, Covariate
 
-BLUR = 3  # times the most that an observation can move its own fitted value
 MAX_LEVELS = 256  # more levels than this are mixed down at random
 TIED = 64  # a numeric covariate with this few values may be a code, so it also counts as levels
 
@@ -27,37 +26,26 @@ def contexts(covariate: Covariate, rng: np.random.Generator) -> list[Context]:
     found = []
     if covariate.levels is None and len(counts) > 2:
         ranks = (np.cumsum(counts) - counts / 2)[codes] / len(codes)
-        found.append(_curves(covariate, ranks))
+        found.append(curves(covariate, ranks))
     coded = covariate.levels is not None or len(counts) <= max(min(TIED, len(codes) / 3), 2)
     if coded and len(counts) > 1:
-        table = np.diag(np.sqrt(len(codes) / counts)) if len(counts) <= MAX_LEVELS else None
-        if table is None:
-            table = rng.choice([-1, 1], (len(counts), MAX_LEVELS)) / np.sqrt(counts)[:, None]
+        table = level_table(counts, rng)
         levels = (table - counts @ table / len(codes)).astype(np.float32)[codes]
         found.append(Context(covariate.name, levels[:, :0], levels, levels))
     return found
 
 
-def blur(fitted: Array, influence: Array, rng: np.random.Generator) -> tuple[Array, Array]:
-    """Add noise to (observation, outcome) fitted values, and give the pull that is left.
-
-    Through random effects, a residual of one standard deviation moves its own fitted value by up
-    to `influence`. Ranks would magnify that. Once blurred it is a small effect, and by Stein's
-    lemma it shifts the mean residual by at most the returned pull.
-    """
-    pull = np.zeros_like(fitted)
-    if not influence.any():
-        return fitted, pull
-    width = BLUR * np.maximum(influence, 1e-6 * influence.max())
-    blurred = fitted + width * rng.normal(size=fitted.shape)
-    for rows in np.array_split(rng.permutation(len(fitted)), -(-len(fitted) // 128)):
-        noise = (blurred[rows, None] - fitted[rows]) / width[rows]
-        likelihood = np.exp(-0.5 * np.square(noise)) / width[rows]
-        pull[rows] = (likelihood * noise).sum(axis=1) / likelihood.sum(axis=1) / BLUR
-    return blurred, pull
+def level_table(sizes: Array, rng: np.random.Generator) -> Array:
+    """(level, column) features that give levels of these sizes an equal say."""
+    mixing = np.eye(len(sizes)) if len(sizes) <= MAX_LEVELS else None
+    if mixing is None:
+        mixing = rng.choice([-1, 1], (len(sizes), MAX_LEVELS)) / np.sqrt(sizes.sum())
+    table: Array = mixing * np.sqrt(sizes.sum() / sizes)[:, None]
+    return table
 
 
-def _curves(covariate: Covariate, ranks: Array) -> Context:
+def curves(covariate: Covariate, ranks: Array) -> Context:
+    """A line in the values, and curves in their `ranks`, which run from 0 to 1."""
     values = covariate.values - np.median(covariate.values)
     trend = np.clip(values, *np.quantile(values, [0.01, 0.99]))
     trend = trend if np.ptp(trend) else values

@@ -66,16 +66,18 @@ def holm(p_values: Array) -> Array:
 def combine(views: Sequence[View], statistics: Array, evidence: Array, weights: Array) -> Verdict:
     """Take the strongest of (view, 1 + replicate) evidence. Views of one name count as one."""
     evidence = evidence + np.log([view.share for view in views])[:, None]
-    names, merged = np.array([view.name for view in views]), {view.name: view for view in views}
-    by_name = np.stack([evidence[names == name].max(axis=0) for name in merged])
+    rows: dict[str, list[int]] = {}
+    for row, view in enumerate(views):
+        rows.setdefault(view.name, []).append(row)
+    by_name = np.stack([evidence[own].max(axis=0) for own in rows.values()])
     strongest = by_name.max(axis=0)
     return Verdict(
         p_value=p_value(strongest),
         statistic=float(strongest[0]),
         null=strongest[1:],
         min_p_value=1 / len(strongest),
-        views=tuple(merged.values()),
+        views=tuple(views[own[0]] for own in rows.values()),
         view_p_values=step_down(by_name),
-        view_statistics=np.array([statistics[names == name].max() for name in merged]),
+        view_statistics=np.array([statistics[own].max() for own in rows.values()]),
         weights=weights,
     )

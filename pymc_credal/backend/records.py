@@ -1,8 +1,8 @@
 """The clean arrays that the backend takes. Adapters validate; nothing here does."""
 
-import math
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -46,9 +46,15 @@ class Covariate:
     levels: tuple[str, ...] | None = None
 
 
-#: How predictive draws relate to the data: fitted to them ("training"), reweighted to leave each
-#: out ("loo"), whole replicate data sets for unseen data ("whole"), or unrelated forecasts.
-Relation: TypeAlias = Literal["training", "loo", "whole", "separate"]
+@dataclass(frozen=True)
+class Influence:
+    """What is known of how the data have shaped one model's draws."""
+
+    #: An upper bound on the parameters fitted to the data: 0 if the draws have not seen them.
+    n_parameters: float = 0
+    whole: bool = False  # each draw is known to be one data set, whose observations go together
+    weights: Chunked | None = None  # (draw, observation) from PSIS, adding up to 1 over the draws
+    pareto_k: Array | None = None  # (observation,)
 
 
 @dataclass(frozen=True)
@@ -56,17 +62,14 @@ class Predictive:
     """Observations, each paired with its own draws from every model."""
 
     observed: Array  # (observation, outcome) float64; a categorical outcome holds codes from 0
-    draws: tuple[
-        Chunked, ...
-    ]  # for each model (draw, observation, outcome); draw counts may differ
+    draws: tuple[Chunked, ...]  # for each model (draw, observation, outcome); counts may differ
     n_levels: tuple[int, ...]  # for each outcome: its number of categories, or 0 if it is numeric
-    relation: Relation
+    influences: tuple[Influence, ...]  # for each model
     covariates: tuple[Covariate, ...] = ()
-    #: "loo" only. For each model (draw, observation): PSIS weights that sum to 1 over the draws.
-    weights: tuple[Chunked, ...] | None = None
-    #: "training" and "loo". For each model, its effective number of parameters per observation.
-    leverage: tuple[float, ...] | None = None
-    scalars: float = math.inf  # the most parameters of any model, per observation
+    clocks: tuple[Covariate, ...] = ()  # dates that were not asked for, and only give neighbours
+    #: (observation, outcome): 1 if the true value is at least the observed one, -1 if at most.
+    censoring: Array | None = None
+    statistics: Mapping[str, Callable[[Array], Any]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -112,6 +115,8 @@ class Verdict:
     #: (vertex,), or (comparison,) for the four tests; empty if no vertex was tested alone.
     vertex_p_values: Array = field(default_factory=lambda: np.zeros(0))
     notes: tuple[str, ...] = ()
+    unused: tuple[View, ...] = ()  # views that are listed, but do not apply here
+    likely_fault: View | None = None  # the view that best names what is wrong, if anything is
 
 
 #: Named arrays with their dimensions, as xarray takes them.

@@ -41,7 +41,14 @@ FORWARDED: dict[str, dict[str, Any]] = {
     },
     "by": {"metavar": "NAME", "help": "run one test for each value of this covariate"},
     "correction": {"help": "over the groups of --by: holm (the default) or fdr"},
-    "loo": {"action": "store_true", "help": "use leave-one-out predictions"},
+    "loo": {
+        "action": argparse.BooleanOptionalAction,
+        "help": "insist on leave-one-out predictions, or decline them (default: when possible)",
+    },
+    "censored": {
+        "metavar": "NAME",
+        "help": "which rows are censored: true for right-censored, or none, left and right",
+    },
     "obs_dims": {"nargs": "+", "metavar": "DIM", "help": "the dimensions that count observations"},
     "sample_dims": {"nargs": "+", "metavar": "DIM", "help": "the dimensions that count draws"},
     "alpha": {"type": float, "help": "the level (default: 0.05)"},
@@ -125,7 +132,7 @@ def _check(options: argparse.Namespace) -> int:
     if any("=" in name for name in settings.get("var_names", ())):
         pairs = [name.split("=", 1) for name in settings["var_names"]]
         settings["var_names"] = {pair[0]: pair[-1] for pair in pairs}
-    settings |= _from_table(options, settings.get("given", []), settings.get("by"))
+    settings |= _from_table(options, settings)
     result = check_model(
         options.fits, progressbar=sys.stderr.isatty() and not options.json, **settings
     )
@@ -139,13 +146,14 @@ def _check(options: argparse.Namespace) -> int:
     return REJECTED if options.fail_on_reject and result.reject.any() else 0
 
 
-def _from_table(options: argparse.Namespace, given: list[str], by: str | None) -> dict[str, Any]:
+def _from_table(options: argparse.Namespace, settings: dict[str, Any]) -> dict[str, Any]:
     """The arguments of `check_model` whose values are columns of --data."""
     if options.data is None:
         if options.observed or options.index:
             raise InputError("--observed and --index name columns of a table. Add --data CSV.")
         return {}
-    measured = [name for name in (options.observed, *given) if name]
+    given, by, censored = settings.get("given", []), settings.get("by"), settings.get("censored")
+    measured = [name for name in (options.observed, *given, censored) if name]
     if not measured and not by:
         raise InputError("--data is not used. Name its columns with --observed, --given or --by.")
     values, labels = read_columns(options.data, measured, [n for n in (by, options.index) if n])
@@ -157,6 +165,7 @@ def _from_table(options: argparse.Namespace, given: list[str], by: str | None) -
 
     found = {"given": {name: rows(values[name]) for name in given}} if given else {}
     found |= {"by": {by: rows(labels[by])}} if by else {}
+    found |= {"censored": {censored: rows(values[censored])}} if censored else {}
     return found | ({"observed": rows(values[options.observed])} if options.observed else {})
 
 

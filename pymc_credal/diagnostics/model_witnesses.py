@@ -1,74 +1,106 @@
-"""Diagnostics of a model check: weights, contributions, and witnesses in the data's units."""
+"""Diagnostics of a model check: the weights' intervals, and witnesses in the data's units."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
+from scipy.special import ndtri
 
-from pymc_credal.backend.models.check import Scored
-from pymc_credal.backend.models.nulls import Mixture
-from pymc_credal.backend.models.sums import TileSummer
-from pymc_credal.backend.models.tiles import Piece, Sweep, Tile
-from pymc_credal.backend.options import Options
-from pymc_credal.backend.records import FITTED, Array, Covariate, Sample, Variables, Verdict, View
+from pymc_credal.backend.models.check import ModelCheck
+from pymc_credal.backend.models.nulls import Null
+from pymc_credal.backend.models.tiles import Piece, Slab, sweep
+from pymc_credal.backend.records import (
+    FITTED,
+    Array,
+    Covariate,
+    Influence,
+    Predictive,
+    Sample,
+    Variables,
+    Verdict,
+    View,
+)
 from pymc_credal.backend.samples.distance import Effect, measure_effect
 from pymc_credal.backend.samples.embedding import N_PILOT, embed
 from pymc_credal.backend.samples.full import comparisons
 from pymc_credal.backend.samples.nulls import Resampler
+from pymc_credal.backend.stacking import stacking_weights
 from pymc_credal.diagnostics import curves, geometry
 from pymc_credal.diagnostics.sample_witnesses import overview, show
 
 N_BAND = 200  # replicate data sets behind a null band
 MAX_PLOTTED = 5_000  # observations behind a witness
 MAX_CONTEXTS = 6
+PANEL_ASPECTS = {"mean": ("trend", "bend", "mean", "shape"), "spread": ("spread",)}
 
 
-def raw_view(scored: Scored, options: Options) -> tuple[Resampler, Effect]:
+def raw_view(check: ModelCheck) -> tuple[Resampler, Effect]:
     """The outcome's values, scaled by the data alone. Ranks saturate, so distances use these."""
-    observed = scored.summer.tiling.expand(scored.data.observed.T).T
+    observed, options = check.observed, check.options
     ruler = observed[options.rng("ruler").choice(len(observed), min(len(observed), N_PILOT), False)]
-    samples = [Sample(observed), *map(Sample, scored.kept)]
+    samples = [Sample(observed), *(Sample(survey.kept) for survey in check.surveys)]
     resampler = Resampler(embed(samples, options, ruler), options)
-    pairs = comparisons("specification", 1, len(scored.kept))
-    return resampler, measure_effect(resampler, pairs, 0.0)
+    return resampler, measure_effect(
+        resampler, comparisons("specification", 1, len(samples) - 1), 0
+    )
+
+
+def as_scores(check: ModelCheck, weights: Array) -> ModelCheck:
+    """A stand-in for showing censored data: their normal scores, beside standard normal draws.
+
+    The draws are not censored as the data were, so their raw values would always look wrong.
+    """
+    data, null, rng = check.data, check.null(weights), check.options.rng("scores")
+    parts = sweep(
+        partial(_share_ranges, null),
+        data,
+        null.members,
+        check.options,
+        "Plotting",
+        weighted=null.halved,
+    )[1]
+    scores = ndtri(rng.uniform(*np.concatenate(parts, axis=1)).clip(1e-4, 1 - 1e-4))
+    draws = (rng.standard_normal((N_BAND, *scores.shape), np.float32),) * len(weights)
+    shown = Predictive(
+        scores, draws, (0,) * scores.shape[1], (Influence(),) * len(weights), data.covariates
+    )
+    return ModelCheck(shown, [f"{name} (normal score)" for name in check.outcomes], check.options)
 
 
 def describe_models(
-    scored: Scored, verdict: Verdict, raw: Resampler, names: Sequence[str]
+    check: ModelCheck, verdict: Verdict, raw: Resampler, owners: Sequence[str]
 ) -> Variables:
-    options, signed = raw.options, np.r_[1, -verdict.weights]
+    """`owners` are the outcomes as the verdict's views name them."""
+    options, signed, names = check.options, np.r_[1, -verdict.weights], check.outcomes
     shown = show(raw, signed, 0)
-    pair = comparisons("specification", 1, len(scored.kept))[0]
+    pair = comparisons("specification", 1, len(verdict.weights))[0]
     variables = overview(raw, shown, pair, signed, 1, names)
-    variables["weight_interval"] = ("vertex", "bound"), _intervals(scored, verdict.weights, options)
-    variables["contribution"] = ("observation",), _contributions(scored, verdict.weights)
 
-    observed = scored.summer.tiling.expand(scored.data.observed.T).T
+    observed, data = check.observed, check.data
     plotted = options.rng("plotted").permutation(len(observed)) < MAX_PLOTTED
-    visit = partial(
-        _replicate_values, scored.summer, scored.mixture(verdict.weights, N_BAND), shown.columns
-    )
-    sweep = Sweep(scored.data, scored.summer.tiling, options, visit, [plotted])
-    centres, replicates = (
-        np.concatenate(p, axis=1) for p in zip(*sweep.collect("Plotting"), strict=True)
-    )
+    null = check.null(verdict.weights)
+    visit = partial(_replicate_values, null, shown.columns)
+    parts = sweep(
+        visit, data, null.members, options, "Plotting", by_row=[plotted], weighted=null.halved
+    )[1]
+    centres, replicates = (np.concatenate(part, axis=1) for part in zip(*parts, strict=True))
     quantiles = np.array([options.alpha / 2, 1 - options.alpha / 2])
     p_values = dict(zip(verdict.views, verdict.view_p_values, strict=True))
 
     panels = []
-    candidates: list[tuple[float, int, int, str, Covariate, str]] = []
+    candidates: list[tuple[float, int, int, Covariate, str]] = []
     for place, column in enumerate(shown.columns):
         name, y = names[column], observed[:, column]
         panels.append(_along_outcome(name, y, plotted, replicates[place], quantiles))
-        owner = name if len(names) > 1 else ""
-        for covariate in (Covariate(FITTED, centres[place]), *scored.data.covariates):
-            for kind, views in ("mean", ("trend", "mean", "shape")), ("spread", ("spread",)):
-                p = min(p_values.get(View(view, covariate.name, owner), 1) for view in views)
+        owner = owners[column] if len(names) > 1 else ""
+        for covariate in (Covariate(FITTED, centres[place]), *data.covariates):
+            for kind, aspects in PANEL_ASPECTS.items():
+                p = min(p_values.get(View(aspect, covariate.name, owner), 1) for aspect in aspects)
                 if kind == "mean" or p <= options.alpha:
-                    candidates.append((p, len(candidates), place, owner, covariate, kind))
+                    candidates.append((p, len(candidates), place, covariate, kind))
     chosen = sorted(sorted(candidates, key=lambda c: c[:2])[:MAX_CONTEXTS], key=lambda c: c[1])
-    for p, _, place, owner, covariate, kind in chosen:
+    for p, _, place, covariate, kind in chosen:
         column, centre = shown.columns[place], centres[place]
         residuals, noise = observed[:, column] - centre, replicates[place] - centre[plotted, None]
         # Fitted values that differ only by Monte Carlo error, or by leaving out an outlier, would
@@ -76,39 +108,39 @@ def describe_models(
         varies = np.ptp(np.quantile(centre, [0.05, 0.95])) > np.abs(noise).mean() / 2
         if varies or p <= options.alpha or covariate.name != FITTED:
             panel = _along_context(covariate, kind, residuals, plotted, noise, quantiles)
-            name = f"{owner}: {panel.name}" if owner else panel.name
+            name = f"{names[column]}: {panel.name}" if len(names) > 1 else panel.name
             panels.append(replace(panel, name=name, outcome=names[column]))
     return variables | curves.stack_panels(panels)
 
 
-def _intervals(scored: Scored, weights: Array, options: Options) -> Array:
+def weight_intervals(check: ModelCheck, weights: Array) -> Array:
+    """(model, bound) percentile intervals, from refitting to resampled observations."""
     if len(weights) == 1:
         return np.ones((1, 2))
-    views, count = scored.design.views, geometry.n_refits(len(weights))
-    noise = views.joint(scored.noise([scored.mixture(weights, count)])[0])
-    # Each model's mean has a Monte Carlo error too, which is all that tells equal models apart.
-    others = options.rng("intervals").integers(len(noise), size=(len(noise), len(weights)))
-    errors = noise[others] / np.sqrt(scored.summer.tiling.n_draws)[:, None]
-    means = views.joint(np.vstack([scored.observed, scored.models]))
-    errors = np.concatenate([noise[:, None], errors], axis=1)
-    return geometry.weight_intervals(means, 1, errors, options.alpha)[1:]
+    rng, counts = check.options.rng("intervals"), check.likelihoods
+    # The counts are noisy too, which is all that tells equal models apart.
+    size = min(len(counts), MAX_PLOTTED)
+    refits = [
+        stacking_weights(rng.poisson(counts[rng.integers(len(counts), size=size)]), tolerance=1e-3)
+        for _ in range(geometry.n_refits(len(weights)))
+    ]
+    alpha = check.options.alpha
+    lower, upper = np.quantile(refits, [alpha / 2, 1 - alpha / 2], axis=0)
+    return np.column_stack([np.minimum(lower, weights), np.maximum(upper, weights)])
 
 
-def _contributions(scored: Scored, weights: Array) -> Array:
-    # Each observation's share of the squared distance, summed over the views.
-    views, design = scored.design.views, scored.design
-    gap = views.joint(views.joint(scored.observed[0] - weights @ scored.models))
-    direction = np.bincount(design.picks, gap, design.n_sums) / len(scored.data.observed)
-    visit = partial(scored.summer.contributions, weights, direction)
-    return np.concatenate(scored.sweep.run(visit, "Locating the misfit")[1])
+def _share_ranges(null: Null, slab: Slab) -> Piece:
+    """(bound, observation, series): the shares of the draws below each value, and up to it."""
+    values = null.tile(slab).values.swapaxes(0, 1)
+    bounds = [(values < values[:, :, :1]).mean(axis=2), (values <= values[:, :, :1]).mean(axis=2)]
+    return 0, [np.stack(bounds)]
 
 
-def _replicate_values(summer: TileSummer, mixture: Mixture, columns: Array, tile: Tile) -> Piece:
-    values = tile.values[columns]
-    parts = zip(mixture.weights, summer.tiling.columns, strict=True)
-    centres = sum(weight * values[:, :, draws].mean(axis=2) for weight, draws in parts if weight)
-    cells = summer.null.cells(mixture, tile.start, values.shape[1])[tile.extras[0]]
-    return 0, [(centres, values.reshape(len(columns), -1)[:, cells])]
+def _replicate_values(null: Null, columns: Array, slab: Slab, plotted: Array) -> Piece:
+    values = null.tile(slab).values[columns]
+    picks = null.picks(slab.start, len(plotted), N_BAND)[plotted]
+    replicates = np.take_along_axis(values[:, plotted], picks[None], axis=2)
+    return 0, [(values[:, :, 1:].mean(axis=2), replicates)]
 
 
 def _along_outcome(

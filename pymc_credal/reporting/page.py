@@ -100,7 +100,7 @@ def _section(result: CredalResult) -> Iterator[str]:
         yield from _figures(result)
     for title, table in {
         "By vertex": summary(result, kind="vertex"),
-        "By view": summary(result, kind="view"),
+        "By view": summary(result, kind="view").dropna(subset="statistic"),
         "To repeat this run": _settings(dataset),
     }.items():
         state = " open" if len(table) <= 25 else ""

@@ -11,7 +11,7 @@ import numpy as np
 import xarray as xr
 
 from pymc_credal.backend.options import Options
-from pymc_credal.backend.records import Variables, Verdict
+from pymc_credal.backend.records import Array, Variables, Verdict
 from pymc_credal.errors import warn
 from pymc_credal.results.result import CredalResult
 from pymc_credal.results.schema import (
@@ -33,6 +33,7 @@ class Findings:
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     n_omitted: int = 0
+    method: str | None = None  # if it depends on what the data allowed
 
     @property
     def remarks(self) -> list[Remark]:
@@ -52,19 +53,20 @@ class Header:
 
 
 def verdict_variables(verdict: Verdict, options: Options) -> Variables:
+    views, n_unused = (*verdict.views, *verdict.unused), len(verdict.unused)
     return {
         "p_value": ((), verdict.p_value),
         "reject": ((), verdict.p_value <= options.alpha),
         "statistic": ((), verdict.statistic),
         "min_p_value": ((), verdict.min_p_value),
         "null_distribution": (("replicate",), verdict.null),
-        "view": (("view",), np.array([view.name for view in verdict.views])),
+        "view": (("view",), np.array([view.name for view in views])),
         **{
-            f"view_{name}": (("view",), np.array([getattr(view, name) for view in verdict.views]))
+            f"view_{name}": (("view",), np.array([getattr(view, name) for view in views]))
             for name in VIEW_FIELDS
         },
-        "view_p_value": (("view",), verdict.view_p_values),
-        "view_statistic": (("view",), verdict.view_statistics),
+        "view_p_value": (("view",), np.r_[verdict.view_p_values, np.ones(n_unused)]),
+        "view_statistic": (("view",), np.r_[verdict.view_statistics, [np.nan] * n_unused]),
     }
 
 
@@ -81,6 +83,20 @@ def source_variables(sides: Mapping[str, Mapping[str, int]]) -> Variables:
         "source_side": (("source",), np.array(owners)),
         "n_points": (("source",), np.array([n for s in sides.values() for n in s.values()])),
     }
+
+
+def member_variables(sizes: Mapping[str, int], observations: Array, verdict: Verdict) -> Variables:
+    """Label the data and the models, or members, that they were tested against."""
+    variables = source_variables({"data": {"data": len(observations)}, "models": sizes})
+    variables |= {
+        "vertex": (("vertex",), np.array(list(sizes))),
+        "vertex_side": (("vertex",), np.full(len(sizes), "models")),
+        "weights": (("vertex",), verdict.weights),
+        "observation": (("observation",), observations),
+    }
+    if len(verdict.vertex_p_values):
+        variables["vertex_p_value"] = ("vertex",), verdict.vertex_p_values
+    return variables
 
 
 def finish(header: Header, findings: Findings, by_group: Sequence[Remark] = ()) -> CredalResult:
@@ -109,7 +125,7 @@ def finish(header: Header, findings: Findings, by_group: Sequence[Remark] = ()) 
         "format_version": FORMAT_VERSION,
         "test": header.test,
         "null": header.null,
-        "method": header.method,
+        "method": findings.method or header.method,
         "alpha": options.alpha,
         "n_resamples": options.n_resamples,
         "tolerance": options.tolerance,

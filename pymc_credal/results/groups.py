@@ -70,7 +70,9 @@ def finish_groups(
         for i, error in enumerate(found)
         if i not in parts
     ]
-    findings = Findings(variables, n_omitted=sum(part.n_omitted for part in parts.values()))
+    methods = {part.method for part in parts.values()}
+    n_omitted = sum(part.n_omitted for part in parts.values())
+    findings = Findings(variables, (), (), n_omitted, methods.pop() if len(methods) == 1 else None)
     settings = {**header.settings, "by": dim, "correction": correction}
     return finish(replace(header, settings=settings), findings, remarks)
 

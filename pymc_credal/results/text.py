@@ -106,6 +106,8 @@ def _finding_lines(dataset: xr.Dataset) -> list[str]:
             lines.append(
                 f"Outside the {outside} set: {_significant(dataset['vertex_p_value'], alpha)}."
             )
+        if fault := str(dataset.get("likely_fault", xr.DataArray("")).item()):
+            lines.append(f"Likely fault: {fault}.")
         if dataset.sizes["view"] > 1:
             views = dataset["view_p_value"][view_order(dataset)]
             named = views[views["view_aspect"] != SUMMED.aspect]
@@ -130,8 +132,11 @@ def view_order(dataset: xr.Dataset) -> list[int]:
     """The most significant view first. Among ties, those that say most about what to mend."""
     aspects, contexts = dataset["view_aspect"].values, dataset["view_context"].values
     vague = (aspects == "raw values") | (contexts == FITTED)
-    keys = dataset["view_p_value"].values, aspects == SUMMED.aspect, (contexts == "") | vague, vague
-    return [int(i) for i in np.lexsort([-dataset["view_statistic"].values, *reversed(keys)])]
+    sizes = dataset["view_statistic"].values  # NaN for a view that does not apply
+    named = dataset["view"].values == dataset.get("likely_fault", xr.DataArray("")).item()
+    keys = [dataset["view_p_value"].values, ~named, np.isnan(sizes), aspects == SUMMED.aspect]
+    keys += [(contexts == "") | vague, vague]
+    return [int(i) for i in np.lexsort([-sizes, *reversed(keys)])]
 
 
 def _mixture_lines(dataset: xr.Dataset) -> list[str]:

@@ -127,7 +127,7 @@ class TestBambi:
         with pytest.raises(pc.InputError, match="Pass the values"):
             read(fit, observed=new["y"], given="x", model=model)
         model.predict(fit, kind="response", random_seed=1)
-        assert read(fit, model=model).data.relation == "training"
+        assert read(fit, model=model).data.influences[0].n_parameters > 0
 
     def test_power_scaling_uses_the_prior_of_the_graph(self, whole, fit, model):
         right = pc.CredalSet.from_power_scaling(whole, powers=[1.2]).expectation()
@@ -201,7 +201,7 @@ class TestPyMC:
         model, draws = conjugate
         plain, frozen = (read(draws, model=m, loo=True) for m in (model, freeze_model(model)))
         assert_array_equal(frozen.data.draws[0], plain.data.draws[0])
-        assert_allclose(frozen.data.weights[0], plain.data.weights[0])
+        assert_allclose(frozen.data.influences[0].weights, plain.data.influences[0].weights)
 
     def test_a_reordered_posterior_is_matched_to_the_model_by_label(self):
         with pm.Model(coords={"k": [*"abc"]}) as model:

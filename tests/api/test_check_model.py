@@ -45,8 +45,13 @@ def test_good_models_pass(check, name, given, seed):
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_held_out_penguins_need_their_species(check, penguins, seed):
-    assert check(["penguins_flipper"], **penguins, random_seed=seed).p_value <= 0.05
-    assert check(["penguins_flipper_species"], **penguins, random_seed=seed).p_value > 0.05
+    without, with_species = (
+        check([name], **penguins, random_seed=seed)
+        .dataset["view_p_value"]
+        .sel(view="mean by species")
+        for name in ("penguins_flipper", "penguins_flipper_species")
+    )
+    assert without <= 0.05 < with_species
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -73,7 +78,7 @@ def test_the_default_call_does_not_reject(fit_path, name):
     result = pc.check_model(fit_path(name), random_seed=1)
     assert not result.reject
     assert "proves nothing" in str(result)
-    assert "conservative" in str(result)
+    assert "leave-one-out prediction" in str(result)
 
 
 @pytest.mark.parametrize(
@@ -93,6 +98,38 @@ def test_one_line_for_all_subjects_is_rejected_given_the_subject(check):
     result = check(["odd_unnamed_dims"], given="y_dim_1", **QUICK)
     assert result.reject
     assert result.dataset["view_p_value"].sel(view="mean by y_dim_1") <= 0.05
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize(
+    ("name", "given", "fault"),
+    [
+        ("oxboys_intercepts", ["age", "subject"], "interaction by age and subject"),
+        ("whiteside_additive", ["Insul", "Temp"], "interaction by Temp and Insul"),
+        ("quine_poisson_wide", None, "dispersion"),
+        ("huron_ar2", "year", ""),
+        ("gbsg_lognormal", None, ""),
+    ],
+)
+def test_structured_models_get_their_verdict(check, name, given, fault, seed):
+    result = check([name], given=given, random_seed=seed)
+    assert result.dataset["likely_fault"] == fault
+    assert (f"Likely fault: {fault}." in str(result)) == bool(fault) == result.reject
+
+
+def test_a_models_own_p_value_is_the_one_that_it_gets_alone(check):
+    names = [*POISSONS, "quine_negbin"]
+    together = check(names, **QUICK).dataset["vertex_p_value"].values
+    assert together.tolist() == [check([name], **QUICK).p_value for name in names]
+
+
+def test_far_models_change_nothing():
+    rng = np.random.default_rng(0)
+    y, near = rng.gamma(9, 1 / 3, 60) - 3, rng.normal(size=(200, 60))
+    models = [near, *(rng.normal(10 * shift, 1, (200, 60)) for shift in range(1, 41))]
+    alone, crowded = (pc.check_model(some, observed=y, **QUICK) for some in (near, models))
+    assert crowded.p_value == alone.p_value
+    assert crowded.weights[0] == 1
 
 
 def test_leave_one_out_tells_a_bad_model_from_a_good_one(check):

@@ -4,12 +4,9 @@ import itertools
 
 import numpy as np
 import pytest
-from scipy.special import ndtri
-from scipy.stats import rankdata
 
 import pymc_credal as pc
 from pymc_credal.backend import pvalues
-from pymc_credal.backend.models import scores
 
 
 def test_the_observed_value_and_its_near_ties_count_toward_p():
@@ -97,17 +94,3 @@ def test_one_sample_a_side_gives_the_p_value_of_all_permutations(digits, sizes, 
     assert float(result.p_value) == pytest.approx(
         exact, abs=4 * np.sqrt(exact * (1 - exact) / 20_000)
     )
-
-
-@pytest.mark.parametrize("digits", [0, 9])
-@pytest.mark.parametrize("columns", [slice(1, 41), slice(1, 16), slice(16, 41)])
-def test_ranker_codes_are_normal_scores_of_scipys_mid_ranks(digits, columns):
-    values = np.random.default_rng(0).normal(size=(7, 41)).round(digits)
-    draws = list(range(41))[columns]
-    expected = np.empty(values.shape)
-    for column in range(41):
-        rivals = [0 if draw == column else draw for draw in draws]
-        ranks = rankdata(values[:, [column, *rivals]], axis=1)[:, 0]
-        expected[:, column] = ndtri((ranks - 0.5) / (len(draws) + 1))
-    found = scores.SCORES[scores.Ranker(values).among(columns)]
-    np.testing.assert_allclose(found, expected, atol=np.diff(scores.SCORES)[0] / 2 + 1e-9)

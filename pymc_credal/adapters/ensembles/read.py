@@ -44,7 +44,7 @@ from pymc_credal.adapters.predictive.read import (
     read_predictive,
 )
 from pymc_credal.adapters.selection import select_vars
-from pymc_credal.backend.records import Array, Forecasts
+from pymc_credal.backend.records import Array, Forecasts, Influence
 from pymc_credal.errors import InputError, listing
 from pymc_credal.limits import MAX_VERTICES, check_limit
 
@@ -136,7 +136,7 @@ def read_ensemble(
             names = {"fits_argument": "probabilities", "observed_argument": "labels"}
             options = {"observed": truth, "given": given, "nan_policy": nan_policy, **names}
             read = stack.enter_context(read_predictive(fits, group="predictions", **options))
-            data = replace(read.data, relation="separate")
+            data = replace(read.data, influences=(Influence(),) * len(read.models))
             yield replace(read, data=data, warnings=(*notes, *read.warnings))
             return
         if several:

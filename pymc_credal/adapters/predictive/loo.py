@@ -1,6 +1,7 @@
 """Pointwise log likelihoods, and the PSIS weights that leave each observation out."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -8,9 +9,10 @@ import xarray as xr
 
 from pymc_credal.adapters.chunks import as_cube, select_along, slabs
 from pymc_credal.adapters.labels import Match, Variable, axes_of, broadcast_values, match, sizes
+from pymc_credal.adapters.posterior import relative_efficiency
 from pymc_credal.adapters.predictive.outcomes import Outcome, density_dims
 from pymc_credal.adapters.predictive.sources import FittedModel
-from pymc_credal.adapters.psis import pareto_k_threshold, psis_weights
+from pymc_credal.adapters.psis import psis_weights
 from pymc_credal.backend.parallel import is_dask
 from pymc_credal.backend.records import Array, Chunked
 from pymc_credal.errors import InputError, listing
@@ -19,7 +21,11 @@ from pymc_credal.limits import check_memory
 Versions = Sequence[tuple[Outcome, Match]]
 
 
-def pointwise_density(
+class NotPointwiseError(InputError):
+    """One log likelihood covers several observations, as it does when they depend on each other."""
+
+
+def _pointwise_density(
     source: FittedModel, outcome: Outcome, to_common: Match, obs_dims: Sequence[str]
 ) -> tuple[Variable, tuple[str, ...]]:
     """A variable's log likelihood in the common order, unread, and its sample dimensions."""
@@ -31,6 +37,8 @@ def pointwise_density(
         )
     dims = density_dims(density, source)
     remedy = "loo=True needs one log likelihood for each observation; see also obs_dims=."
+    if not axes_of(density, dims):
+        raise NotPointwiseError(f"{what} has one value for each draw. {remedy}")
     found = match(
         axes_of(density, dims), outcome.axes, what, "the data", [], partial=True, remedy=remedy
     )
@@ -39,11 +47,16 @@ def pointwise_density(
         b.name in obs_dims and len(b) > 1 and b.name not in variable.dims
         for _, b in to_common.pairs
     ):
-        raise InputError(f"{what} has the dimensions {listing(density.dims)}. {remedy}")
+        raise NotPointwiseError(f"{what} has the dimensions {listing(density.dims)}. {remedy}")
     return variable, dims
 
 
-def total_density(cubes: Sequence[Chunked]) -> Chunked:
+def check_pointwise(source: FittedModel, versions: Versions, obs_dims: Sequence[str]) -> None:
+    for outcome, to_common in versions:
+        _pointwise_density(source, outcome, to_common, obs_dims)
+
+
+def _total_density(cubes: Sequence[Chunked]) -> Chunked:
     """Log likelihoods (draw, observation), summed over variables and outcomes."""
     return sum(cube.sum(axis=2, dtype=np.float64) for cube in cubes)
 
@@ -54,53 +67,43 @@ def loo_weights(
     obs_dims: Sequence[str],
     rows: Array,
     labels: Array,
-    notes: list[str],
 ) -> tuple[Chunked, Array]:
     """Weights (draw, observation) that leave each of `rows` out, and their Pareto k."""
     cubes = []
     for outcome, to_common in versions:
-        variable, dims = pointwise_density(source, outcome, to_common, obs_dims)
+        variable, dims = _pointwise_density(source, outcome, to_common, obs_dims)
         used, repeats = np.unique(_draw_positions(source, outcome, dims), return_inverse=True)
         cubes.append(
             select_along(
                 select_along(as_cube(variable, dims, obs_dims, "log_likelihood"), rows), used, 0
             )
         )
+    weigh = partial(_weights_and_k, repeats, relative_efficiency(source.posterior))
     if any(map(is_dask, cubes)):
-        total = total_density(cubes).rechunk({0: -1})
+        total = _total_density(cubes).rechunk({0: -1})
         chunks = ((len(repeats) + 1,), total.chunks[1])
-        both = total.map_blocks(
-            _weights_and_k, repeats.tolist(), chunks=chunks, meta=np.empty((0, 0))
-        )
-        weights, pareto_k = both[:-1], both[-1].compute()
+        both = total.map_blocks(weigh, chunks=chunks, meta=np.empty((0, 0)))
+        weights, pareto_k = both[:-1].astype(np.float32), both[-1].compute()
     else:
-        check_memory(8 * len(repeats) * len(rows), "loo=True", "Thin the draws, or use Dask.")
-        both = np.empty((len(repeats) + 1, len(rows)))
+        check_memory(4 * len(repeats) * len(rows), "loo=True", "Thin the draws, or use Dask.")
+        weights = np.empty((len(repeats), len(rows)), np.float32, order="F")
+        pareto_k = np.empty(len(rows))
         for part in slabs(len(rows), 8 * len(used)):
-            both[:, part] = _weights_and_k(
-                total_density([cube[:, part] for cube in cubes]), repeats
-            )
-        weights, pareto_k = both[:-1], both[-1]
+            both = weigh(_total_density([cube[:, part] for cube in cubes]))
+            weights[:, part], pareto_k[part] = both[:-1], both[-1]
     if (broken := np.isnan(pareto_k)).any():
         raise InputError(
             f'log_likelihood of model "{source.name}" is NaN or infinite at the observations '
             f"{listing(labels[broken], 5)}. Mend the model, or leave them out with coords=."
         )
-    threshold = pareto_k_threshold(len(used))
-    if (high := pareto_k > threshold).any():
-        notes.append(
-            f"Pareto k is above {threshold:.2f} for {high.sum():,} of {len(high):,} observations "
-            f'in model "{source.name}" ({listing(labels[high], 5)}), so their leave-one-out '
-            "predictions are unreliable. Check the model on held-out data too."
-        )
     return weights, pareto_k
 
 
-def _weights_and_k(density: Array, repeats: Sequence[int] | Array) -> Array:
+def _weights_and_k(repeats: Array, efficiency: float, density: Array) -> Array:
     """Weights for the draws `repeats`, then a last row of Pareto k: NaN for a broken column."""
     finite = np.isfinite(density).all(axis=0)
-    weights, pareto_k = psis_weights(-np.where(finite, density, 0).T)
-    weights = weights.T[np.asarray(repeats)]
+    weights, pareto_k = psis_weights(-np.where(finite, density, 0).T, efficiency)
+    weights = weights.T[repeats]
     return np.vstack([weights / weights.sum(axis=0), np.where(finite, pareto_k, np.nan)])
 
 
@@ -119,6 +122,15 @@ def _draw_labels(array: xr.DataArray, dims: Sequence[str]) -> pd.DataFrame:
 def _draw_positions(source: FittedModel, outcome: Outcome, dims: Sequence[str]) -> Array:
     """For each predictive draw, the log likelihood's draw with the same parameters."""
     assert outcome.log_likelihood is not None
+    pairs = [
+        (outcome.draws.get_index(dim), outcome.log_likelihood.get_index(dim))
+        for dim in dims
+        if dim in source.sample_dims
+    ]
+    if tuple(dims) == source.sample_dims == ("chain", "draw") and all(
+        a.is_unique and a.equals(b) for a, b in pairs
+    ):
+        return np.arange(len(pairs[0][0]) * len(pairs[1][0]))  # the usual case, found quickly
     ours = _draw_labels(outcome.draws, source.sample_dims)
     theirs = _draw_labels(outcome.log_likelihood, dims)
     if set(theirs) <= set(ours) and not theirs.duplicated().any():

@@ -28,7 +28,8 @@ class CheckArguments:
     observed: Any = None
     given: Any = None
     by: Any = None
-    loo: bool = False
+    loo: bool | None = None
+    censored: Any = None
     model: Any = None
     obs_dims: Any = None
     sample_dims: Any = None
@@ -52,8 +53,19 @@ class FittedModel:
     sample_coords: frozenset[str]  # the keys of `coords=` that chose among its draws
     model: ModelAdapter | None = None
 
+    @property
+    def posterior(self) -> xr.Dataset:
+        return self.groups.get("posterior", xr.Dataset())
 
-def open_sources(fits: Any, arguments: CheckArguments, stack: ExitStack) -> list[FittedModel]:
+    @property
+    def is_bare(self) -> bool:
+        """Whether the draws came with nothing to say which data they were fitted to."""
+        return not {"posterior", "observed_data", "log_likelihood"} & set(self.groups)
+
+
+def open_sources(
+    fits: Any, arguments: CheckArguments, stack: ExitStack, notes: list[str]
+) -> list[FittedModel]:
     """Open every model; `stack` closes the files."""
     check_choice("group", arguments.group, PREDICTIVE_GROUPS)
     named = named_fits(fits, arguments.fits_argument, item_ndim=2)
@@ -71,6 +83,12 @@ def open_sources(fits: Any, arguments: CheckArguments, stack: ExitStack) -> list
             if model is None or group == "predictions":
                 raise missing_group(group, groups, what, takes_model=group != "predictions")
             groups = model.compute(groups, group, what, int(seed)) | groups
+        wanted = arguments.loo is None and arguments.group == "posterior_predictive"
+        if wanted and model is not None and "log_likelihood" not in groups:
+            try:
+                groups = model.compute(groups, "log_likelihood", what) | groups
+            except (InputError, NotImplementedError) as error:
+                notes.append(f"No log likelihood could be computed. {error}")
         sources.append(replace(_source(name, groups, arguments), model=model))
     if arguments.sample_dims is not None:
         used = {dim for source in sources for dim in source.sample_dims}

@@ -10,11 +10,11 @@ from functools import partial
 import numpy as np
 from scipy.special import logsumexp, ndtr
 
+from pymc_credal.backend import scores
 from pymc_credal.backend.contexts import Context
 from pymc_credal.backend.forecasts.constant import contexts_of
 from pymc_credal.backend.forecasts.views import N_BINS, Ensemble, basis_of, cells_of
-from pymc_credal.backend.models import scores
-from pymc_credal.backend.models.tiles import Piece, Sweep, Tile, Tiling
+from pymc_credal.backend.models.tiles import MAX_DRAWS, Piece, Slab, sweep, thin
 from pymc_credal.backend.options import Options
 from pymc_credal.backend.records import (
     FITTED,
@@ -91,21 +91,24 @@ def discretise(data: Predictive, options: Options) -> Forecasts:
     Each member's chances count the observed value as one more draw. That keeps the mean of a bet
     at most 1 however few the draws are, as in conformal prediction.
     """
-    tiling = Tiling.of(data, options)
-    parts = Sweep(data, tiling, options, partial(_discretise, tiling)).collect("Ranking")
+    parts = sweep(_discretise, data, range(len(data.draws)), options, "Ranking")[1]
     chances, labels, fitted = (np.concatenate(column) for column in zip(*parts, strict=True))
     return Forecasts(chances, labels, (Covariate(FITTED, fitted), *data.covariates))
 
 
-def _discretise(tiling: Tiling, tile: Tile) -> Piece:
-    values = tile.values[0]
-    classes = CLASS_OF_CODE[scores.Ranker(values).among(slice(1, values.shape[1]))]
+def _discretise(slab: Slab) -> Piece:
+    members = [thin(draws, MAX_DRAWS) for draws in slab.draws]
+    values = slab.beside(np.concatenate(members))[0]
+    classes = CLASS_OF_CODE[
+        scores.code_of(np.add(*scores.rank_ranges(values)) / 2 / values.shape[1])
+    ]
+    ends = 1 + np.cumsum([len(draws) for draws in members])
     cells = classes + len(CLASS_SCORES) * np.arange(len(values))[:, None]
     counts = [
         np.bincount(
             np.r_[cells[:, 0], cells[:, draws].ravel()], minlength=len(values) * len(CLASS_SCORES)
         )
-        for draws in tiling.columns
+        for draws in map(slice, np.r_[1, ends], ends)
     ]
     table = np.stack([count.reshape(len(values), -1) for count in counts], axis=1)
     fitted = np.quantile(values, [0.25, 0.5, 0.75], axis=1).mean(axis=0)

@@ -5,7 +5,6 @@ mixtures is not convex, so it starts from several places.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -15,8 +14,7 @@ from pymc_credal.backend.alignment import align
 from pymc_credal.backend.candidates import MAX_ALONE, conclude, largest_p, most_promising
 from pymc_credal.backend.contexts import Context, contexts
 from pymc_credal.backend.forecasts.views import N_BINS, Ensemble, ErrorFeatures
-from pymc_credal.backend.models import check
-from pymc_credal.backend.models.check import Scored
+from pymc_credal.backend.models.check import ModelCheck
 from pymc_credal.backend.options import Options
 from pymc_credal.backend.records import Array, Covariate, Forecasts, Verdict
 from pymc_credal.backend.stacking import stacking_weights
@@ -71,30 +69,12 @@ def classifier_candidates(data: Forecasts, options: Options) -> Iterator[Verdict
     yield test(min(visited, key=lambda step: step[0])[1])
 
 
-def regression_candidates(scored: Scored, name: str, options: Options) -> Iterator[Verdict]:
-    """Check each promising mixture as one model, so that its own fitted value is the context."""
-    data, views = scored.data, scored.design.views
-    n_members, n_draws = len(data.draws), min(scored.summer.tiling.n_draws)
-    joint = views.joint(scored.observed), views.joint(scored.models)
-    nearest = most_promising(np.square(joint[1] - joint[0]).sum(axis=1))
-    limits.check_memory(24 * n_draws * len(data.observed), "Mixing the draws", "Pass fewer draws.")
-
-    def test(weights: Array) -> Verdict:
-        mixed = data.draws[int(weights.argmax())]
-        if weights.max() < 1:
-            mixed = np.empty((n_draws, *data.observed.shape))
-            members = options.rng("mixing").choice(n_members, mixed.shape, p=weights)
-            for member in np.flatnonzero(weights):
-                draws = data.draws[member]
-                thinned = draws[np.arange(n_draws) * len(draws) // n_draws]
-                np.copyto(mixed, np.asarray(thinned), where=members == member)
-        alone = check.score(replace(data, draws=(mixed,)), [name], options)
-        return replace(check.check(alone), weights=weights)
-
-    yield test(align(*joint).right)
-    if n_members > 1:
-        yield from (test(np.eye(1, n_members, member)[0]) for member in nearest)
-        yield test(np.full(n_members, 1 / n_members))
+def regression_candidates(check: ModelCheck) -> Iterator[Verdict]:
+    """The model check's candidates, each with its own fitted value as context, and the even one."""
+    yield check.test(check.weights).verdict
+    yield from check.candidates()
+    if (n_members := len(check.weights)) > 1:
+        yield check.test(np.full(n_members, 1 / n_members)).verdict
 
 
 def _statistics(features: ErrorFeatures, labels: Array) -> Array:

@@ -1,238 +1,195 @@
-"""Does some mixture of the models explain the data? Score, align, replicate, combine."""
+"""Does some mixture of the models explain the data? Test the promising ones; the largest p stands.
+
+Each is tested as one predictive distribution, by its own draws alone. So a model's own p-value
+does not depend on its rivals, and a model that no mixture needs costs nothing.
+"""
 
 import itertools
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
 from pymc_credal import limits
-from pymc_credal.backend import faces, pvalues
-from pymc_credal.backend.alignment import align
+from pymc_credal.backend.bases import Bases, Basis, covariate_bases, fitted_bases
 from pymc_credal.backend.candidates import MAX_ALONE, conclude, most_promising
-from pymc_credal.backend.contexts import blur, contexts
-from pymc_credal.backend.models import scores
-from pymc_credal.backend.models.design import POOLED, RAW, Design, design_views, projections
-from pymc_credal.backend.models.nulls import Mixture, Null
-from pymc_credal.backend.models.sums import Coded, Reweighting, TileSummer
-from pymc_credal.backend.models.tiles import Piece, Sweep, Tile, Tiling
+from pymc_credal.backend.models import evidence
+from pymc_credal.backend.models import weights as mixing
+from pymc_credal.backend.models.assessment import assess
+from pymc_credal.backend.models.design import lay_out
+from pymc_credal.backend.models.features import Support
+from pymc_credal.backend.models.nulls import Null
+from pymc_credal.backend.models.regimes import Assessment, Regime, choose_regime
+from pymc_credal.backend.models.statistics import evaluate_statistics
+from pymc_credal.backend.models.sums import sum_features
+from pymc_credal.backend.models.survey import Survey, fitted_values, survey
+from pymc_credal.backend.models.tiles import as_series
+from pymc_credal.backend.neighbours import MAX_ROWS, Neighbourhood, find_neighbours
 from pymc_credal.backend.options import Options
-from pymc_credal.backend.records import FITTED, Array, Covariate, Predictive, Verdict
+from pymc_credal.backend.records import Array, Predictive, Verdict
+from pymc_credal.backend.stacking import stacking_weights
+from pymc_credal.progress import track
 
-#: Past this many effective parameters per observation, in-sample ranks are far from uniform.
-MAX_LEVERAGE = 1 / 3
-ALLOWANCE = 0.6  # chosen so that Poisson random intercepts hold the level at 2,400 observations
-N_KEPT = 8_192  # draws of each model, over all observations, that stand for its raw values
+N_PAIRED = 4  # models whose even pairs are tested, when draws are kept whole
 
 
 @dataclass(frozen=True)
-class Scored:
-    """The data and the models in one feature space."""
+class MixtureTest:
+    verdict: Verdict
+    regime: Regime
+    contributions: Array  # (observation,): its share of the misfit
+    refined: Array | None  # better weights, if there are any
+
+
+@dataclass(frozen=True)
+class ModelCheck:
+    """One check. Each step runs once, and only if something asks for it."""
 
     data: Predictive
-    design: Design
-    summer: TileSummer
-    sweep: Sweep[Coded]
-    kept: list[Array]  # for each model (row, outcome): a sample of its draws for all observations
-    observed: Array  # (1, feature)
-    means: Array  # (vertex, feature): the models first, then their slack
-    owners: Array  # (vertex,): the model behind each vertex
-    n_replicates: int
+    outcomes: Sequence[str]  # a name for each series
+    options: Options
+    _tests: dict[bytes, MixtureTest] = field(default_factory=dict)
+    _nulls: dict[bytes, Null] = field(default_factory=dict)
+    _assessments: dict[int, Assessment] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        data, (n_rows, n_series) = self.data, self.observed.shape
+        width = 15 + sum(
+            15 if one.levels is None else 2 * min(len(one.levels), 256) for one in data.covariates
+        )
+        limits.check_memory(
+            3 * 8 * self.options.n_resamples * n_series * (40 + 4 * width)
+            + 12
+            * self.options.n_resamples
+            * min(n_rows * n_series, MAX_ROWS)
+            * bool(data.covariates)
+            + n_rows * (12 * width + 400 * n_series + 200 * len(data.draws)),
+            f"Checking {n_rows:,} observations of {n_series:,} outcomes against "
+            f"{len(data.draws):,} models, given {len(data.covariates):,} covariates,",
+            "Select fewer with coords=, var_names= or given=, or lower n_resamples.",
+        )
+
+    @cached_property
+    def verdict(self) -> Verdict:
+        total = min(len(self.data.draws), MAX_ALONE) + 1
+        tests = list(track(self.candidates(), total, self.options.label("Testing models")))
+        return conclude(tests, self.weights)
+
+    def candidates(self) -> Iterator[Verdict]:
+        """Tests of the fitted mixture, of the promising models alone, and of some even pairs."""
+        yield self.test(self.first_guess).verdict
+        if (n_models := len(self.data.draws)) == 1:
+            return
+        yield self.test(self.weights).verdict
+        promising = most_promising(-np.log(self.likelihoods + 0.5).sum(axis=0))
+        alone = [np.eye(1, n_models, model)[0] for model in promising]
+        yield from (self.test(weights).verdict for weights in alone)
+        # Parameters that a whole draw shares can carry the fitted weights far from the true ones.
+        for first, second in itertools.combinations(promising[:N_PAIRED], 2):
+            if self.assessment(first).dependent or self.assessment(second).dependent:
+                yield self.test(np.isin(np.arange(n_models), [first, second]) / 2).verdict
+
+    @cached_property
+    def first_guess(self) -> Array:
+        if len(self.data.draws) == 1:
+            return np.ones(1)
+        return mixing.tidied(stacking_weights(self.likelihoods))
+
+    @cached_property
+    def weights(self) -> Array:
+        """The fitted mixture."""
+        refined = self.test(self.first_guess).refined
+        return self.first_guess if refined is None else refined
+
+    def test(self, weights: Array) -> MixtureTest:
+        if (key := weights.tobytes()) not in self._tests:
+            self._tests[key] = self._test(weights)
+        return self._tests[key]
+
+    def null(self, weights: Array) -> Null:
+        if (key := weights.tobytes()) not in self._nulls:
+            self._nulls[key] = Null.of(self.data, weights, self.regime(weights), self.options)
+        return self._nulls[key]
+
+    def regime(self, weights: Array) -> Regime:
+        members = np.flatnonzero(weights).tolist()
+        assessments = [self.assessment(member) for member in members]
+        return choose_regime(self.data, members, assessments, weights[members])
 
     @property
-    def models(self) -> Array:
-        return self.means[: len(self.data.draws)]
+    def regimes(self) -> dict[int, Regime]:
+        """By its position, the regime of each model that a test has used."""
+        models, count = sorted(self._assessments), len(self.data.draws)
+        return {model: self.regime(np.eye(1, count, model)[0]) for model in models}
 
-    def noise(self, mixtures: Sequence[Mixture]) -> list[Array]:
-        """For each mixture, (replicate, feature) errors of its data sets around its mean."""
-        sums = self.sweep.run(partial(self.summer.replicates, mixtures), "Replicating")[0]
-        # A draw is part of the mean that it is compared with, and the data are not.
-        fewest = min(self.summer.tiling.n_draws)
-        factor = np.sqrt((fewest + 1) / (fewest - 1))
-        return [
-            factor
-            * (one[:, self.design.picks] / len(self.data.observed) - mixture.weights @ self.models)
-            for one, mixture in zip(sums, mixtures, strict=True)
+    def assessment(self, model: int) -> Assessment:
+        if model not in self._assessments:
+            self._assessments[model] = assess(
+                self.data, model, self.neighbourhood, self.bases.bases, self.options
+            )
+        return self._assessments[model]
+
+    @cached_property
+    def observed(self) -> Array:
+        """(observation, series)"""
+        return as_series(self.data.observed.T, self.data.n_levels).T
+
+    @cached_property
+    def surveys(self) -> list[Survey]:
+        return survey(self.data, self.observed, self.options)
+
+    @cached_property
+    def likelihoods(self) -> Array:
+        return mixing.likelihoods([one.nearest for one in self.surveys])
+
+    @cached_property
+    def bases(self) -> Bases:
+        return covariate_bases(self.data.covariates, self.options.rng("bases"))
+
+    @cached_property
+    def neighbourhood(self) -> Neighbourhood:
+        numeric, factors, rng = self.bases.numeric, self.bases.factors, self.options.rng("near")
+        return find_neighbours(numeric, self.data.clocks, factors, self.observed.shape, rng)
+
+    def _test(self, weights: Array) -> MixtureTest:
+        data, options, near = self.data, self.options, self.neighbourhood
+        kept = np.vstack([self.surveys[member].kept for member in np.flatnonzero(weights)])
+        supports = [Support.of(*pair) for pair in zip(kept.T, self.observed.T, strict=True)]
+        regime = self.regime(weights)
+        null = self.null(weights)
+        fitted, by_fitted = self._fitted_bases(null, regime, kept, supports)
+        given, rng = self.bases.bases, options.rng("projections")
+        design = lay_out(
+            self.outcomes, supports, given, fitted, near.near, regime, len(self.observed), rng
+        )
+        sums = sum_features(data, null, regime, supports, design, near.rows, options)
+        weighed = evidence.weigh_terms(design, sums, by_fitted)
+        if data.statistics:
+            weighed += evidence.weigh_statistics(
+                *evaluate_statistics(data, weights, regime, options)
+            )
+        verdict = evidence.strongest(weighed, design, weights)
+        refined = mixing.refine(weights, design, sums) if sums.n_members else None
+        return MixtureTest(verdict, regime, evidence.contributions(design, sums), refined)
+
+    def _fitted_bases(
+        self, null: Null, regime: Regime, kept: Array, supports: Sequence[Support]
+    ) -> tuple[list[list[Basis]], Array]:
+        """Each series' bases of its fitted value, and the further inflation of their sums."""
+        # In a censored row the draws, and so their mean, depend on the outcome.
+        if regime.rule == "limited" or regime.censored:
+            return [[]] * len(self.outcomes), np.ones(len(self.outcomes))
+        binary = np.array([support.binary for support in supports])
+        fitted, residuals, spreads = fitted_values(self.data, null, kept, binary, self.options)
+        typical = np.sqrt(np.square(spreads).mean(axis=1))
+        signs = self.options.rng("nudges").choice([-1, 1], len(self.observed))
+        errors = np.outer(typical, signs) / np.sqrt(len(signs))
+        others = fitted + regime.pull * residuals
+        bases = [
+            fitted_bases(fitted[i], others[i], errors[i], spreads[i] if binary[i] else None)
+            for i in range(len(binary))
         ]
-
-    def mixture(self, weights: Array, count: int | None = None) -> Mixture:
-        count = min(count or self.n_replicates, self.n_replicates)
-        return Mixture(weights, count, tuple(range(len(self.design.channels))))
-
-
-def is_saturated(data: Predictive) -> bool:
-    """Whether a model has so many parameters that its fitted values mirror the data."""
-    return max(data.leverage or (0,)) > MAX_LEVERAGE
-
-
-def score(data: Predictive, outcomes: Sequence[str], options: Options) -> Scored:
-    """Rank every observation among its own draws, and average features of the ranks."""
-    tiling = Tiling.of(data, options)
-    n_rows, n_models = len(data.observed), len(data.draws)
-    _check_size(data, tiling, options)
-    fitted, spread, kept = _fitted_values(data, tiling, options)
-
-    rng = options.rng("views")
-    # A parameter with leverage h ties residuals to fitted values by h (1 - h), at most a quarter.
-    influence = min(max(data.leverage or (0,)), data.scalars / 4)
-    fitted, pull = blur(fitted, influence * spread, rng)
-    given = [context for one in data.covariates for context in contexts(one, rng)]
-    own = [[] if is_saturated(data) else contexts(Covariate(FITTED, f), rng) for f in fitted.T]
-    ranked = not (is_saturated(data) and data.relation == "training")
-    directions = projections(tiling.n_outcomes, rng)[: None if ranked else 0]
-    design = design_views(
-        outcomes,
-        len(directions) and len(directions) + 1,
-        n_models,
-        [first + given for first in own],
-        fitted_to_data=any(data.leverage or ()),
-        ranked=ranked,
-        studentised=not is_saturated(data),
-    )
-
-    count, whole = options.n_resamples, None
-    if data.relation == "whole":
-        count = min(count, *tiling.n_draws)
-        whole = tuple(rng.permutation(n_draws)[:count] for n_draws in tiling.n_draws)
-    cuts = np.stack([scores.thresholds(column) for column in np.vstack(kept).T])
-    summer = TileSummer(
-        tiling, design.channels, cuts, directions, Null(tiling, whole), is_saturated(data)
-    )
-    sweep = Sweep(data, tiling, options, summer.encode, [pull, *design.bases])
-    vertices = [Reweighting(model) for model in range(n_models)] + (
-        _reweightings(data) if ranked else []
-    )
-    means = sweep.run(partial(summer.means, vertices), "Scoring")[0][:, design.picks] / n_rows
-    owners = np.array([vertex.model for vertex in vertices])
-    return Scored(data, design, summer, sweep, kept, means[:1], means[1:], owners, count)
-
-
-def check(scored: Scored) -> Verdict:
-    """Test the fitted mixture and each model alone. The largest p-value stands."""
-    views, n_models = scored.design.views, len(scored.models)
-    joint = views.joint(scored.observed), views.joint(scored.models)
-    aligned = align(*joint)
-    nearest = most_promising(np.square(joint[1] - joint[0]).sum(axis=1))
-    fixed = [_alone(scored, model) for model in nearest]
-    if scored.data.relation == "whole" and 1 < n_models <= 4:
-        # Shared parameters can carry the fitted weights far from the true ones.
-        pairs = itertools.combinations(np.eye(n_models), 2)
-        fixed += [scored.mixture((first + second) / 2) for first, second in pairs]
-    mixtures = list(fixed)
-    if n_models > 1:
-        face = np.r_[1, aligned.right]
-        if np.count_nonzero(aligned.right) > 1:
-            rough = scored.noise([scored.mixture(aligned.right, 200)])[0]
-            face = faces.select_face(*joint, aligned, views.joint(rough))
-        mixtures.append(scored.mixture(face[1:]))
-    noises = scored.noise(mixtures)
-
-    tests = [_test_fixed(scored, *pair) for pair in zip(fixed, noises, strict=False)]
-    if n_models > 1:
-        points = np.vstack([scored.observed, scored.models])
-        replicates = faces.refit(points, face, 1, noises[-1], views)[0]
-        statistics = views.distances(scored.observed, scored.means)
-        fitted = _combine(scored, np.ones(len(views.records), bool), statistics, replicates)
-        tests.append(fitted)
-    return conclude(tests[::-1], aligned.right)
-
-
-def _alone(scored: Scored, model: int) -> Mixture:
-    channels = scored.design.channels
-    own = [i for i, channel in enumerate(channels) if channel.reference in (model, RAW, POOLED)]
-    return Mixture(np.eye(1, len(scored.models), model)[0], scored.n_replicates, tuple(own))
-
-
-def _test_fixed(scored: Scored, mixture: Mixture, noise: Array) -> Verdict:
-    design = scored.design
-    used = np.isin(design.references, [design.channels[i].reference for i in mixture.channels])
-    views = design.views.only(used)
-    slack = np.flatnonzero(mixture.weights[scored.owners] == 1)[1:]
-    hull = np.vstack([mixture.weights @ scored.models, scored.means[slack]])
-    verdict = _combine(scored, used, views.distances(scored.observed, hull), views.sizes(noise))
-    return replace(verdict, weights=mixture.weights)
-
-
-def _combine(scored: Scored, used: Array, statistics: Array, replicates: Array) -> Verdict:
-    design = scored.design
-    # The slack vertices are right for normal outcomes and even leverage. This allows for the rest.
-    share = min(max(_shrinkage(scored.data), default=0), scored.data.scalars / 4)
-    bias = ALLOWANCE * share * design.sensitivities[used] * (not is_saturated(scored.data))
-    bias = np.r_[bias, np.sqrt(design.views.balance[used] @ np.square(bias))]
-    beyond = np.square(np.maximum(np.sqrt(statistics) - bias, 0))
-    evidence = pvalues.to_evidence(beyond, replicates, design.views.resolution)
-    return pvalues.combine(design.views.only(used).with_summed, statistics, evidence, np.zeros(1))
-
-
-def _shrinkage(data: Predictive) -> list[float]:
-    """Each model's leverage, less what leaving out takes away."""
-    return [h ** (1 if data.relation == "training" else 1.5) for h in data.leverage or ()]
-
-
-def _reweightings(data: Predictive) -> list[Reweighting]:
-    vertices = []
-    for model, leverage in enumerate(_shrinkage(data)):
-        if is_saturated(data):
-            # PSIS cannot undo so much fit, and leaves the scores narrow and short-tailed.
-            shapes = itertools.product((0, 0.5, 2, 8), (0, 0.1, 1))
-            vertices += [Reweighting(model, temper, 0, trim) for temper, trim in shapes][1:]
-        elif leverage:
-            # With leverage h, residuals have variance 1 - h and the predictive has 1 + h.
-            # Half as much again is allowed for, since h is an estimate.
-            share = 1.5 * leverage
-            tempers = np.array([0, 1, 2]) * share / (1 - share)
-            pairs = itertools.product(tempers.tolist(), (0, 1.5))
-            vertices += [Reweighting(model, temper, tilt) for temper, tilt in pairs][1:]
-    return vertices
-
-
-def _fitted_values(
-    data: Predictive, tiling: Tiling, options: Options
-) -> tuple[Array, Array, list[Array]]:
-    observed = tiling.expand(data.observed.T)
-    centre = np.median(observed, axis=1)
-    scale = 12 * np.abs(observed - centre[:, None]).mean(axis=1)
-    scale[scale == 0] = 1
-    depth = int(np.clip(-(-N_KEPT // observed.shape[1]), 4, min(tiling.n_draws)))
-    visit = partial(_fit_tile, tiling, centre, scale, depth, data.relation == "whole")
-    parts = Sweep(data, tiling, options, visit).collect("Reading")
-    fitted, spread, apart, *kept = (np.concatenate(column) for column in zip(*parts, strict=True))
-    # Which model an observation came from moves its fitted value a little, and a replicate's does
-    # not. Noise well above that move, summed over the observations, hides it.
-    move = apart * np.sqrt(len(fitted)) / sum(tiling.n_draws)
-    return fitted + 2 * move * options.rng("hiding").normal(size=fitted.shape), spread, kept
-
-
-def _fit_tile(
-    tiling: Tiling, centre: Array, scale: Array, depth: int, whole: bool, tile: Tile
-) -> Piece:
-    # The observed value counts as one more draw. Left out, the Monte Carlo error of the fitted
-    # value would correlate with the data's rank and not with a replicate's.
-    fitted = (tile.unweighted - centre[:, None, None]) / scale[:, None, None]
-    np.clip(fitted, -1, 1, out=fitted)
-    spreads = np.array([fitted[:, :, columns].std(axis=2) for columns in tiling.columns])
-    rows = np.arange(tile.values.shape[1])[:, None]
-    kept = []
-    for columns, count in zip(tiling.columns, tiling.n_draws, strict=True):
-        draws = (tile.start + rows + np.arange(depth) * count // depth) % count
-        kept.append(tile.values[:, rows, columns.start + draws].reshape(len(centre), -1).T)
-    apart = np.ptp([fitted[:, :, columns].mean(axis=2) for columns in tiling.columns], axis=0)
-    if whole and len(spreads) > 1:  # shared parameters can part models whose means agree
-        apart += 2 * spreads.max(axis=0)
-    return 0, [(fitted.mean(axis=2).T, spreads.min(axis=0).T, apart.T, *kept)]
-
-
-def _check_size(data: Predictive, tiling: Tiling, options: Options) -> None:
-    n_models, n_rows = len(data.draws), len(data.observed)
-    width = 13 + sum(
-        13 if one.levels is None else min(len(one.levels), 256) for one in data.covariates
-    )
-    n_sums = tiling.n_outcomes * (n_models if n_models <= 4 else 1) * (52 + 6 * width)
-    replicates = 3 * 8 * options.n_resamples * n_sums * (min(n_models, MAX_ALONE) + (n_models > 1))
-    limits.check_memory(
-        replicates + n_rows * tiling.n_outcomes * (12 * width + 100 * n_models),
-        f"Checking {n_rows:,} observations of {tiling.n_outcomes:,} outcomes against "
-        f"{n_models:,} models, given {len(data.covariates):,} covariates,",
-        "Select fewer with coords=, var_names= or given=, or lower n_resamples.",
-    )
+        # A left-out fitted value holds the other residuals, so a pair of them can count twice.
+        twice = 4 * regime.leverage * np.square(typical) / (fitted.var(axis=1) + 1e-30)
+        return bases, 1 + np.minimum(twice, 1) * (regime.rule == "left out")

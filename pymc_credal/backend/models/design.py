@@ -1,161 +1,176 @@
-"""The views of a model check: which features of which scores are crossed with which context."""
+"""Lay the catalogue out for one check: the views that apply, and the sums that they need."""
 
 import itertools
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pymc_credal.backend.contexts import Context
-from pymc_credal.backend.models import scores
-from pymc_credal.backend.records import Array, View
-from pymc_credal.backend.views import Views
+from pymc_credal.backend.bases import Basis
+from pymc_credal.backend.catalogue import BETWEEN_OUTCOMES, CATALOGUE, ViewKind
+from pymc_credal.backend.models.features import CONVEX, Support
+from pymc_credal.backend.models.regimes import Regime
+from pymc_credal.backend.neighbours import Neighbours
+from pymc_credal.backend.records import FITTED, SUMMED, Array, View
 
-RAW = -1  # the channel of the outcome's own values
-POOLED = -2  # ranks among the draws of all models, when they are too many to take one by one
-MAX_REFERENCES = 4
 N_PROJECTIONS = 6
-RESOLUTION = 1e-5
+#: Labels that results have always had, whether or not their view applies.
+ALWAYS_LISTED = ("raw values", "location", "spread", "skew", "tails", "shape", "outliers")
+ALWAYS_LISTED_ALONG = ("trend", "mean", "spread", "shape")
 
 
 @dataclass(frozen=True)
-class Channel:
-    """One scalar series of codes: an outcome or a projection, ranked against a reference."""
+class Sum:
+    """One feature of one series, summed over the observations against one block of bases."""
 
     series: int  # an outcome's position; later positions are projections of all outcomes
-    reference: int  # a model's position, RAW or POOLED
-    basis: int | None  # the context basis that it is crossed with
-    studentised: bool = False  # residuals in standard deviations, in place of ranks
+    feature: str
+    block: int | None  # None lists the feature for each row that has neighbours
+
+
+@dataclass(frozen=True)
+class Term:
+    """One view, and where its numbers come from."""
+
+    view: View
+    kind: ViewKind
+    about: tuple[str, ...]
+    source: Sum
+    columns: slice = slice(None)  # of the block
+    neighbours: Neighbours | None = None
+    signed: bool = False  # each number is tested on its own, upward and downward
+    upward_only: bool = False
+    absorbed: bool = False  # the fit has matched it, so it can show next to nothing
 
 
 @dataclass(frozen=True)
 class Design:
-    """A channel's sums are its plain features, then the crossed ones; views pick among all sums."""
+    terms: tuple[Term, ...]
+    blocks: tuple[Array, ...]  # (observation, column): bases of one kind, side by side
+    other_blocks: dict[int, Array]  # by position in `blocks`; see `Basis.other`
+    projections: Array  # (projection, outcome)
+    unused: tuple[View, ...]
 
-    channels: tuple[Channel, ...]
-    bases: tuple[Array, ...]  # (observation, context feature)
-    picks: Array  # (feature,): positions among the channels' sums
-    views: Views
-    references: Array  # (view,)
-    #: (view,): how far random effects may move a view's mean, relative to a plain view.
-    sensitivities: Array
-    n_sums: int
-
-
-def projections(n_outcomes: int, rng: np.random.Generator) -> Array:
-    """(projection, outcome) directions along which dependence between outcomes shows."""
-    if n_outcomes > 3:
-        return np.vstack([np.ones(n_outcomes), rng.normal(size=(N_PROJECTIONS - 1, n_outcomes))])
-    axes = np.eye(n_outcomes)
-    pairs = itertools.combinations(axes, 2)
-    return np.array([a + sign * b for a, b in pairs for sign in (1, -1)]).reshape(-1, n_outcomes)
+    @property
+    def sums(self) -> tuple[Sum, ...]:
+        return tuple(dict.fromkeys(term.source for term in self.terms))
 
 
-def design_views(
+def lay_out(
     outcomes: Sequence[str],
-    n_joint: int,
-    n_models: int,
-    contexts: Sequence[Sequence[Context]],
-    *,
-    fitted_to_data: bool,
-    ranked: bool,
-    studentised: bool,
+    supports: Sequence[Support],
+    given: Sequence[Basis],
+    fitted: Sequence[Sequence[Basis]],
+    neighbours: Sequence[Neighbours],
+    regime: Regime,
+    n_rows: int,
+    rng: np.random.Generator,
 ) -> Design:
-    """Lay out all views, given each outcome's contexts. Unless `ranked`, only raw values serve."""
-    references = [POOLED] if n_models > MAX_REFERENCES else list(range(n_models))
-    # A fit absorbs location, spread and straight lines, so little of the level is spent on them.
-    absorbed = 0.3 if fitted_to_data else 1.0
-    plain = [
-        ("location", scores.LOCATION, absorbed),
-        ("spread", scores.SPREAD, absorbed),
-        ("skew", scores.SKEW, 1.0),
-        ("tails", scores.TAILS, 0.5),
-        ("shape", scores.SHAPE, 0.7),
-    ]
-    builder = _Builder()
-    for series, outcome in enumerate(outcomes):
-        owner = outcome if len(outcomes) > 1 else ""
-        basis = builder.add_basis(contexts[series])
-        builder.open(Channel(series, RAW, None if ranked else basis))
-        builder.plain(View("raw values", "", owner, 0.5), scores.WHOLE)
-        for reference in references if ranked else [RAW]:
-            if ranked:
-                builder.open(Channel(series, reference, basis))
-            for name, columns, prior in plain if ranked else plain[:2]:
-                builder.plain(View(name, "", owner, prior), columns)
-            builder.crossed(owner, contexts[series], absorbed)
-            if studentised:
-                builder.open(Channel(series, reference, None, studentised=True))
-                builder.plain(View("outliers", "", owner), scores.OUTLIERS)
-    for series, reference in itertools.product(range(n_joint), references if ranked else [POOLED]):
-        builder.open(Channel(len(outcomes) + series, reference, None))
-        for _, columns, prior in plain if ranked else []:
-            builder.plain(View("dependence", share=prior / 2), columns)
-    return builder.finish()
+    """`fitted` holds each outcome's bases of its own fitted value."""
+    blocks = _Blocks()
+    shared = blocks.add([Basis("all", (), np.ones((n_rows, 1), np.float32)), *given])
+    owners = list(outcomes) if len(outcomes) > 1 else [""]
+    terms: list[Term] = []
+    for series, (owner, support) in enumerate(zip(owners, supports, strict=True)):
+        places = [*blocks.add(fitted[series]), *shared]
+        for kind in CATALOGUE:
+            feature = kind.limited if regime.rule == "limited" else kind.feature
+            if feature and support.offers(feature, regime.censored):
+                terms += _terms(kind, Sum(series, feature, None), owner, places, neighbours, regime)
+    projections = _projections(len(outcomes), rng)
+    if regime.rule == "limited" or regime.censored:
+        projections = projections[:0]
+    n_joint = len(projections) + bool(len(projections))  # the last is the distance from the centre
+    for series, kind in itertools.product(range(n_joint), BETWEEN_OUTCOMES):
+        terms += _terms(
+            kind, Sum(len(outcomes) + series, kind.feature, None), "", shared, (), regime
+        )
+    if regime.rule != "held out":
+        terms = [replace(term, absorbed=_is_absorbed(term, supports, regime)) for term in terms]
+    used = {term.view for term in terms}
+    unused = [view for view in _always_listed(owners, given) if view not in used]
+    return Design(tuple(terms), tuple(blocks.matrices), blocks.others, projections, tuple(unused))
 
 
-class _Builder:
+@dataclass(frozen=True)
+class _Place:
+    """Where a basis lies among the blocks."""
+
+    basis: Basis
+    block: int
+    columns: slice
+
+
+class _Blocks:
     def __init__(self) -> None:
-        self.channels: list[Channel] = []
-        self.bases: list[Array] = []
-        self.views: list[tuple[View, Array, float, int, float]] = []
-        self.start = self.end = 0
+        self.matrices: list[Array] = []
+        self.others: dict[int, Array] = {}
 
-    def add_basis(self, contexts: Sequence[Context]) -> int | None:
-        if not contexts:
-            return None
-        self.bases.append(np.hstack([basis for one in contexts for basis in _parts(one)]))
-        return len(self.bases) - 1
+    def add(self, bases: Sequence[Basis]) -> list[_Place]:
+        places = []
+        for kind in dict.fromkeys(basis.kind for basis in bases):
+            alike, block = [basis for basis in bases if basis.kind == kind], len(self.matrices)
+            self.matrices.append(np.hstack([basis.matrix for basis in alike]))
+            if others := [basis.other for basis in alike if basis.other is not None]:
+                self.others[block] = np.hstack(others)
+            ends = itertools.accumulate(basis.matrix.shape[1] for basis in alike)
+            for basis, end in zip(alike, ends, strict=True):
+                places.append(_Place(basis, block, slice(end - basis.matrix.shape[1], end)))
+        return places
 
-    def open(self, channel: Channel) -> None:
-        width = 0 if channel.basis is None else self.bases[channel.basis].shape[1]
-        self.channels.append(channel)
-        self.start = self.end
-        self.end += scores.feature_table().shape[1] + scores.N_CROSSED * width
 
-    def plain(
-        self, view: View, columns: Sequence[int], spread: float = 1.0, sensitivity: float = 1.0
-    ) -> None:
-        picks = self.start + np.asarray(columns)
-        reference = self.channels[-1].reference
-        self.views.append((view, picks, spread, reference, sensitivity * (reference != RAW)))
-
-    def crossed(self, owner: str, contexts: Sequence[Context], absorbed: float) -> None:
-        first = 0
-        for one in contexts:
-            ends = first + np.cumsum([part.shape[1] for part in _parts(one)])
-            trend, detail = np.arange(first, ends[0]), np.arange(ends[0], ends[1])
-            smooth = detail if one.smooth is one.detail else np.arange(ends[1], ends[2])
-            first = int(ends[-1])
-            for name, rows, basis, columns, prior in [
-                ("trend", trend, one.trend, scores.LOCATION, absorbed),
-                ("mean", detail, one.detail, scores.LOCATION, 1.0),
-                ("spread", smooth, one.smooth, scores.SPREAD, 1.0),
-                ("shape", smooth, one.smooth, scores.COARSE, 0.3),
-            ]:
-                if len(rows):
-                    offsets = scores.feature_table().shape[1] + scores.N_CROSSED * rows
-                    spectrum = np.linalg.eigvalsh(basis.T @ basis / len(basis))
-                    spread = float(np.linalg.norm(spectrum))
-                    # Leverage may vary along a context, and it acts mostly on the spread.
-                    sensitivity = np.sqrt(spectrum[-1]) * (4 if name in ("spread", "shape") else 1)
-                    picks = np.add.outer(offsets, columns).ravel().tolist()
-                    self.plain(View(name, one.name, owner, prior), picks, spread, sensitivity)
-
-    def finish(self) -> Design:
-        records, picks, spreads, references, sensitivities = zip(*self.views, strict=True)
-        views = Views.side_by_side(records, list(map(len, picks)), np.array(spreads), RESOLUTION)
-        return Design(
-            tuple(self.channels),
-            tuple(self.bases),
-            np.concatenate(picks),
-            views,
-            np.array(references),
-            np.array(sensitivities),
-            self.end,
+def _terms(
+    kind: ViewKind,
+    source: Sum,
+    owner: str,
+    places: Sequence[_Place],
+    neighbours: Sequence[Neighbours],
+    regime: Regime,
+) -> Iterator[Term]:
+    fitted_to_data = regime.rule != "held out"
+    if kind.along == "pairs":
+        # A fit pulls neighbours' residuals apart, so on the fitted data only likeness is misfit.
+        for near in neighbours:
+            view = View(kind.aspect, near.name, owner, kind.weight * near.weight)
+            yield Term(view, kind, near.about, source, slice(None), near, True, fitted_to_data)
+    for place in (place for place in places if place.basis.kind == kind.along):
+        weight = kind.weight * (kind.by_fitted if place.basis.about == (FITTED,) else 1)
+        yield Term(
+            View(kind.aspect, place.basis.name, owner, weight),
+            kind,
+            place.basis.about,
+            replace(source, block=place.block),
+            place.columns,
+            signed=kind.along == "all" and not source.feature.endswith(("shape", "whole")),
+            upward_only=regime.rule == "limited" and source.feature in CONVEX,
         )
 
 
-def _parts(context: Context) -> list[Array]:
-    same = context.smooth is context.detail
-    return [context.trend, context.detail] + ([] if same else [context.smooth])
+def _is_absorbed(term: Term, supports: Sequence[Support], regime: Regime) -> bool:
+    """This only moves shares of the level, so a wrong guess costs power and nothing else."""
+    if term.kind.family == "spread":  # a continuous outcome nearly always has a fitted scale
+        return not supports[term.source.series].integer
+    if term.kind.family in ("trend", "levels"):
+        return term.about == (FITTED,) or (term.kind.along, *term.about) in regime.absorbed
+    return term.kind.family == "location"
+
+
+def _projections(n_outcomes: int, rng: np.random.Generator) -> Array:
+    """(projection, outcome) directions along which dependence between outcomes shows."""
+    if n_outcomes > 3:
+        return np.vstack([np.ones(n_outcomes), rng.normal(size=(N_PROJECTIONS - 1, n_outcomes))])
+    pairs = itertools.combinations(np.eye(n_outcomes), 2)
+    return np.array([a + sign * b for a, b in pairs for sign in (1, -1)]).reshape(-1, n_outcomes)
+
+
+def _always_listed(owners: Sequence[str], given: Sequence[Basis]) -> Iterator[View]:
+    kinds = {(FITTED, "line")} | {(basis.name, basis.kind) for basis in given}
+    names = dict.fromkeys([FITTED, *(b.name for b in given if b.kind in ("line", "levels"))])
+    for owner in owners:
+        yield from (View(aspect, "", owner) for aspect in ALWAYS_LISTED)
+        for name, aspect in itertools.product(names, ALWAYS_LISTED_ALONG):
+            if aspect != "trend" or (name, "line") in kinds:
+                yield View(aspect, name, owner)
+    if len(owners) > 1:
+        yield View("dependence")
+    yield SUMMED

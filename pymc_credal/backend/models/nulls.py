@@ -1,40 +1,114 @@
-"""The null: replicate data sets, made by picking a model and a draw for each observation."""
+"""The null: each observation's draws from one mixture, and replicate data sets made of them."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from pymc_credal.backend.models.tiles import Tiling
-from pymc_credal.backend.records import Array
+from pymc_credal.backend.models.regimes import Regime
+from pymc_credal.backend.models.tiles import MAX_DRAWS, Slab, thin, uniforms
+from pymc_credal.backend.options import Options
+from pymc_credal.backend.parallel import is_dask
+from pymc_credal.backend.records import Array, Predictive
+
+MODELS, PICKS, OFFSETS = range(3)  # streams of random numbers
+KEPT_VALUES = 2**22
+#: With fewer draws, the data too often hold a value that none of the draws comes near. Replicates
+#: then take the observed value as one more draw, as they always do if the draws are not halved.
+ENOUGH_DRAWS = 100
 
 
 @dataclass(frozen=True)
-class Mixture:
-    """A mixture to draw replicate data sets from, and the channels to measure them in."""
+class Tile:
+    """Observations beside their draws from the null.
 
-    weights: Array  # (model,)
-    count: int
-    channels: tuple[int, ...]
+    Column 0 is the observed value, and the next `n_draws` are draws. Under the null these are
+    exchangeable, so they centre the features and make the replicates. Ranks, scales and fitted
+    values come from the columns from `first_rival` on: the same ones, or further draws.
+    """
+
+    start: int
+    values: Array  # (series, observation, column)
+    n_draws: int
+    first_rival: int
+    owners: Array | None  # (observation, draw): the member behind each draw, in a mixture
 
 
 @dataclass(frozen=True)
 class Null:
-    tiling: Tiling
-    whole_draws: tuple[Array, ...] | None  # for each model, the draw of each replicate
+    """One mixture of models. It is small, so it travels well to workers."""
 
-    def cells(self, mixture: Mixture, start: int, n_rows: int) -> Array:
-        """(observation, replicate) flat positions in a tile: a model, then one of its draws."""
-        counts = np.array(self.tiling.n_draws)
-        active = np.flatnonzero(mixture.weights)
-        models = active[:1, None]
-        if len(active) > 1:
-            chance = self.tiling.uniforms(0, start, (n_rows, mixture.count))
-            models = active[np.searchsorted(np.cumsum(mixture.weights[active])[:-1], chance)]
-        if self.whole_draws is None:
-            chance = self.tiling.uniforms(1, start, (n_rows, mixture.count))
-            draws = (chance * counts[models]).astype(np.intp)
-        else:
-            draws = np.stack(self.whole_draws)[models, np.arange(mixture.count)]
-        firsts = 1 + np.cumsum(counts) - counts
-        cells: Array = draws + firsts[models] + (1 + counts.sum()) * np.arange(n_rows)[:, None]
-        return cells
+    members: tuple[int, ...]
+    weights: Array  # (member,), all positive
+    n_draws: int
+    #: Leave-one-out weights depend on the data, and so does the noise of what they estimate. One
+    #: half of the draws therefore defines the features, and the other half centres them.
+    halved: bool
+    whole_draws: Array | None  # (replicate,): its draw, if draws are kept whole
+    n_replicates: int
+    seed: int
+    #: Tiles by their start, kept between passes if they are small.
+    tiles: dict[int, Tile] | None = None
+
+    @classmethod
+    def of(cls, data: Predictive, weights: Array, regime: Regime, options: Options) -> "Null":
+        members = tuple(np.flatnonzero(weights).tolist())
+        most = max(MAX_DRAWS, options.n_resamples)
+        halved = regime.rule == "left out"
+        n_draws = min(most, *(data.draws[member].shape[0] for member in members)) // (1 + halved)
+        rng, count, whole_draws = options.rng("null"), options.n_resamples, None
+        seed = int(rng.integers(2**63))
+        if regime.whole:
+            count = min(count, n_draws)
+            whole_draws = rng.permutation(n_draws)[:count]
+        small = data.observed.size * max(*data.n_levels, 1) * len(data.draws) * most <= KEPT_VALUES
+        tiles: dict[int, Tile] | None = {} if small and not any(map(is_dask, data.draws)) else None
+        return cls(members, weights[weights > 0], n_draws, halved, whole_draws, count, seed, tiles)
+
+    def tile(self, slab: Slab) -> Tile:
+        if self.tiles is None:
+            return self._tile(slab)
+        if slab.start not in self.tiles:
+            self.tiles[slab.start] = self._tile(slab)
+        return self.tiles[slab.start]
+
+    def _tile(self, slab: Slab) -> Tile:
+        mixed, owners = self._draws_of(0, slab), None
+        if len(self.members) > 1:
+            chance = uniforms([self.seed, MODELS], slab.start, (mixed.shape[1], len(mixed)))
+            owners = np.searchsorted(np.cumsum(self.weights)[:-1], chance)
+            for member in range(1, len(self.members)):
+                mixed = np.where(owners.T[..., None] == member, self._draws_of(member, slab), mixed)
+            owners = owners[:, : self.n_draws]
+        first_rival = (1 + self.n_draws) * self.halved
+        return Tile(slab.start, slab.beside(mixed), self.n_draws, first_rival, owners)
+
+    def picks(self, start: int, n_rows: int, count: int | None = None) -> Array:
+        """(observation, replicate): the column of a tile that each replicate takes."""
+        count = min(count or self.n_replicates, self.n_replicates)
+        if self.whole_draws is not None:
+            return np.broadcast_to(1 + self.whole_draws[:count], (n_rows, count))
+        chance = uniforms([self.seed, PICKS], start, (n_rows, count))
+        first = int(self.halved and self.n_draws >= ENOUGH_DRAWS)
+        return first + (chance * (1 + self.n_draws - first)).astype(np.intp)
+
+    def _draws_of(self, member: int, slab: Slab) -> Array:
+        draws = slab.draws[member]
+        if not self.halved:
+            return thin(draws, self.n_draws)
+        n_rows, middle = draws.shape[1], len(draws) // 2
+        offsets = uniforms([self.seed, OFFSETS, member], slab.start, (n_rows, 1))
+        first, second = (
+            _resample(half.T, offsets, self.n_draws)
+            for half in np.split(slab.weights[member], [middle])
+        )
+        resampled: Array = draws[np.hstack([first, middle + second]).T, np.arange(n_rows)]
+        return resampled
+
+
+def _resample(chances: Array, offsets: Array, count: int) -> Array:
+    """`count` equally weighted draws for each row, by systematic resampling: the least noisy."""
+    cumulative = np.cumsum(chances + 1e-30, axis=1, dtype=np.float64)
+    reached = np.minimum(cumulative / cumulative[:, -1:] * count + offsets, count).astype(np.intp)
+    repeats = np.diff(reached, axis=1, prepend=0)
+    draws = np.broadcast_to(np.arange(chances.shape[1]), chances.shape)
+    return np.repeat(draws.ravel(), repeats.ravel()).reshape(len(chances), count)

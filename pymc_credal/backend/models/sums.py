@@ -1,169 +1,132 @@
-"""Sums of features over one tile: of the data, of each model, and of replicate data sets."""
+"""The statistic: features summed over the observations, of the data and of each replicate."""
 
+import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pymc_credal.backend.models import scores
-from pymc_credal.backend.models.design import POOLED, RAW, Channel
-from pymc_credal.backend.models.nulls import Mixture, Null
-from pymc_credal.backend.models.tiles import Piece, Tile, Tiling
-from pymc_credal.backend.records import Array
+from pymc_credal.backend.models.design import Design, Sum
+from pymc_credal.backend.models.features import Series, Support
+from pymc_credal.backend.models.nulls import Null, Tile
+from pymc_credal.backend.models.regimes import Regime
+from pymc_credal.backend.models.tiles import Piece, Slab, sweep
+from pymc_credal.backend.options import Options
+from pymc_credal.backend.records import Array, Predictive
+
+N_ENDS = 2  # the data count twice: with the fit undone, and as they are
 
 
 @dataclass(frozen=True)
-class Reweighting:
-    """A model's draws reweighted by exp(tilt * z * pull - temper * z² / 2 - trim * z⁴).
+class Sums:
+    """For each `Sum`, an array (basis column or row, data set, k), with mean zero under the null.
 
-    The z are its own scores. Training data sit nearer the centre of their predictive than its
-    draws do, and random effects tie residuals to fitted values. Such vertices keep both from
-    counting as misfit.
+    The data sets are the data's two ends, each member's expectation if there are several
+    members, and the replicates.
     """
 
-    model: int
-    temper: float = 0.0
-    tilt: float = 0.0
-    trim: float = 0.0
+    totals: dict[Sum, Array]
+    by_row: dict[tuple[int, str], Array]  # for a series and a feature, the data's (observation, k)
+    n_members: int
+
+    @property
+    def members(self) -> slice:
+        return slice(N_ENDS, N_ENDS + self.n_members)
+
+    @property
+    def replicates(self) -> slice:
+        return slice(self.members.stop, None)
 
 
-@dataclass(frozen=True)
-class Coded:
-    start: int
-    codes: list[Array]  # for each channel (observation, 1 + draw)
-    pull: Array  # (observation, outcome): the mean score that random effects alone could cause
-    bases: tuple[Array, ...]
-
-
-@dataclass(frozen=True)
-class TileSummer:
-    """Turns tiles into codes, and codes into sums. It is small, so it travels well to workers."""
-
-    tiling: Tiling
-    channels: tuple[Channel, ...]
-    cuts: Array  # (outcome, code - 1): the raw channels' thresholds
-    projections: Array  # (projection, outcome)
-    null: Null
-    unweighted_raw: bool  # raw values ignore PSIS weights, which would bias them if unreliable
-
-    def encode(self, tile: Tile) -> Coded:
-        everything = slice(1, tile.values.shape[2])
-        rankers = [scores.Ranker(values) for values in tile.values]
-        if len(self.projections):
-            normal = scores.SCORES[np.stack([ranker.among(everything) for ranker in rankers])]
-            joint = [*np.tensordot(self.projections, normal, 1), np.square(normal).sum(axis=0)]
-            rankers += [scores.Ranker(values.round(9)) for values in joint]
-        columns = dict(enumerate(self.tiling.columns)) | {POOLED: everything}
-
-        def code(channel: Channel) -> Array:
-            ranker = rankers[channel.series]
-            if channel.reference == RAW and self.unweighted_raw:
-                values = tile.unweighted[channel.series]
-                places: Array = np.searchsorted(self.cuts[channel.series], values, "right")
-                return places.astype(np.uint8)
-            if channel.reference == RAW:
-                return ranker.cut(self.cuts[channel.series])
-            if channel.studentised:
-                return scores.studentised(ranker.values, columns[channel.reference])
-            return ranker.among(columns[channel.reference])
-
-        codes = list(map(code, self.channels))
-        return Coded(tile.start, codes, tile.extras[0], tile.extras[1:])
-
-    def means(self, vertices: Sequence[Reweighting], tile: Coded) -> Piece:
-        """(1 + vertex, sum): the data's sums, then each vertex's expected ones."""
-        table, parts = scores.feature_table(), []
-        memo: dict[Any, Array] = {}
-        for index, channel in enumerate(self.channels):
-            features = [table[tile.codes[index][:, 0]]]
-            features += [self._expected(tile, index, vertex, memo) for vertex in vertices]
-            stacked = np.stack(features)
-            parts.append(stacked.sum(axis=1))
-            if channel.basis is not None:
-                crossed = tile.bases[channel.basis].T @ stacked[:, :, : scores.N_CROSSED]
-                parts.append(crossed.reshape(len(stacked), -1))
-        return np.hstack(parts), []
-
-    def replicates(self, mixtures: Sequence[Mixture], tile: Coded) -> Piece:
-        """For each mixture, the (replicate, sum) sums of its data sets; other channels stay 0."""
-        table = scores.feature_table()
-        crossing = np.ascontiguousarray(table[:, : scores.N_CROSSED], dtype=np.float32)
-        results = np.empty(len(mixtures), object)
-        for position, mixture in enumerate(mixtures):
-            cells = self.null.cells(mixture, tile.start, len(tile.pull))
-            parts = []
-            for index, channel in enumerate(self.channels):
-                basis = tile.pull[:, :0] if channel.basis is None else tile.bases[channel.basis]
-                part = np.zeros((mixture.count, table.shape[1] + basis.shape[1] * scores.N_CROSSED))
-                if index in mixture.channels:
-                    codes = tile.codes[index].ravel()[cells]
-                    part[:, : table.shape[1]] = _histograms(codes.T) @ table
-                    if basis.shape[1]:
-                        crossed = basis.T @ crossing.take(codes, axis=0).reshape(len(codes), -1)
-                        crossed = crossed.reshape(len(crossed), mixture.count, -1).swapaxes(0, 1)
-                        part[:, table.shape[1] :] = crossed.reshape(mixture.count, -1)
-                parts.append(part)
-            results[position] = np.hstack(parts)
-        return results, []
-
-    def contributions(self, weights: Array, direction: Array, tile: Coded) -> Piece:
-        """Each observation's features, less the mixture's, along a direction among the sums."""
-        table, total, first = scores.feature_table(), np.zeros(len(tile.pull)), 0
-        for index, channel in enumerate(self.channels):
-            residual = table[tile.codes[index][:, 0]]
-            for model in np.flatnonzero(weights).tolist():
-                residual -= weights[model] * self._expected(tile, index, Reweighting(model), {})
-            total += residual @ direction[first : first + table.shape[1]]
-            first += table.shape[1]
-            if channel.basis is not None:
-                basis = tile.bases[channel.basis]
-                crossed = direction[first : first + basis.shape[1] * scores.N_CROSSED]
-                along = basis @ crossed.reshape(basis.shape[1], -1)
-                total += (residual[:, : scores.N_CROSSED] * along).sum(axis=1)
-                first += len(crossed)
-        return 0, [total]
-
-    @cached_property
-    def _own_ranks(self) -> dict[tuple[int, int], int]:
-        """For a series and a model, the channel that ranks the model among its own draws."""
-        return {
-            (channel.series, model): index
-            for index, channel in enumerate(self.channels)
-            for model in range(len(self.tiling.n_draws))
-            if channel.reference in (model, POOLED) and not channel.studentised
-        }
-
-    def _expected(
-        self, tile: Coded, index: int, vertex: Reweighting, memo: dict[Any, Array]
-    ) -> Array:
-        """(observation, feature) for one channel. `memo` holds what channels or vertices share."""
-        channel, columns = self.channels[index], self.tiling.columns[vertex.model]
-        codes = tile.codes[index][:, columns]
-        if (index, vertex.model) not in memo:
-            memo[index, vertex.model] = _histograms(codes)
-        counts = memo[index, vertex.model]
-        # Raw values need no slack: their in-sample mean is unbiased.
-        if vertex != Reweighting(vertex.model) and channel.reference != RAW:
-            own, z = self._own_ranks[channel.series, vertex.model], scores.SCORES
-            projected = channel.series >= tile.pull.shape[1]
-            pull = np.zeros((1, 1)) if projected else tile.pull[:, [channel.series]]
-            by_code = np.exp(z * (vertex.tilt * pull - vertex.temper * z / 2 - vertex.trim * z**3))
-            if own == index:
-                counts = counts * by_code
-            else:
-                if (own, vertex) not in memo:
-                    memo[own, vertex] = np.take_along_axis(by_code, tile.codes[own][:, columns], 1)
-                counts = _histograms(codes, memo[own, vertex])
-        expected: Array = counts @ scores.feature_table() / counts.sum(axis=1, keepdims=True)
-        return expected
-
-
-def _histograms(codes: Array, weights: Array | None = None) -> Array:
-    cells = codes + scores.N_CODES * np.arange(len(codes))[:, None]
-    flat = None if weights is None else weights.ravel()
-    counts = np.bincount(
-        cells.ravel("K" if flat is None else "C"), flat, scores.N_CODES * len(codes)
+def sum_features(
+    data: Predictive,
+    null: Null,
+    regime: Regime,
+    supports: Sequence[Support],
+    design: Design,
+    has_neighbours: Array,
+    options: Options,
+) -> Sums:
+    widening = np.ones(len(data.observed)) if regime.inflation is None else regime.inflation**0.5
+    summer = _Summer(
+        null,
+        replace(regime, inflation=None),
+        supports,
+        design.projections,
+        design.sums,
+        tuple(design.other_blocks),
     )
-    return counts.reshape(len(codes), -1).astype(np.float64, copy=False)
+    by_row = [widening, has_neighbours, *design.blocks, *design.other_blocks.values()]
+    totals, parts = sweep(
+        summer, data, null.members, options, "Replicating", by_row=by_row, weighted=null.halved
+    )
+    listed = {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
+    summed = (one for one in design.sums if one.block is not None)
+    return Sums(
+        dict(zip(summed, totals, strict=True))
+        | {k: v for k, v in listed.items() if isinstance(k, Sum)},
+        {key: value for key, value in listed.items() if not isinstance(key, Sum)},
+        len(null.members) * (len(null.members) > 1),
+    )
+
+
+@dataclass(frozen=True)
+class _Summer:
+    null: Null
+    regime: Regime
+    supports: Sequence[Support]
+    projections: Array
+    sums: tuple[Sum, ...]
+    with_other: tuple[int, ...]  # the blocks whose other versions follow the blocks
+
+    def __call__(self, slab: Slab, widening: Array, has_neighbours: Array, *blocks: Array) -> Piece:
+        tile = self.null.tile(slab)
+        series = self._series(tile)
+        others = dict(
+            zip(self.with_other, blocks[len(blocks) - len(self.with_other) :], strict=True)
+        )
+        picks = self.null.picks(tile.start, len(widening))
+        cells = 1 + picks + (N_ENDS + tile.n_draws) * np.arange(len(picks))[:, None]
+
+        totals: dict[Sum, Array] = {}
+        listed: dict[Sum | tuple[int, str], Array] = {}
+        in_order = sorted(self.sums, key=_feature_of)
+        for (position, name), sums in itertools.groupby(in_order, _feature_of):
+            values = self._data_sets(series[position].feature(name), tile, cells, widening)
+            listed[position, name] = values[:, 1].copy()
+            for one in sums:
+                if one.block is None:
+                    listed[one] = values[has_neighbours]
+                    continue
+                total = np.tensordot(blocks[one.block], values, (0, 0))
+                if one.block in others:
+                    total[:, 0] = others[one.block].T @ values[:, 0]
+                totals[one] = total.astype(np.float64)
+        return [totals[one] for one in self.sums if one in totals], [listed]
+
+    def _series(self, tile: Tile) -> list[Series]:
+        pairs = zip(tile.values, self.supports, strict=True)
+        series = [Series(values, tile, self.regime, support) for values, support in pairs]
+        if not len(self.projections):
+            return series
+        normal = np.stack([one.normal_scores() for one in series], dtype=np.float64)
+        joint = [*np.tensordot(self.projections, normal, 1), np.square(normal).sum(axis=0)]
+        return series + [Series(values.round(9), tile, self.regime, None) for values in joint]
+
+    def _data_sets(self, features: Array, tile: Tile, cells: Array, widening: Array) -> Array:
+        """From (observation, column, k) features to centred (observation, data set, k) ones."""
+        compared = features[:, 1:]
+        features -= np.full((1, compared.shape[1]), 1 / compared.shape[1], np.float32) @ compared
+        replicates = features.reshape(-1, features.shape[2]).take(cells, axis=0)
+        if self.regime.rule == "left out":
+            replicates *= widening.astype(np.float32)[:, None, None]
+        parts = [features[:, :N_ENDS], replicates]
+        if tile.owners is not None:
+            members = np.arange(len(self.null.weights))[:, None]
+            shares = (tile.owners[:, None] == members) / (tile.n_draws * self.null.weights[:, None])
+            parts.insert(1, shares.astype(np.float32) @ features[:, N_ENDS:])
+        return np.concatenate(parts, axis=1)
+
+
+def _feature_of(one: Sum) -> tuple[int, str]:
+    return one.series, one.feature

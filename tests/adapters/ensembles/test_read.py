@@ -7,6 +7,7 @@ import pytest
 import xarray as xr
 
 from pymc_credal.adapters.ensembles.read import read_ensemble
+from pymc_credal.backend.records import Influence
 from pymc_credal.errors import InputError
 
 RNG = np.random.default_rng(0)
@@ -151,17 +152,17 @@ def test_a_fits_draws_are_members_thinned_to_the_limit():
     assert result.members[:2] == ("0, 0", "0, 2")
     assert result.warnings == ("The 4,000 draws were thinned evenly to 2,000 members.",)
     assert read({"a": fit, "b": fit}, Y % 2).members[-1] == "b: 3, 996"
-    assert read(fit, Y % 2, var_names="y").data.relation == "separate"
+    assert read(fit, Y % 2, var_names="y").data.influences == (Influence(),)
 
 
 def test_regression_members_are_models_with_separate_forecasts():
     y, array = RNG.normal(size=40), xr.DataArray(DRAWS, dims=("case", "net", "draw"))
     for predictions in (DRAWS, array.transpose(), {"a": DRAWS[:, 0].T, "b": DRAWS[:, 1].T}):
         result = read(predictions, y, given={"x": Y})
-        assert (result.data.relation, len(result.models)) == ("separate", 2)
+        assert result.data.influences == (Influence(),) * 2
         np.testing.assert_array_equal(result.data.draws[1][..., 0], DRAWS[:, 1].T)
         assert np.shares_memory(result.data.draws[1], DRAWS)
-    assert read(RNG.poisson(3, (40, 2, 30)), Y).data.relation == "separate"
+    assert read(RNG.poisson(3, (40, 2, 30)), Y).data.influences == (Influence(),) * 2
     assert read(DRAWS[:, 0], Y, kind="regression").models == ("model",)
 
 

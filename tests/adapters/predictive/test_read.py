@@ -6,6 +6,7 @@ import pytest
 import xarray as xr
 
 from pymc_credal.adapters import chunks
+from pymc_credal.adapters.predictive.influence import HELD_OUT
 from pymc_credal.adapters.predictive.read import read_predictive
 from pymc_credal.errors import InputError, TooSmallError
 
@@ -29,7 +30,6 @@ def assert_same(first, second):
     np.testing.assert_array_equal(first.data.observed, second.data.observed)
     for draws in first.data.draws:
         np.testing.assert_array_equal(draws, second.data.draws[0])
-    assert first.data.relation == second.data.relation
     assert not first.warnings
 
 
@@ -55,8 +55,9 @@ class TestFits:
             result = read(path)
             shapes[result.models[0]] = result.data.draws[0].shape
             assert result.data.observed.shape == result.data.draws[0].shape[1:]
-            assert (result.data.relation, result.warnings) == ("training", ())
-        assert len(shapes) == 18
+            assert result.data.influences[0].n_parameters > 0
+            assert not result.warnings
+        assert len(shapes) == 22
         assert shapes["odd_imputed"] == (400, 116, 1)
         assert shapes["odd_two_observed"] == (400, 50, 2)
         assert shapes["odd_mvnormal"] == (400, 100, 2)
@@ -83,7 +84,9 @@ class TestFits:
             for group in (PP, "log_likelihood"):
                 result = read(edit(fit, **{group: change}), loo=True)
                 assert_same(result, clean)
-                np.testing.assert_allclose(result.data.weights[0], clean.data.weights[0])
+                np.testing.assert_allclose(
+                    result.data.influences[0].weights, clean.data.influences[0].weights
+                )
 
     def test_stan_names_are_paired_on_request(self, fit):
         stan = edit(
@@ -112,7 +115,9 @@ class TestFits:
             read(wide)
         result = read([wide, fit], sample_dims=["chain", "draw", "rep"], loo=True)
         assert [len(draws) for draws in result.data.draws] == [1200, 400]
-        np.testing.assert_allclose(3 * result.data.weights[0][::3], result.data.weights[1])
+        np.testing.assert_allclose(
+            3 * result.data.influences[0].weights[::3], result.data.influences[1].weights, 1e-6
+        )
         with pytest.raises(InputError, match="sample_dims"):
             read(fit, sample_dims=["chain", "draw", "typo"])
 
@@ -166,7 +171,7 @@ class TestFits:
 
     def test_prior_groups_alone_are_enough(self, load_fit):
         fit = edit(load_fit("quine_negbin"), posterior=None, posterior_predictive=None)
-        assert read(fit, group="prior_predictive").data.relation == "whole"
+        assert read(fit, group="prior_predictive").data.influences == (HELD_OUT,)
         with pytest.raises(InputError, match=r"pm\.sample_posterior_predictive"):
             read(fit)
 
@@ -207,7 +212,7 @@ class TestObserved:
             np.testing.assert_array_equal(
                 result.data.covariates[0].values, frame["flipper_length_mm"]
             )
-            assert (result.data.relation, result.data.leverage) == ("whole", None)
+            assert result.data.influences == (HELD_OUT,)
         for index, message in ((mass.index + 1, "lacks"), (mass.index // 2, "do not match")):
             with pytest.raises(InputError, match=message):
                 read(fit, group="predictions", observed=mass.set_axis(index))
@@ -218,10 +223,10 @@ class TestObserved:
             assert_same(read(fit, observed=observed), read(fit))
 
     def test_new_data_make_the_draws_whole(self, fit, bare):
-        assert read(fit, observed=bare[1].astype("f4")).data.relation == "training"
-        assert read(fit, observed=bare[1] + 1).data.relation == "whole"
+        assert read(fit, observed=bare[1].astype("f4")).data.influences[0].n_parameters == 3
+        assert read(fit, observed=bare[1] + 1).data.influences == (HELD_OUT,)
         shorter = edit(fit, posterior_predictive=lambda d: d.isel(obs=slice(50)))
-        assert read(shorter, observed=bare[1][:50] + 1).data.relation == "whole"
+        assert read(shorter, observed=bare[1][:50] + 1).data.influences == (HELD_OUT,)
         assert "order" in read(fit, observed=bare[1][::-1]).warnings[0]
         with pytest.raises(InputError, match="loo"):
             read(fit, observed=bare[1] + 1, loo=True)
@@ -231,7 +236,8 @@ class TestObserved:
         for fits in (draws, fit[PP]["accel"], fit[PP].to_dataset(), fit[PP], [draws, fit]):
             assert_same(read(fits, observed=y), read(fit))
         assert_same(read([draws, fit]), read(fit))
-        assert read(draws, observed=y).data.leverage == (0,)
+        assert read([draws, fit]).bare == (True, False)
+        assert read(draws, observed=y).data.influences == (HELD_OUT,)
         pair = read(np.stack([draws, -draws], 2), observed=np.stack([y, -y], 1))
         assert pair.outcomes == ("y[0]", "y[1]")
         for wrong in (draws.T, draws.reshape(2, 200, 133), draws[0]):
@@ -348,9 +354,11 @@ class TestCovariates:
         assert result.by.levels == ("0", "1", "2")
         rows = np.flatnonzero(result.by.values == 1)
         part = result.subset(rows)
-        assert (part.by.levels, part.pareto_k.shape) == (("1",), (2, len(rows)))
+        assert (part.by.levels, part.data.influences[1].pareto_k.shape) == (("1",), rows.shape)
         np.testing.assert_array_equal(part.data.draws[1], result.data.draws[1][:, rows])
-        np.testing.assert_array_equal(part.data.weights[1], result.data.weights[1][:, rows])
+        np.testing.assert_array_equal(
+            part.data.influences[1].weights, result.data.influences[1].weights[:, rows]
+        )
         with pytest.raises(TooSmallError):
             result.subset(rows[:2])
 
@@ -360,31 +368,47 @@ class TestInfluence:
         fit = load_fit("odd_two_observed")
         density = fit["log_likelihood"]["speed"] + fit["log_likelihood"]["dist"]
         plain = np.exp(-density.to_numpy().reshape(400, 50))
-        weights = read(fit, loo=True).data.weights[0]
+        weights = read(fit, loo=True).data.influences[0].weights
         assert np.abs(weights - plain / plain.sum(axis=0)).sum(axis=0).mean() < 0.02
-        assert "Pareto k is above 0.62" in read(load_fit("newcomb_normal"), loo=True).warnings[0]
 
     def test_loo_matches_draws_by_label(self, fit):
         thinned = fit.isel(draw=slice(1, None, 2))
         mixed = edit(fit, posterior_predictive=lambda d: thinned[PP].to_dataset())
-        np.testing.assert_allclose(*read([mixed, thinned], loo=True).data.weights)
+        # The whole posterior's effective size sets the tails, so keep that the same.
+        thinned = edit(thinned, posterior=lambda _: fit["posterior"].to_dataset())
+        first, second = read([mixed, thinned], loo=True).data.influences
+        np.testing.assert_allclose(first.weights, second.weights)
         with pytest.raises(InputError, match="which draws"):
             read(edit(mixed, **{PP: lambda d: d.assign_coords(draw=range(100))}), loo=True)
         with pytest.raises(InputError, match="NaN or infinite at the observations 3"):
             read(edit(fit, log_likelihood=lambda d: d.where(d.obs != 3)), loo=True)
 
-    def test_leverage_counts_parameters_and_not_deterministics(self, fit):
+    def test_an_unusable_log_likelihood_is_set_aside_with_a_note_unless_declined(self, fit):
+        broken = edit(fit, log_likelihood=lambda d: d.where(d.obs != 3))
+        assert read(broken).data.influences[0].weights is None
+        assert "was not used" in read(broken).notes[0]
+        assert not read(broken, loo=False).notes
+        assert read(fit, loo=False).data.influences[0].weights is None
+
+    def test_parameters_are_counted_and_deterministics_are_not(self, fit):
+        def count(posterior):
+            return read(edit(fit, posterior=posterior), loo=False).data.influences[0].n_parameters
+
         times = fit["constant_data"]["times"]
-        stored = edit(fit, posterior=lambda d: d.assign(mu=d.intercept + d.slope * times))
-        assert 133 * read(stored).data.leverage[0] == pytest.approx(3, abs=1.2)
-        assert 133 * read(edit(stored, log_likelihood=None)).data.leverage[0] == pytest.approx(3)
-        curved = edit(
-            stored, posterior=lambda d: d.assign(mu=np.tanh(d.mu / 20)), log_likelihood=None
-        )
-        assert 133 * read(curved).data.leverage[0] == pytest.approx(3)
         noise = ("chain", "draw", "k"), np.random.default_rng(0).normal(size=(2, 200, 900))
-        latent = edit(fit, posterior=lambda d: d.assign(z=noise), log_likelihood=None)
-        assert read(latent).data.leverage == (1,)
+        assert count(lambda d: d.assign(mu=d.intercept + d.slope * times)) == 3
+        assert count(lambda d: d.assign(mu=np.tanh((d.intercept + d.slope * times) / 20))) == 3
+        assert count(lambda d: d.assign(z=noise)) == 903
+        assert count(None) == np.inf
+
+    @pytest.mark.filterwarnings("ignore:Estimated shape parameter")
+    @pytest.mark.parametrize("name", ["newcomb_normal", "sleepstudy_bambi"])
+    def test_pareto_k_is_that_of_arviz_loo_on_autocorrelated_draws(self, load_fit, name):
+        import arviz_stats
+
+        fit = load_fit(name).map_over_datasets(lambda d: d.astype(float) if "draw" in d.dims else d)
+        expected = arviz_stats.loo(fit, pointwise=True).pareto_k
+        np.testing.assert_allclose(read(fit).data.influences[0].pareto_k, expected, atol=1e-6)
 
 
 class TestLargeDraws:
@@ -404,13 +428,16 @@ class TestLargeDraws:
         with read_predictive(lazy, random_seed=1, **options) as result:
             (draws,) = result.data.draws
             assert isinstance(draws, da.Array)
-            assert isinstance(result.data.weights[0], da.Array)
+            assert isinstance(result.data.influences[0].weights, da.Array)
             assert draws.chunks[0] == (400,)
             assert max(draws.chunks[1]) <= 15
             assert_same(result, clean)
-            np.testing.assert_allclose(result.data.weights[0], clean.data.weights[0])
-            np.testing.assert_allclose(result.pareto_k, clean.pareto_k)
-        assert read(lazy).data.leverage == pytest.approx(read(fit).data.leverage)
+            np.testing.assert_allclose(
+                result.data.influences[0].weights, clean.data.influences[0].weights
+            )
+            lazily, eagerly = result.data.influences[0], clean.data.influences[0]
+            np.testing.assert_allclose(lazily.pareto_k, eagerly.pareto_k)
+            assert lazily.n_parameters == eagerly.n_parameters
         assert not [f for f in psutil.Process().open_files() if str(tmp_path) in f.path]
 
 
@@ -433,8 +460,9 @@ def test_a_model_draws_what_is_missing_and_leaves_the_fit_alone(load_fit, capsys
     np.testing.assert_array_equal(first.data.draws[0], second.data.draws[0])
     assert first.data.draws[0].mean() == pytest.approx(y.mean(), abs=1)
     stored = read(load_fit("newcomb_normal"), loo=True)
-    np.testing.assert_allclose(first.pareto_k, stored.pareto_k, atol=1e-4)
-    assert first.data.leverage == pytest.approx(stored.data.leverage)
+    for computed in first, second:
+        k = computed.data.influences[0].pareto_k
+        np.testing.assert_allclose(k, stored.data.influences[0].pareto_k, atol=1e-4)
     prior = read(fit, model=model, group="prior_predictive")
     assert prior.data.draws[0].mean() == pytest.approx(1000, abs=1)
     xr.testing.assert_identical(fit, before)

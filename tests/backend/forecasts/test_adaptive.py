@@ -7,7 +7,7 @@ import pytest
 
 from pymc_credal.backend.forecasts import adaptive
 from pymc_credal.backend.options import Options
-from pymc_credal.backend.records import Covariate, Forecasts, Predictive
+from pymc_credal.backend.records import Covariate, Forecasts, Influence, Predictive
 
 
 @pytest.mark.parametrize(("n_cases", "n_classes", "n_members"), [(7, 2, 1), (7, 2, 2), (5, 3, 2)])
@@ -35,7 +35,7 @@ def test_the_regression_e_value_has_mean_one_over_which_draw_is_the_observed_one
 
     def e_value(picks):
         rolled = np.stack([np.roll(values[:, i], -pick) for i, pick in enumerate(picks)], axis=1)
-        data = Predictive(rolled[0, :, None], (rolled[1:, :, None],), (0,), "separate")
+        data = Predictive(rolled[0, :, None], (rolled[1:, :, None],), (0,), (Influence(),))
         return np.exp(
             adaptive.bet_on_scores(adaptive.discretise(data, Options(1)), Options(1)).statistic
         )

@@ -1,0 +1,163 @@
+"""Models with one planted fault each, and the views that would name it rightly."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from scipy.special import expit
+
+from benchmarks.evidence import posteriors
+from benchmarks.evidence.posteriors import Fit, with_intercept
+from benchmarks.evidence.rows import Rng
+from benchmarks.evidence.true_models import named, paths
+
+HEAVY = ("outliers", "tails", "shape")
+
+
+@dataclass(frozen=True)
+class Fault:
+    name: str
+    simulate: Callable[[Rng], Fit]
+    target: float
+    right_views: tuple[str, ...]
+
+
+def counts(fault: str, rng: Rng) -> Fit:
+    x = rng.standard_normal(100)
+    mean = np.exp(1.2 + 0.4 * x)
+    if fault == "over":
+        y = rng.negative_binomial(2 * mean, 2 / 3)
+    elif fault == "under":
+        trials = np.ceil(mean / 0.38).astype(int)
+        y = rng.binomial(trials, mean / trials)
+    else:
+        y = rng.poisson(mean) * (rng.random(100) > 0.08)
+    return posteriors.glm("poisson", with_intercept(x), y, rng).given(x=x)
+
+
+def bent_logit(rng: Rng) -> Fit:
+    x = rng.uniform(-2, 2, (600, 2))
+    line = -0.3 + x @ [1.2, 0.8]
+    y = rng.random(600) < expit(line + 0.6 * np.square(line.clip(0)))
+    return posteriors.glm("logistic", with_intercept(*x.T), y, rng).given(**named(x))
+
+
+def regression(fault: str, rng: Rng) -> Fit:
+    n, width = (200, 20) if fault == "one of twenty" else (100, 2)
+    x, noise, more = rng.standard_normal((n, width)), rng.standard_normal(n), {}
+    match fault:
+        case "square":
+            noise += 0.25 * np.square(x[:, 0])
+        case "one of twenty":
+            noise += 0.25 * np.square(x[:, 7])
+        case "product":
+            noise += 0.35 * x[:, 0] * x[:, 1]
+        case "groups":
+            more = {"group": np.repeat(np.arange(20), 5).astype(str)}
+            noise += np.repeat(rng.normal(0, 0.6, 20), 5)
+        case "autocorrelation":
+            more = {"time": np.arange(n)}
+            noise = paths(np.zeros(1), np.array([0.35]), np.ones(1), n, rng)[0]
+        case "field":
+            more = dict(zip(("east", "north"), place := rng.random((2, n)), strict=True))
+            covariance = np.exp(-np.linalg.norm(place[:, None] - place[..., None], axis=0) / 0.12)
+            noise += np.linalg.cholesky(covariance) @ rng.standard_normal(n)
+        case "step":
+            more = {"time": np.arange(n)}
+            noise += 0.75 * (np.arange(n) >= 65)
+        case "heavy":
+            noise = rng.standard_t(4, n)
+        case "unequal":
+            noise *= np.exp(0.25 * x[:, 1])
+    fit = posteriors.linear(with_intercept(*x.T), x[:, :2] @ [1, 0.3] + noise, rng)
+    return fit.given(**named(x), **more)
+
+
+def multilevel(fault: str, rng: Rng) -> Fit:
+    x, groups = rng.uniform(-2, 2, 200), np.repeat(np.arange(40), 5)
+    noise = rng.standard_normal(200)
+    match fault:
+        case "heavy":
+            noise = rng.standard_t(3, 200) / 1.4
+        case "sine":
+            noise += 0.5 * np.sin(3 * x)
+        case "unequal":
+            noise *= np.exp(0.2 * x)
+        case "slopes":
+            noise += rng.normal(0, 0.5, 40)[groups] * x
+        case "scales":
+            noise *= rng.lognormal(0, 0.45, 40)[groups]
+    y = 1 + x + rng.standard_normal(40)[groups] + noise
+    fit = posteriors.mixed(with_intercept(x), [np.eye(40)[groups]], y, rng)
+    return fit.given(x=x, group=groups.astype(str))
+
+
+def bends(*contexts: str) -> tuple[str, ...]:
+    return tuple(f"{aspect} by {name}" for name in contexts for aspect in ("bend", "mean"))
+
+
+SINGLE_LEVEL = (
+    Fault(
+        "Counts with variance 1.5 × the mean",
+        partial(counts, "over"),
+        0.55,
+        ("dispersion", "spread"),
+    ),
+    Fault("Underdispersed counts", partial(counts, "under"), 0.22, ("dispersion", "spread")),
+    Fault("8% of counts set to zero", partial(counts, "zeros"), 0.45, ("zeros",)),
+    Fault("A bent logit, n = 600", bent_logit, 0.22, bends("fitted value")),
+    Fault("+ 0.25x₀²", partial(regression, "square"), 0.55, bends("x0", "fitted value")),
+    Fault("+ 0.35x₀x₁", partial(regression, "product"), 0.60, ("interaction by x0 and x1",)),
+    Fault(
+        "+ N(0, 0.6²) for 20 groups of 5",
+        partial(regression, "groups"),
+        0.35,
+        ("mean by group",),
+    ),
+    Fault(
+        "AR(1) noise, ρ = 0.35",
+        partial(regression, "autocorrelation"),
+        0.45,
+        ("neighbours by time",),
+    ),
+    Fault(
+        "+ a spatial field", partial(regression, "field"), 0.32, ("neighbours by east and north",)
+    ),
+    Fault(
+        "+ 0.75 from row 65 on",
+        partial(regression, "step"),
+        0.22,
+        ("trend by time", *bends("time")),
+    ),
+    Fault("t(4) noise", partial(regression, "heavy"), 0.48, HEAVY),
+    Fault("Noise × exp(0.25x₁)", partial(regression, "unequal"), 0.45, ("spread by x1",)),
+    Fault(
+        "+ 0.25x₇² among 20 covariates, n = 200",
+        partial(regression, "one of twenty"),
+        0.60,
+        bends("x7"),
+    ),
+)
+MULTILEVEL = (
+    Fault("t(3)/1.4 noise", partial(multilevel, "heavy"), 0.80, HEAVY),
+    Fault("+ 0.5 sin 3x", partial(multilevel, "sine"), 0.33, bends("x")),
+    Fault(
+        "Noise × exp(0.2x)",
+        partial(multilevel, "unequal"),
+        0.52,
+        ("spread by x", "spread by fitted value"),
+    ),
+    Fault(
+        "Slopes of sd 0.5 by group",
+        partial(multilevel, "slopes"),
+        0.52,
+        ("interaction by x and group",),
+    ),
+    Fault(
+        "Noise × exp(N(0, 0.45²)) by group",
+        partial(multilevel, "scales"),
+        0.72,
+        ("spread by group",),
+    ),
+)

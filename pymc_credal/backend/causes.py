@@ -1,0 +1,105 @@
+"""One fault trips many views. Which of them names it?"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from pymc_credal.backend.records import FITTED, Array, View
+
+#: Evidence, about -log p before adjustment, that a cause must have of its own. The null has
+#: already been rejected, so it need only stand out among the few causes of that symptom.
+LEAST_EVIDENCE = 3.5
+#: Evidence that no symptom reaches by chance, even among hundreds of views.
+PLAIN_EVIDENCE = 9.0
+OF_THE_MEAN = ("trend", "bend", "curve", "levels", "interaction")
+OVERALL = ("spread", "skew", "tails", "shape")
+
+
+@dataclass(frozen=True)
+class Weighed:
+    """A view, in one direction if it has two, and the evidence in it."""
+
+    view: View
+    family: str
+    evidence: Array  # (1 + replicate,), about -log p
+    about: frozenset[str] = frozenset()  # the covariates that it involves
+    downward: bool = False
+    absorbed: bool = False
+    in_plane: bool = False  # it compares neighbours in the plane of two covariates
+
+
+@dataclass(frozen=True)
+class Cause:
+    explains: tuple[str, ...]  # families of views that its fault trips too
+    ratio: float  # the least share of such a symptom's evidence that it then has itself
+    applies: Callable[[Weighed, Weighed], bool]  # to a view and the symptom
+
+
+def _is_excess_of_zeros(one: Weighed, symptom: Weighed) -> bool:
+    return one.view.aspect == "zeros" and not one.downward
+
+
+CAUSES = (
+    Cause(OVERALL, 0.2, _is_excess_of_zeros),
+    # Stray zeros lie furthest off where the mean is high.
+    Cause(("spread along",), 0.5, _is_excess_of_zeros),
+    Cause(OVERALL, 0.2, lambda one, _: one.view.aspect == "dispersion"),
+    # Groups that differ in spread look heavy-tailed together.
+    Cause(
+        OVERALL, 0.2, lambda one, _: (one.family, one.view.aspect) == ("spread by level", "spread")
+    ),
+    # A wrong link bends the line as a whole, and so multiplies its covariates.
+    Cause(("interaction",), 0.5, lambda one, _: one.family == "bend" and one.about == {FITTED}),
+    # A field has slopes and bends along each of its axes.
+    Cause(
+        ("trend", "bend", "curve", "interaction"),
+        0.65,
+        lambda one, symptom: one.in_plane and one.about >= symptom.about,
+    ),
+    # Observations that share a missed level or slope are alike as neighbours.
+    Cause(
+        ("neighbours",),
+        0.3,
+        lambda one, symptom: (
+            one.family in ("levels", "interaction")
+            and one.about <= symptom.about
+            and len(symptom.about) > 1
+        ),
+    ),
+)
+
+
+def likely_fault(weighed: Sequence[Weighed], strongest: Weighed) -> View:
+    """The strongest view, unless a more specific one accounts for it."""
+    rivals = [one for one in weighed if one.view.outcome == strongest.view.outcome]
+    return _plain_cause(rivals, _subtle_cause(rivals, strongest)).view
+
+
+def _subtle_cause(rivals: Sequence[Weighed], symptom: Weighed) -> Weighed:
+    causes = [
+        one
+        for cause in CAUSES
+        if symptom.family in cause.explains
+        for one in rivals
+        if cause.applies(one, symptom)
+        and one.evidence[0] >= max(LEAST_EVIDENCE, cause.ratio * symptom.evidence[0])
+    ]
+    return max(causes, key=lambda one: one.evidence[0], default=symptom)
+
+
+def _plain_cause(rivals: Sequence[Weighed], symptom: Weighed) -> Weighed:
+    """A gross fault in the mean also shows in the overall shape, and makes neighbours alike.
+
+    Those views square the residuals, so their evidence grows as the square of its own.
+    """
+    if symptom.family not in (*OVERALL, "neighbours") or symptom.view.aspect == "dispersion":
+        return symptom
+    least = max(PLAIN_EVIDENCE, 2.5 * max(symptom.evidence[0], 0) ** 0.5)
+    causes = [
+        one
+        for one in rivals
+        if one.family in OF_THE_MEAN
+        and (one.about <= symptom.about or not symptom.about)
+        and one.evidence[0] >= least
+    ]
+    # A covariate says more than the fitted value about what to mend.
+    return max(causes, key=lambda one: (one.about != {FITTED}, one.evidence[0]), default=symptom)

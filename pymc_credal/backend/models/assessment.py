@@ -1,0 +1,155 @@
+"""What a model's draws show about themselves: dependence, leverage, and what the fit absorbs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from pymc_credal.backend.bases import Basis
+from pymc_credal.backend.models.regimes import Assessment, psis_works
+from pymc_credal.backend.models.tiles import MAX_DRAWS, Piece, Slab, sweep, thin
+from pymc_credal.backend.neighbours import Neighbourhood, products
+from pymc_credal.backend.options import Options
+from pymc_credal.backend.records import Array, Predictive
+
+N_DRAWS = 400  # in which dependence is looked for
+N_SERIES = 4  # likewise, of the outcomes
+FOLLOWED = 1.35  # between the 1 of a free direction and the 1.5 to 2 of a fitted one
+CLEAR = 4  # standard errors, for the draws to count as dependent
+
+
+@dataclass(frozen=True)
+class Traces:
+    """One pass over a model's draws. Scores are the draws, standardised for each observation."""
+
+    gram: Array  # (series, draw, draw): scores of the first half of the draws by the second's
+    n_varying: Array  # (series,): observations whose draws vary
+    scores: Array  # (row, series, draw) for the rows that have neighbours
+    #: (observation, 4) under leave-one-out: the variance of the log weights, one over their
+    #: effective number, the squared residual, and its product with the shift of the mean.
+    left_out: Array
+
+
+def assess(
+    data: Predictive, model: int, near: Neighbourhood, bases: Sequence[Basis], options: Options
+) -> Assessment:
+    influence = data.influences[model]
+    if influence.whole or not influence.n_parameters:
+        return Assessment(influence.whole)
+    weighted = psis_works(influence)
+    traces = _trace(data, model, near, weighted, options)
+    dependent = partial(_looks_dependent, traces, near)
+    if not weighted:
+        found = Assessment(dependent(influence.n_parameters))
+    else:
+        variance, noise, squares, pulled = traces.left_out.T
+        # Leaving an observation out moves its mean by its residual times the share of its variance
+        # that the parameters cause. Doubled, that sum bounds the correlation they can explain.
+        shared = 2 * max(pulled.sum(), 0) / np.clip(squares.mean(), 1e-3, 1) + 2
+        found = Assessment(
+            dependent(min(shared, influence.n_parameters)), *_leverage(variance, noise)
+        )
+    if found.dependent or not near.rows.all():
+        return found
+    return replace(found, absorbed=_absorbed(traces.scores.reshape(len(near.rows), -1), bases))
+
+
+def _absorbed(scores: Array, bases: Sequence[Basis]) -> frozenset[tuple[str, ...]]:
+    """Along a direction that the parameters follow, whole draws vary up to twice as much."""
+    return frozenset(
+        (basis.kind, *basis.about)
+        for basis in bases
+        if basis.kind in ("line", "levels")
+        and np.square(basis.matrix.T @ scores).mean(axis=1).sum()
+        > FOLLOWED * np.square(basis.matrix).sum()
+    )
+
+
+def is_plainly_dependent(
+    data: Predictive, model: int, near: Neighbourhood, options: Options
+) -> bool:
+    """Whether forecasts share more noise between cases than a few parameters would give them."""
+    return _looks_dependent(
+        _trace(data, model, near, False, options), near, len(data.observed) ** 0.5
+    )
+
+
+def _leverage(variance: Array, noise: Array) -> tuple[float, Array]:
+    """The mean leverage, and how much each observation inflates the variance of a sum."""
+    # In a normal linear model, a point of leverage h has a mean variance of h - h² / 2.
+    capped = np.minimum(variance, 0.5)
+    leverage = min(1 - float(np.sqrt(1 - 2 * capped.mean())), 0.9)
+    # Left-out residuals are correlated, which adds at most h / (1 - h) to a sum's variance.
+    correlation = leverage / (1 - leverage) * capped / max(capped.mean(), 1e-30)
+    return leverage, (1 + correlation) * (1 + 2 * noise)
+
+
+def _looks_dependent(traces: Traces, near: Neighbourhood, shared: float) -> bool:
+    """Whether the draws are more correlated than `shared` parameters can explain.
+
+    Each parameter adds one direction of correlation, and at most doubles the variance along it.
+    """
+    half = traces.gram.shape[1]
+    # One correlation from each half of the draws: their product is unbiased, even along a chain.
+    squares = np.square(traces.gram).sum(axis=(1, 2)) / half**2 - traces.n_varying
+    if (squares > shared + CLEAR * np.sqrt(2) * traces.n_varying / half).any():
+        return True
+    # Weak dependence is lost in that sum, but still shifts the views that look along it.
+    scores = traces.scores.reshape(len(traces.scores), len(traces.gram) * 2 * half)
+    for neighbours in (*near.near, *near.grouped):
+        if count := neighbours.pairs.shape[1]:
+            totals = products(neighbours, scores).reshape(len(traces.gram), -1)
+            error = totals.std(axis=1) / np.sqrt(2 * half)
+            pairs_per_row = max(count / len(np.unique(neighbours.pairs)), 1)
+            if (np.abs(totals.mean(axis=1)) > pairs_per_row * shared + CLEAR * error).any():
+                return True
+    return False
+
+
+def _trace(
+    data: Predictive, model: int, near: Neighbourhood, weighted: bool, options: Options
+) -> Traces:
+    totals, parts = sweep(
+        _trace_slab, data, [model], options, "Reading", by_row=[near.rows], weighted=weighted
+    )
+    return Traces(*totals, *(np.concatenate(column) for column in zip(*parts, strict=True)))
+
+
+def _trace_slab(slab: Slab, has_neighbours: Array) -> Piece:
+    count = min(N_DRAWS, len(slab.draws[0]) // 2 * 2)
+    values = thin(slab.beside(thin(slab.draws[0], count)), N_SERIES)
+    # From the observed value, and at most 1, so that float32 will do.
+    errors = values[:, :, 1:] - values[:, :, :1]
+    some = (errors / (np.abs(errors).max(axis=2, keepdims=True) + 1e-300)).astype(np.float32)
+    first, second = (_standardised(half) for half in np.split(some, 2, axis=2))
+    n_varying = (first.any(axis=2) & second.any(axis=2)).sum(axis=1)
+    gram = (first.swapaxes(1, 2) @ second).astype(np.float64)
+    scores = np.concatenate([first, second], axis=2)[:, has_neighbours].swapaxes(0, 1)
+    left_out = _left_out(some, slab.weights[0]) if slab.weights else np.zeros((0, 4))
+    return [gram, n_varying], [(scores, left_out)]
+
+
+def _standardised(values: Array) -> Array:
+    """Mean 0 and variance 1 along the last axis, with far values drawn in; 0 if constant."""
+    scaled = values - values[..., :1]
+    scaled -= scaled.mean(axis=-1, keepdims=True)
+    reach = 3 * np.abs(scaled).mean(axis=-1, keepdims=True)
+    np.clip(scaled, -reach, reach, out=scaled)
+    scaled -= scaled.mean(axis=-1, keepdims=True)
+    scores: Array = scaled / (np.sqrt(np.square(scaled).mean(axis=-1, keepdims=True)) + 1e-20)
+    return scores
+
+
+def _left_out(errors: Array, all_weights: Array) -> Array:
+    """The columns of `Traces.left_out`, from (series, observation, draw) draws less the data."""
+    # Uneven weights leave fewer effective draws to centre the features than the null assumes.
+    uneven = 2 * np.einsum("si,si->i", all_weights, all_weights, dtype=np.float64)
+    noise = np.maximum(np.minimum(uneven, 0.5) - 2 / min(len(all_weights), MAX_DRAWS), 0)
+
+    weights = thin(all_weights, errors.shape[2]).T + np.float32(1e-30)
+    variance = np.log(weights).var(axis=1)
+    spread = errors.var(axis=2) + 1e-6
+    inside, outside = errors.mean(axis=2), (errors * weights).sum(axis=2) / weights.sum(axis=1)
+    squares, pulled = outside * inside / spread, (outside - inside) * inside / spread
+    return np.stack([variance, noise, np.minimum(squares, 9).mean(axis=0), pulled.sum(axis=0)], 1)

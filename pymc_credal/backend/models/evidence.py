@@ -1,0 +1,130 @@
+"""From sums to a p-value: each view against its replicates, then the strongest of them."""
+
+import itertools
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from pymc_credal.backend import pvalues
+from pymc_credal.backend.catalogue import CATALOGUE, FAMILY_SHARES
+from pymc_credal.backend.causes import Weighed, likely_fault
+from pymc_credal.backend.models.design import Design, Term
+from pymc_credal.backend.models.sums import N_ENDS, Sums
+from pymc_credal.backend.neighbours import products
+from pymc_credal.backend.records import FITTED, Array, Verdict, View
+
+#: In standard errors. Sums that are equal but for rounding, as counts often are, must tie.
+RESOLUTION = 1e-4
+ABSORBED = 0.1  # of its share, for a view that the fit has matched
+LEAST_ERROR = 1e-3  # of a sum of features near 1 in size: any less is rounding
+
+
+def weigh_terms(design: Design, sums: Sums, by_fitted: Array) -> list[Weighed]:
+    """`by_fitted` is, for each outcome, the further inflation of sums by its fitted value."""
+    found: list[tuple[Term, float, bool]] = []  # with its part of the weight, and if downward
+    sizes = []
+    for term in design.terms:
+        values = term_values(term, sums)
+        ends, replicates = values[:N_ENDS], values[sums.replicates]
+        if not term.signed:
+            inflation = by_fitted[term.source.series] if term.about == (FITTED,) else 1
+            found.append((term, 1, False))
+            sizes.append(np.r_[_nearest(*ends), inflation * np.square(replicates).sum(axis=1)])
+            continue
+        parts = (
+            {1: 1.0} if term.upward_only else {1: 1 - term.kind.downward, -1: term.kind.downward}
+        )
+        for number, (sign, part) in itertools.product(range(values.shape[1]), parts.items()):
+            found.append((term, part / values.shape[1], sign < 0))
+            sizes.append(_beyond_middle(sign * ends[:, number], sign * replicates[:, number]))
+    return [
+        Weighed(
+            replace(term.view, share=term.view.share * part),
+            term.kind.family,
+            evidence,
+            frozenset(term.about),
+            downward,
+            term.absorbed,
+            term.neighbours is not None and term.neighbours.in_plane,
+        )
+        for (term, part, downward), evidence in zip(
+            found, _to_evidence(np.array(sizes)), strict=True
+        )
+    ]
+
+
+def weigh_statistics(statistics: Mapping[str, Array], picks: Array) -> list[Weighed]:
+    """The user's statistics, each of the data and of whole draws; `picks` pairs the replicates."""
+    found, taken = [], {kind.aspect for kind in CATALOGUE} | {"dependence"}
+    for name, values in statistics.items():
+        view = View(f"{name} (statistic)" if name in taken else name)
+        scaled = values / (np.abs(values).max() or 1)
+        scaled = (scaled - scaled[0]) / (np.ptp(scaled) + 1e-9)
+        sides = np.array([_beyond_middle(sign * scaled[:1], sign * scaled[1:]) for sign in (1, -1)])
+        found += [Weighed(view, "statistics", row[np.r_[0, picks]]) for row in _to_evidence(sides)]
+    return found
+
+
+def strongest(weighed: list[Weighed], design: Design, weights: Array) -> Verdict:
+    evidence, shares = np.stack([one.evidence for one in weighed]), share_out(weighed)
+    views = [replace(one.view, share=share) for one, share in zip(weighed, shares, strict=True)]
+    verdict = pvalues.combine(views, evidence[:, 0] + np.log(shares), evidence, weights)
+    fault = likely_fault(weighed, weighed[int(np.argmax(evidence[:, 0] + np.log(shares)))])
+    return replace(verdict, unused=design.unused, likely_fault=fault)
+
+
+def share_out(weighed: list[Weighed]) -> Array:
+    """Each view's share of the level: its family's, split by the views' own weights."""
+    factors = np.array([ABSORBED if one.absorbed else 1 for one in weighed])
+    shares = factors * [one.view.share for one in weighed]
+    families = np.array([one.family for one in weighed])
+    for family in set(families.tolist()):
+        own = families == family
+        shares[own] *= FAMILY_SHARES.get(family, 1) * factors[own].max() / shares[own].sum()
+    return np.asarray(shares / shares.sum())
+
+
+def term_values(term: Term, sums: Sums) -> Array:
+    """(data set, number): what a view sees."""
+    total = sums.totals[term.source]
+    if term.neighbours is not None:
+        return products(term.neighbours, total[:, :, 0])[:, None]
+    return total[term.columns].swapaxes(0, 1).reshape(total.shape[1], -1)
+
+
+def _beyond_middle(ends: Array, replicates: Array) -> Array:
+    """How far above the middle the data's lower end and each replicate lie, squared."""
+    values = np.r_[ends.min(), replicates]
+    return np.asarray(np.square(np.maximum(values - np.median(values), 0)))
+
+
+def _nearest(first: Array, second: Array) -> float:
+    """The squared distance from zero to the segment between the data's two ends."""
+    step = second - first
+    share = np.clip(-(first @ step) / max(step @ step, 1e-30), 0, 1)
+    return float(np.square(first + share * step).sum())
+
+
+def _to_evidence(sizes: Array) -> Array:
+    """(view, 1 + replicate) squared sizes, in any units, as evidence."""
+    errors = np.maximum(np.sqrt(sizes.mean(axis=1, keepdims=True)), LEAST_ERROR)
+    snapped = np.square(RESOLUTION * np.round(np.sqrt(sizes) / errors / RESOLUTION))
+    return pvalues.to_evidence(snapped[:, 0], snapped[:, 1:], RESOLUTION)
+
+
+def contributions(design: Design, sums: Sums) -> Array:
+    """Each observation's part in the views' squared sizes, all measured in their own noise."""
+    directions = {source: np.zeros_like(total[:, 1]) for source, total in sums.totals.items()}
+    for term in design.terms:
+        if term.neighbours is None:
+            total = sums.totals[term.source][term.columns]
+            noise = np.square(total[:, sums.replicates]).mean(axis=1).sum() + LEAST_ERROR**2
+            seen = np.maximum(total[:, 1], 0) if term.upward_only else total[:, 1]
+            directions[term.source][term.columns] += term.view.share * seen / noise
+    parts = (
+        (design.blocks[source.block] @ direction * sums.by_row[source.series, source.feature])
+        for source, direction in directions.items()
+        if source.block is not None
+    )
+    return np.asarray(sum(part.sum(axis=1) for part in parts) / len(design.terms))

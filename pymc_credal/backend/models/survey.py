@@ -1,0 +1,81 @@
+"""First looks at the draws: a sample of their values, those near the data, and their means."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from pymc_credal.backend.models.nulls import Null
+from pymc_credal.backend.models.tiles import Piece, Slab, sweep, thin
+from pymc_credal.backend.models.weights import N_DRAWS, nearest_draws
+from pymc_credal.backend.options import Options
+from pymc_credal.backend.records import Array, Predictive
+from pymc_credal.progress import track
+
+N_KEPT = 2_048  # the fewest draws of a model, over all observations, to stand for its raw values
+REACH = 12  # mean absolute deviations, past which a draw counts no more toward a fitted value
+
+
+@dataclass(frozen=True)
+class Survey:
+    kept: Array  # (row, series): some draws for every observation
+    nearest: Array  # see `nearest_draws`; empty if there is only one model
+
+
+def survey(data: Predictive, observed: Array, options: Options) -> list[Survey]:
+    """Look at each model in turn. `observed` is (observation, series)."""
+    n_models, scale = len(data.draws), _centre_and_scale(observed)[1]
+    n_near = min(N_DRAWS, *(draws.shape[0] for draws in data.draws)) * (n_models > 1)
+    depth, found = max(-(-N_KEPT // len(observed)), 4), []
+    for model in track(range(n_models), n_models, options.label("Reading the models")):
+        visit = partial(_survey_slab, depth, n_near, scale)
+        parts = sweep(visit, data, [model], options, "Reading")[1]
+        found.append(Survey(*(np.concatenate(column) for column in zip(*parts, strict=True))))
+    return found
+
+
+def fitted_values(
+    data: Predictive, null: Null, kept: Array, binary: Array, options: Options
+) -> Array:
+    """(3, series, observation): the mean of the rivals, the residual, and the rivals' spread.
+
+    All are in units of the draws `kept`, and bounded, so that heavy tails cannot drown the mean.
+    For the series marked `binary` they are in units of probability.
+    """
+    centre, scale = _centre_and_scale(kept)
+    scale *= REACH
+    for series in np.flatnonzero(binary):
+        centre[series], scale[series] = kept[:, series].min(), np.ptp(kept[:, series]) or 1
+    visit = partial(_fit_slab, null, centre, scale)
+    parts = sweep(visit, data, null.members, options, "Fitting", weighted=null.halved)[1]
+    return np.concatenate(parts, axis=2)
+
+
+def _centre_and_scale(rows: Array) -> tuple[Array, Array]:
+    """For (row, series) values, each shaped (series, 1, 1)."""
+    centre = np.median(rows, axis=0)
+    scale = (np.abs(rows - centre) / len(rows)).sum(axis=0)
+    return centre[:, None, None], np.where(scale > 0, scale, 1)[:, None, None]
+
+
+def _survey_slab(depth: int, n_near: int, scale: Array, slab: Slab) -> Piece:
+    (draws,) = slab.draws
+    # Each observation starts at another draw, so that all parameter values are among those kept.
+    rows, depth = np.arange(draws.shape[1]), min(depth, len(draws))
+    chosen = (slab.start + rows + np.arange(depth)[:, None] * len(draws) // depth) % len(draws)
+    kept = slab.beside(draws[chosen, rows])[:, :, 1:]
+    nearest = np.zeros((0, 0))
+    if n_near:
+        with np.errstate(over="ignore"):  # an infinite distance is only very far
+            values = slab.beside(thin(draws, n_near)) / scale
+            nearest = nearest_draws(values.clip(-1e150, 1e150), round(n_near**0.5))
+    return 0, [(kept.reshape(len(kept), -1).T, nearest)]
+
+
+def _fit_slab(null: Null, centre: Array, scale: Array, slab: Slab) -> Piece:
+    tile = null.tile(slab)
+    with np.errstate(over="ignore"):
+        values = np.clip((tile.values - centre) / scale, -1, 1)
+    rivals = values[:, :, tile.first_rival :]
+    fitted = rivals.mean(axis=2)
+    return 0, [np.stack([fitted, values[:, :, 0] - fitted, rivals.std(axis=2)])]
