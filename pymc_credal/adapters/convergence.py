@@ -14,7 +14,7 @@ from pymc_credal.adapters.selection import coords_items, select_coords
 from pymc_credal.backend.records import Array
 from pymc_credal.errors import InputError
 
-MAX_SCALARS = 16  # keeps the cost to a few milliseconds
+MAX_SCALARS = 256  # keeps the cost to a fraction of a second
 MAX_DRAWS = 1_000  # of each chain; thinning leaves differences between chains as they are
 
 
@@ -30,7 +30,7 @@ def r_hat_limit(n_draws: int) -> float:
 def convergence_doubts(
     groups: Mapping[str, xr.Dataset], what: str, coords: Any = None
 ) -> list[str]:
-    """A warning if R-hat is high for any of a few scalars of the posterior."""
+    """A warning if R-hat is high for any of the posterior's scalars that are read."""
     posterior = groups.get("posterior", xr.Dataset())
     with suppress(InputError):  # Without these labels, the posterior is judged whole.
         chosen = {dim: labels for dim, labels in coords_items(coords) if dim in ("chain", "draw")}

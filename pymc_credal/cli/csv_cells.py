@@ -25,12 +25,10 @@ def as_values(cells: pd.Series, what: str, semicolons: bool) -> pd.Series:
         return cells.str.lower().map({"true": True, "false": False})
     if (dates := _dates(cells, what)) is not None:
         return dates
-    commas = others[others.str.fullmatch(r"[+-]?[\d.]+,\d+")]
-    _refuse(commas, what, "has a decimal comma or a thousands separator. Write it like 1234.5")
     suffixes = others.str.lstrip("+-0123456789.,")
     one_unit = suffixes.nunique() == 1 and (suffixes != others).all() and others.nunique() > 1
     amounts = others if one_unit else others[others.str.fullmatch(AMOUNT)]
-    _refuse(amounts, what, "has a unit, currency or separator. Write it like 1234.5")
+    _refuse(amounts, what, "has a unit, currency, decimal comma or separator. Write it like 1234.5")
     if 2 * len(others) <= len(texts):
         _refuse(others, what, "is no number, unlike most. Write a missing value as NA")
     return as_labels(cells, what)

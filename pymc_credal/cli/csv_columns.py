@@ -60,7 +60,7 @@ def _table(text: str, names: Sequence[str], what: str) -> tuple[str, list[str], 
         raise InputError(
             f'{what} must have one column "{name}" in its header, which has: '
             f"{listing(cell[:40] for cell in header)}. With --data, every name of --observed, "
-            "--given and --by is a column."
+            "--given, --by and --censored is a column."
         )
     rows = {line: row for line, row in tables[mark].items() if line > first}
     for line in (line for line, row in rows.items() if len(row) != len(header)):

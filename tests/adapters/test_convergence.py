@@ -48,6 +48,13 @@ def test_whatever_takes_a_fit_warns_if_its_chains_disagree(call):
         call(make_fit(1.4))
 
 
+def test_one_stuck_group_effect_among_many_is_found():
+    effects = np.random.default_rng(0).normal(size=(4, 200, 85))
+    effects[0, :, 37] += 1.4
+    (doubt,) = convergence_doubts({"posterior": xr.Dataset({"u": (DIMS, effects)})}, "fit")
+    assert 'for "u"' in doubt
+
+
 def test_chains_that_are_compared_or_left_out_need_not_agree():
     fit = make_fit(1.4)
     assert len(pc.CredalSet.from_draws(fit, over="chain")) == 4

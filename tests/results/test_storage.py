@@ -166,3 +166,17 @@ def test_files_of_version_1_still_open(name, headline):
         assert repr(pc.CredalResult(stored.load())) == repr(result)
     assert repr(result).startswith(headline)
     assert pc.summary(result)["reject"].any()
+
+
+@pytest.mark.parametrize("name", ["model_check", "by", "equality", "calibration"])
+def test_files_of_version_2_hold_what_the_migration_gives_those_of_version_1(name):
+    old, new = (pc.load_result(STORED / f"v{version}_{name}.nc") for version in (1, 2))
+    assert repr(new).splitlines()[0] == repr(old).splitlines()[0]
+    assert set(new.dataset.attrs) == set(old.dataset.attrs)
+    assert new.dataset.attrs["remark_groups"] == old.dataset.attrs["remark_groups"]
+    records = ["view_aspect", "view_context", "view_outcome", "source_name", "curve_class"]
+    records += ["witness_quantity", "witness_outcome"]
+    for record in (record for record in records if record in new.dataset):
+        ours, migrated = xr.align(new.dataset[record], old.dataset[record])
+        assert ours.size > 0
+        assert (ours == migrated).all()

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from pymc_credal.adapters import covariates as cov
@@ -16,11 +17,20 @@ from pymc_credal.backend.records import Array, Covariate
 from pymc_credal.errors import InputError, listing
 
 
+def _holds_dates(coord: xr.DataArray) -> bool:
+    return pd.api.types.infer_dtype(coord.to_numpy()) in (
+        "datetime64",
+        "datetime",
+        "date",
+        "period",
+    )
+
+
 def date_coordinates(
     grid: cov.Grid, scope: cov.Scope, given: Sequence[Covariate], rows: Array
 ) -> tuple[Covariate, ...]:
     """The observations' date coordinates, which give neighbours unasked."""
-    names = {str(name) for name, coord in scope.coords.items() if coord.dtype.kind == "M"}
+    names = {str(name) for name, coord in scope.coords.items() if _holds_dates(coord)}
     found = [
         cov.take_covariate(clock, rows)
         for name in sorted(names - {covariate.name for covariate in given} - scope.outcomes)

@@ -16,6 +16,7 @@ X, W, NOISE, EAST, NORTH = RNG.normal(size=(5, N))
 TIME, SITE, ARM = np.arange(N), np.arange(N) % 12, RNG.integers(2, size=N)
 EFFECTS = np.tile([-1, 1], 6)[SITE]
 SERIES = paths(np.zeros(1), np.array([0.5]), np.array([0.87]), N, RNG)[0]
+DAYS = pd.date_range("2020", periods=N)
 GIVEN = {"x": X, "w": W, "time": TIME, "site": SITE.astype(str), "arm": ARM.astype(bool)}
 
 
@@ -62,10 +63,12 @@ def test_a_series_for_each_site_is_seen_within_the_sites():
     assert result.dataset["view_p_value"].sel(view="neighbours by visit within site") <= 0.01
 
 
-def test_a_date_coordinate_gives_neighbours_unasked_and_the_order_of_rows_does_not():
+@pytest.mark.parametrize(
+    "days", [DAYS, DAYS.date, DAYS.to_period()], ids=["timestamps", "dates", "periods"]
+)
+def test_a_date_coordinate_gives_neighbours_unasked_and_the_order_of_rows_does_not(days):
     tree = fitted(SERIES).tree()
     assert not pc.check_model(tree, **QUICK).reject
-    days = pd.date_range("2020", periods=N)
     dated = tree.map_over_datasets(lambda d: d.assign_coords(obs=days) if "obs" in d.dims else d)
     shuffled = dated.isel(obs=np.random.default_rng(0).permutation(N))
     assert pc.check_model(shuffled, **QUICK).dataset["likely_fault"] == "neighbours by obs"
