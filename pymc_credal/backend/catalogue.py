@@ -17,7 +17,8 @@ class ViewKind:
     #: What stands in for it where the fit cannot be taken out of the data, if anything.
     limited: str | None
     weight: float = 1.0  # within its family
-    by_fitted: float = 1.0  # a further weight, when it runs along the fitted value
+    #: Its family when it runs along the fitted value, if that means another fault.
+    fitted_family: str | None = None
     downward: float = 0.5  # the part of a plain sum's weight that looks for too little of it
 
 
@@ -33,7 +34,7 @@ CATALOGUE = (
     ViewKind("zeros", "values", "all", "zero", "zero", downward=0.25),
     ViewKind("shares", "values", "all", "each value", "each value"),
     ViewKind("trend", "trend", "line", "score", "share"),
-    ViewKind("bend", "bend", "parabola", "score", "share", by_fitted=2),
+    ViewKind("bend", "bend", "parabola", "score", "share", fitted_family="link"),
     ViewKind("mean", "curve", "curve", "score", "share"),
     ViewKind("spread", "spread along", "line", "square", "raw square"),
     ViewKind("spread", "spread along", "slow", "square", "raw square", 0.2),
@@ -46,9 +47,16 @@ CATALOGUE = (
     ViewKind("interaction", "interaction", "cells", "score", "share"),
     ViewKind("neighbours", "neighbours", "pairs", "score", "share"),
 )
-#: Families have a share of 1, but for these. The catch-all for shape mostly repeats the sharper
-#: views, and the spread is tried along every context, the fitted value too.
-FAMILY_SHARES = {"shape": 0.5, "spread along": 1.3}
+#: Families have a share of 1, but for these. They were balanced on the faults in the evidence, and
+#: move only power. The catch-all for shape mostly repeats the sharper views.
+FAMILY_SHARES = {
+    "shape": 0.5,
+    "spread along": 1.3,
+    "interaction": 1.3,
+    "bend": 1.1,
+    "levels": 0.8,
+    "neighbours": 0.6,
+}
 #: For each projection of several outcomes' scores.
 BETWEEN_OUTCOMES = (
     ViewKind("dependence", "dependence", "all", "square", None, 2),

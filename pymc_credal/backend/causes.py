@@ -10,7 +10,7 @@ from pymc_credal.backend.records import FITTED, Array, View
 LEAST_EVIDENCE = 3.5
 #: Evidence that no symptom reaches by chance, even among hundreds of views.
 PLAIN_EVIDENCE = 9.0
-OF_THE_MEAN = ("trend", "bend", "curve", "levels", "interaction")
+OF_THE_MEAN = ("trend", "bend", "link", "curve", "levels", "interaction")
 OVERALL = ("spread", "skew", "tails", "shape")
 
 
@@ -32,6 +32,7 @@ class Cause:
     explains: tuple[str, ...]  # families of views that its fault trips too
     ratio: float  # the least share of such a symptom's evidence that it then has itself
     applies: Callable[[Weighed, Weighed], bool]  # to a view and the symptom
+    preference: float = 1.0  # a factor on its evidence, against other causes
 
 
 def _is_excess_of_zeros(one: Weighed, symptom: Weighed) -> bool:
@@ -39,7 +40,8 @@ def _is_excess_of_zeros(one: Weighed, symptom: Weighed) -> bool:
 
 
 CAUSES = (
-    Cause(OVERALL, 0.2, _is_excess_of_zeros),
+    # Excess zeros always overdisperse, and overdispersion adds only a few zeros.
+    Cause(OVERALL, 0.2, _is_excess_of_zeros, 1.7),
     # Stray zeros lie furthest off where the mean is high.
     Cause(("spread along",), 0.5, _is_excess_of_zeros),
     Cause(OVERALL, 0.2, lambda one, _: one.view.aspect == "dispersion"),
@@ -48,7 +50,7 @@ CAUSES = (
         OVERALL, 0.2, lambda one, _: (one.family, one.view.aspect) == ("spread by level", "spread")
     ),
     # A wrong link bends the line as a whole, and so multiplies its covariates.
-    Cause(("interaction",), 0.5, lambda one, _: one.family == "bend" and one.about == {FITTED}),
+    Cause(("interaction",), 0.5, lambda one, _: one.family == "link"),
     # A field has slopes and bends along each of its axes.
     Cause(
         ("trend", "bend", "curve", "interaction"),
@@ -63,6 +65,7 @@ CAUSES = (
             one.family in ("levels", "interaction")
             and one.about <= symptom.about
             and len(symptom.about) > 1
+            and not symptom.in_plane
         ),
     ),
 )
@@ -76,14 +79,14 @@ def likely_fault(weighed: Sequence[Weighed], strongest: Weighed) -> View:
 
 def _subtle_cause(rivals: Sequence[Weighed], symptom: Weighed) -> Weighed:
     causes = [
-        one
+        (cause.preference * one.evidence[0], one)
         for cause in CAUSES
         if symptom.family in cause.explains
         for one in rivals
         if cause.applies(one, symptom)
         and one.evidence[0] >= max(LEAST_EVIDENCE, cause.ratio * symptom.evidence[0])
     ]
-    return max(causes, key=lambda one: one.evidence[0], default=symptom)
+    return max(causes, key=lambda pair: pair[0], default=(0, symptom))[1]
 
 
 def _plain_cause(rivals: Sequence[Weighed], symptom: Weighed) -> Weighed:

@@ -48,7 +48,7 @@ def assess(
         # that the parameters cause. Doubled, that sum bounds the correlation they can explain.
         shared = 2 * max(pulled.sum(), 0) / np.clip(squares.mean(), 1e-3, 1) + 2
         found = Assessment(
-            dependent(min(shared, influence.n_parameters)), *_leverage(variance, noise)
+            dependent(min(shared, influence.n_parameters)), *_leverage(variance, noise, squares)
         )
     if found.dependent or not near.rows.all():
         return found
@@ -75,13 +75,15 @@ def is_plainly_dependent(
     )
 
 
-def _leverage(variance: Array, noise: Array) -> tuple[float, Array]:
+def _leverage(variance: Array, noise: Array, squares: Array) -> tuple[float, Array]:
     """The mean leverage, and how much each observation inflates the variance of a sum."""
     # In a normal linear model, a point of leverage h has a mean variance of h - h² / 2.
     capped = np.minimum(variance, 0.5)
     leverage = min(1 - float(np.sqrt(1 - 2 * capped.mean())), 0.9)
     # Left-out residuals are correlated, which adds at most h / (1 - h) to a sum's variance.
-    correlation = leverage / (1 - leverage) * capped / max(capped.mean(), 1e-30)
+    # An observation's part in that follows its own leverage, which a large residual overstates.
+    own = np.minimum(variance / np.maximum(squares, 1), 0.5)
+    correlation = leverage / (1 - leverage) * own / max(own.mean(), 1e-30)
     return leverage, (1 + correlation) * (1 + 2 * noise)
 
 

@@ -134,10 +134,10 @@ def _terms(
             view = View(kind.aspect, near.name, owner, kind.weight * near.weight)
             yield Term(view, kind, near.about, source, slice(None), near, True, fitted_to_data)
     for place in (place for place in places if place.basis.kind == kind.along):
-        weight = kind.weight * (kind.by_fitted if place.basis.about == (FITTED,) else 1)
+        apart = kind.fitted_family if place.basis.about == (FITTED,) else None
         yield Term(
-            View(kind.aspect, place.basis.name, owner, weight),
-            kind,
+            View(kind.aspect, place.basis.name, owner, kind.weight),
+            replace(kind, family=apart) if apart else kind,
             place.basis.about,
             replace(source, block=place.block),
             place.columns,
