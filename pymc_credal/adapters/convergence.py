@@ -42,7 +42,8 @@ def convergence_doubts(
         return []
     names, draws = _some_scalars(posterior)
     found = r_hat(np.concatenate(draws)) if names else np.ones(1)
-    if found.max() <= (limit := r_hat_limit(posterior.sizes["draw"])):
+    # To two decimals, as arviz.summary shows it.
+    if round(found.max(), 2) <= (limit := round(r_hat_limit(posterior.sizes["draw"]), 2)):
         return []
     return [
         f"The chains of {what} have not converged: R-hat is {found.max():.2f} for "

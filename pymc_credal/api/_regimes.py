@@ -31,7 +31,7 @@ LIMITED = (
     "The check was limited, since {cause}. It can see faults along covariates, in the raw values, "
     "and too much spread, but little else, so a pass says little. {remedy}"
 )
-GIVE_LIKELIHOOD = "Run pm.compute_log_likelihood(fit), or pass model=."
+GIVE_LIKELIHOOD = "Add one (in PyMC, with pm.compute_log_likelihood), or pass model=."
 GIVE_NEW_DATA = 'For a full check, pass held-out data with group="predictions".'
 
 

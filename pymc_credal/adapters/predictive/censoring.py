@@ -115,12 +115,10 @@ def refuse_rows_in_potentials(graph: Any, names: Sequence[str]) -> None:
     """
     from pytensor.graph import ancestors
 
+    if not graph.potentials:
+        return
     free = set(graph.free_RVs)
-    lengths = (
-        {n for shape in graph.eval_rv_shapes().values() for n in shape}
-        if graph.potentials
-        else set()
-    )
+    lengths = {length for shape in graph.eval_rv_shapes().values() for length in shape}
     for potential in graph.potentials:
         nodes = set(ancestors([potential], blockers=free))
         operations = " ".join(str(node.owner.op) for node in nodes - free if node.owner)

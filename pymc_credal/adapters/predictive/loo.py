@@ -122,15 +122,12 @@ def _draw_labels(array: xr.DataArray, dims: Sequence[str]) -> pd.DataFrame:
 def _draw_positions(source: FittedModel, outcome: Outcome, dims: Sequence[str]) -> Array:
     """For each predictive draw, the log likelihood's draw with the same parameters."""
     assert outcome.log_likelihood is not None
-    pairs = [
-        (outcome.draws.get_index(dim), outcome.log_likelihood.get_index(dim))
-        for dim in dims
-        if dim in source.sample_dims
-    ]
+    draws, density = outcome.draws, outcome.log_likelihood
     if tuple(dims) == source.sample_dims == ("chain", "draw") and all(
-        a.is_unique and a.equals(b) for a, b in pairs
+        draws.get_index(dim).is_unique and draws.get_index(dim).equals(density.get_index(dim))
+        for dim in dims
     ):
-        return np.arange(len(pairs[0][0]) * len(pairs[1][0]))  # the usual case, found quickly
+        return np.arange(draws.sizes["chain"] * draws.sizes["draw"])  # the usual case, quickly
     ours = _draw_labels(outcome.draws, source.sample_dims)
     theirs = _draw_labels(outcome.log_likelihood, dims)
     if set(theirs) <= set(ours) and not theirs.duplicated().any():

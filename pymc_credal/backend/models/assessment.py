@@ -26,8 +26,8 @@ class Traces:
     gram: Array  # (series, draw, draw): scores of the first half of the draws by the second's
     n_varying: Array  # (series,): observations whose draws vary
     scores: Array  # (row, series, draw) for the rows that have neighbours
-    #: (observation, 4) under leave-one-out: the variance of the log weights, one over their
-    #: effective number, the squared residual, and its product with the shift of the mean.
+    #: (observation, 4) under leave-one-out: the variance of the log weights, the noise that
+    #: they add to a mean, the squared residual, and its product with the shift of the mean.
     left_out: Array
 
 

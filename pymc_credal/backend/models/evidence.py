@@ -69,8 +69,9 @@ def weigh_statistics(statistics: Mapping[str, Array], picks: Array) -> list[Weig
 def strongest(weighed: list[Weighed], design: Design, weights: Array) -> Verdict:
     evidence, shares = np.stack([one.evidence for one in weighed]), share_out(weighed)
     views = [replace(one.view, share=share) for one, share in zip(weighed, shares, strict=True)]
-    verdict = pvalues.combine(views, evidence[:, 0] + np.log(shares), evidence, weights)
-    fault = likely_fault(weighed, weighed[int(np.argmax(evidence[:, 0] + np.log(shares)))])
+    statistics = evidence[:, 0] + np.log(shares)
+    verdict = pvalues.combine(views, statistics, evidence, weights)
+    fault = likely_fault(weighed, weighed[int(statistics.argmax())])
     return replace(verdict, unused=design.unused, likely_fault=fault)
 
 
