@@ -71,16 +71,32 @@ class Null:
             self.tiles[slab.start] = self._tile(slab)
         return self.tiles[slab.start]
 
+    def rivals(self, slab: Slab) -> tuple[Array, Array]:
+        """A tile's first column and its rivals, without the cost of resampling the rest."""
+        if self.halved and self.tiles is None:
+            values = slab.beside(self._mixed(slab, halves=[1])[0])
+            return values[:, :, :1], values[:, :, 1:]
+        tile = self.tile(slab)
+        return tile.values[:, :, :1], tile.values[:, :, tile.first_rival :]
+
     def _tile(self, slab: Slab) -> Tile:
-        mixed, owners = self._draws_of(0, slab), None
-        if len(self.members) > 1:
-            chance = uniforms([self.seed, MODELS], slab.start, (mixed.shape[1], len(mixed)))
-            owners = np.searchsorted(np.cumsum(self.weights)[:-1], chance)
-            for member in range(1, len(self.members)):
-                mixed = np.where(owners.T[..., None] == member, self._draws_of(member, slab), mixed)
-            owners = owners[:, : self.n_draws]
+        mixed, owners = self._mixed(slab, halves=[0, 1] if self.halved else [0])
         first_rival = (1 + self.n_draws) * self.halved
         return Tile(slab.start, slab.beside(mixed), self.n_draws, first_rival, owners)
+
+    def _mixed(self, slab: Slab, halves: list[int]) -> tuple[Array, Array | None]:
+        """(draw, observation, outcome) draws of the mixture, and who owns the first `n_draws`."""
+        mixed = self._draws_of(0, slab, halves)
+        if len(self.members) == 1:
+            return mixed, None
+        n_rows, n_halves = mixed.shape[1], 1 + self.halved
+        chance = uniforms([self.seed, MODELS], slab.start, (n_rows, n_halves * self.n_draws))
+        chance = chance.reshape(n_rows, n_halves, -1)[:, halves].reshape(n_rows, -1)
+        owners = np.searchsorted(np.cumsum(self.weights)[:-1], chance)
+        for member in range(1, len(self.members)):
+            own = self._draws_of(member, slab, halves)
+            mixed = np.where(owners.T[..., None] == member, own, mixed)
+        return mixed, owners[:, : self.n_draws]
 
     def picks(self, start: int, n_rows: int, count: int | None = None) -> Array:
         """(observation, replicate): the column of a tile that each replicate takes."""
@@ -91,24 +107,28 @@ class Null:
         first = int(self.halved and self.n_draws >= ENOUGH_DRAWS)
         return first + (chance * (1 + self.n_draws - first)).astype(np.intp)
 
-    def _draws_of(self, member: int, slab: Slab) -> Array:
+    def _draws_of(self, member: int, slab: Slab, halves: list[int]) -> Array:
         draws = slab.draws[member]
         if not self.halved:
             return thin(draws, self.n_draws)
         n_rows, middle = draws.shape[1], len(draws) // 2
         offsets = uniforms([self.seed, OFFSETS, member], slab.start, (n_rows, 1))
-        first, second = (
-            _resample(half.T, offsets, self.n_draws)
-            for half in np.split(slab.weights[member], [middle])
-        )
-        resampled: Array = draws[np.hstack([first, middle + second]).T, np.arange(n_rows)]
+        weights = np.split(slab.weights[member], [middle])
+        chosen = [
+            half * middle + _resample(weights[half].T, offsets, self.n_draws) for half in halves
+        ]
+        resampled: Array = draws[np.hstack(chosen).T, np.arange(n_rows)]
         return resampled
 
 
 def _resample(chances: Array, offsets: Array, count: int) -> Array:
     """`count` equally weighted draws for each row, by systematic resampling: the least noisy."""
-    cumulative = np.cumsum(chances + 1e-30, axis=1, dtype=np.float64)
-    reached = np.minimum(cumulative / cumulative[:, -1:] * count + offsets, count).astype(np.intp)
-    repeats = np.diff(reached, axis=1, prepend=0)
-    draws = np.broadcast_to(np.arange(chances.shape[1]), chances.shape)
-    return np.repeat(draws.ravel(), repeats.ravel()).reshape(len(chances), count)
+    reached = np.cumsum(chances + 1e-30, axis=1, dtype=np.float64)
+    reached /= reached[:, -1:].copy()
+    reached *= count
+    reached += offsets
+    # The draw in a place is the number of draws whose share ends before it.
+    ends = np.minimum(reached.astype(np.intp), count)
+    ends += (count + 1) * np.arange(len(ends))[:, None]
+    ending = np.bincount(ends.ravel(), minlength=(count + 1) * len(ends))
+    return ending.reshape(len(ends), -1)[:, :count].cumsum(axis=1)

@@ -73,9 +73,7 @@ def _survey_slab(depth: int, n_near: int, scale: Array, slab: Slab) -> Piece:
 
 
 def _fit_slab(null: Null, centre: Array, scale: Array, slab: Slab) -> Piece:
-    tile = null.tile(slab)
     with np.errstate(over="ignore"):
-        values = np.clip((tile.values - centre) / scale, -1, 1)
-    rivals = values[:, :, tile.first_rival :]
+        observed, rivals = (np.clip((one - centre) / scale, -1, 1) for one in null.rivals(slab))
     fitted = rivals.mean(axis=2)
-    return 0, [np.stack([fitted, values[:, :, 0] - fitted, rivals.std(axis=2)])]
+    return 0, [np.stack([fitted, observed[:, :, 0] - fitted, rivals.std(axis=2)])]

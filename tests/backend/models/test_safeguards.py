@@ -11,7 +11,7 @@ from benchmarks.evidence import fits, posteriors, true_models
 from benchmarks.evidence.posteriors import Fit, with_intercept
 from pymc_credal.adapters.predictive.read import read_predictive
 from pymc_credal.backend.catalogue import CATALOGUE
-from pymc_credal.backend.models import design, evidence
+from pymc_credal.backend.models import design, evidence, nulls
 from pymc_credal.backend.models.check import ModelCheck
 from pymc_credal.backend.options import Options
 from pymc_credal.backend.records import Influence, Predictive, View
@@ -63,6 +63,18 @@ def lopsided(n, rng):
     y, *draws = rng.normal(size=(1001, n, 1))
     data = Predictive(y, (np.array(draws),), (0,), (Influence(1, False, weights, np.zeros(n)),))
     return ModelCheck(data, ["y"], Options(1))
+
+
+@pytest.mark.parametrize("n_models", [1, 2])
+def test_data_too_large_for_their_tiles_to_be_kept_give_the_same_result(n_models, rng, monkeypatch):
+    x = with_intercept(rng.normal(size=(150, 1)))
+    trees = [known_noise(x, y, rng).tree() for y in [x[:, 1] + rng.normal(size=150)] * n_models]
+    kept = pc.check_model(trees, n_resamples=199, random_seed=1).dataset
+    monkeypatch.setattr(nulls, "KEPT_VALUES", 0)
+    redrawn = pc.check_model(trees, n_resamples=199, random_seed=1).dataset
+    assert kept.attrs["method"] == "leave-one-out"
+    assert (kept["weights"] > 0).all()
+    np.testing.assert_allclose(redrawn["view_statistic"], kept["view_statistic"], rtol=1e-6)
 
 
 class TestRegimes:
