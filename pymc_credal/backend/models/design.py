@@ -36,7 +36,7 @@ class Term:
     kind: ViewKind
     about: tuple[str, ...]
     source: Sum
-    columns: slice = slice(None)  # of the block
+    columns: slice  # of the block
     neighbours: Neighbours | None = None
     signed: bool = False  # each number is tested on its own, upward and downward
     upward_only: bool = False
