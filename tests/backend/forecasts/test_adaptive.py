@@ -41,3 +41,15 @@ def test_the_regression_e_value_has_mean_one_over_which_draw_is_the_observed_one
         )
 
     assert np.mean(list(map(e_value, itertools.product(range(3), repeat=5)))) == pytest.approx(1)
+
+
+def test_regression_bets_do_not_follow_the_members_whose_chances_hold_the_observed_value():
+    # Repeating a member moves the members' mean and leaves each price, so only a bet could move.
+    rng = np.random.default_rng(0)
+    chances = rng.dirichlet(np.full(len(adaptive.CLASS_SCORES), 5), (200, 2))
+    labels = rng.integers(7, 11, 200)
+    once, repeated = (
+        adaptive.bet_on_scores(Forecasts(chances[:, members], labels, ()), Options(1))
+        for members in ([0, 1], [0, 1, 1, 1])
+    )
+    np.testing.assert_allclose(repeated.view_statistics, once.view_statistics)

@@ -67,19 +67,22 @@ def test_an_ensemble_is_never_less_plausible_than_its_likeliest_mixture(seed):
 
 
 @pytest.mark.parametrize(
-    ("weight", "lifts", "gaps"),
+    ("weight", "lifts", "gaps", "size"),
     [
-        pytest.param(0.5, (0, -0.25), (0.3, 0.3), id="at the even start"),
-        pytest.param(0.2, (0.2, -0.2), (0.2, 0.3), id="by descending"),
-        pytest.param(0.25, (0.1, -0.25), (0.3, 0.2), id="from the likeliest start"),
+        pytest.param(0.5, (0, -0.25), (0.3, 0.3), 500, id="at the even start"),
+        pytest.param(0.2, (0.2, -0.2), (0.2, 0.3), 500, id="by descending"),
+        pytest.param(0.25, (0.1, -0.25), (0.3, 0.2), 500, id="from the likeliest start"),
+        pytest.param(0.35, (-0.1, 0.25), (0.3, 0.2), 5_000, id="from the best member"),
     ],
 )
-def test_a_calibrated_mixture_is_found_though_another_has_the_best_log_score(weight, lifts, gaps):
+def test_a_calibrated_mixture_is_found_though_another_has_the_best_log_score(
+    weight, lifts, gaps, size
+):
     # At this weight the mixture says 0.3 or 0.7, which are the rates. The members' difference
     # says more about the labels, and draws the log score away.
     offsets = np.array([1 - weight, -weight])
     groups = [
-        (rate + sign * gap * offsets, 500, round(500 * (rate + sign * lift)))
+        (rate + sign * gap * offsets, size, round(size * (rate + sign * lift)))
         for rate, lift, gap in zip((0.3, 0.7), lifts, gaps, strict=True)
         for sign in (-1, 1)
     ]
