@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from scipy.sparse import csc_array
 from scipy.special import logit
 
+from pymc_credal.backend.caching import cached_property
 from pymc_credal.backend.contexts import Context
 from pymc_credal.backend.records import Array, View
 from pymc_credal.backend.views import Views

@@ -7,12 +7,12 @@ does not depend on its rivals, and a model that no mixture needs costs nothing.
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 
 import numpy as np
 
 from pymc_credal import limits
 from pymc_credal.backend.bases import Bases, Basis, covariate_bases, fitted_bases
+from pymc_credal.backend.caching import cached_property
 from pymc_credal.backend.candidates import MAX_ALONE, conclude, most_promising
 from pymc_credal.backend.models import evidence
 from pymc_credal.backend.models import weights as mixing

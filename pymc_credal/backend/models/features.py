@@ -1,11 +1,11 @@
 """Features of each value in a tile: the observed one, and the draws that it is compared with."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from pymc_credal.backend import scores
+from pymc_credal.backend.caching import cached_property
 from pymc_credal.backend.models.nulls import Tile
 from pymc_credal.backend.models.regimes import Regime
 from pymc_credal.backend.records import Array

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from pymc_credal import limits
 from pymc_credal.backend import parallel
+from pymc_credal.backend.caching import cached_property
 from pymc_credal.backend.options import Options
 from pymc_credal.backend.records import Array, Sample, View
 from pymc_credal.backend.samples import batches, blocks

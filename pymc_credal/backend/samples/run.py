@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
+from pymc_credal.backend.caching import cached_property
 from pymc_credal.backend.options import Options
 from pymc_credal.backend.records import Array, Sample, Verdict
 from pymc_credal.backend.samples import batches, split
