@@ -7,6 +7,7 @@ import numpy as np
 import xarray as xr
 
 from pymc_credal.backend.records import FITTED, SUMMED
+from pymc_credal.results.calibration_text import calibration_lines
 from pymc_credal.results.schema import is_stacked, remarks_of
 
 TITLES = {
@@ -114,8 +115,8 @@ def _finding_lines(dataset: xr.Dataset) -> list[str]:
             lines.append(
                 f"Seen in: {_significant(named if (named <= alpha).any() else views, alpha)}."
             )
-        if "class" in dataset.dims:
-            lines += _calibration_lines(dataset)
+    if dataset.attrs["test"] == "calibration":
+        lines += calibration_lines(dataset)
     if dataset["weights"].dims == ("vertex",) and dataset.attrs["method"] != "adaptive":
         lines += _mixture_lines(dataset)
     if "distance" in dataset:
@@ -159,31 +160,6 @@ def _mixture_lines(dataset: xr.Dataset) -> list[str]:
             lines.append(
                 f"Nearest mixture{owner}: {listed or 'every weight is below 0.005'}{remark}."
             )
-    return lines
-
-
-def _calibration_lines(dataset: xr.Dataset) -> list[str]:
-    top = dataset.isel(curve=0)
-    claimed, right = (
-        float(
-            (top[f"reliability_{part}"] * top["reliability_count"]).sum()
-            / top["reliability_count"].sum()
-        )
-        for part in ("predicted", "observed")
-    )
-    lines = [
-        f"The top label is given {claimed:.1%} on average, and is right in {right:.1%} of cases."
-    ]
-    seen = dataset["class_observed"]
-    beyond = np.maximum(dataset["class_null_lower"] - seen, seen - dataset["class_null_upper"])
-    # Among many classes some leave their bands by chance, so the test must have seen it too.
-    by_class = dataset["view_p_value"][dataset["view"] == "class"]
-    if beyond.max() > 0 and (by_class <= dataset.attrs["alpha"]).any():
-        worst = dataset.isel({"class": int(np.argmax(np.asarray(beyond)))})
-        lines.append(
-            f"Class {worst['class'].item()} is given {float(worst['class_predicted']):.1%}, and "
-            f"occurs in {float(worst['class_observed']):.1%}."
-        )
     return lines
 
 
