@@ -22,6 +22,7 @@ from pymc_credal.backend.models.features import Support
 from pymc_credal.backend.models.nulls import Null
 from pymc_credal.backend.models.regimes import Assessment, Regime, choose_regime
 from pymc_credal.backend.models.statistics import evaluate_statistics
+from pymc_credal.backend.models.studentising import studentised
 from pymc_credal.backend.models.sums import sum_features
 from pymc_credal.backend.models.survey import Survey, fitted_values, survey
 from pymc_credal.backend.models.tiles import as_series
@@ -164,7 +165,9 @@ class ModelCheck:
             self.outcomes, supports, given, fitted, near.near, regime, len(self.observed), rng
         )
         sums = sum_features(data, null, regime, supports, design, near.rows, options)
-        weighed = evidence.weigh_terms(design, sums, by_fitted)
+        weighed = evidence.weigh_terms(
+            design, studentised(sums, design, regime, supports), by_fitted
+        )
         if data.statistics:
             weighed += evidence.weigh_statistics(
                 *evaluate_statistics(data, weights, regime, options)

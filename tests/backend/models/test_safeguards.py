@@ -78,6 +78,20 @@ def test_data_too_large_for_their_tiles_to_be_kept_give_the_same_result(n_models
 
 
 class TestRegimes:
+    def test_where_the_fit_is_undone_a_view_is_in_units_of_its_data_set(self, rng, monkeypatch):
+        x = rng.normal(size=(100, 9))
+        fit = unaided(known_noise(x, rng.normal(size=100), rng, 1000)).given(u=rng.random(100))
+        line = fit.draws.mean(axis=0)
+        shrunk = replace(fit, observed=line + 0.7 * (fit.observed - line))
+        (ends, replicates), (smaller, _) = (
+            replicates_of("mean by u", one, monkeypatch) for one in (fit, shrunk)
+        )
+        assert np.linalg.norm(smaller) == pytest.approx(np.linalg.norm(ends), rel=0.05)
+        # Nine parameters leave 91 directions, each of which holds 100 / 91 of a unit.
+        monkeypatch.setattr("pymc_credal.backend.models.check.studentised", lambda sums, *_: sums)
+        plain = replicates_of("mean by u", fit, monkeypatch)[1]
+        assert replicates.var() / plain.var() == pytest.approx(100 / 91, abs=0.03)
+
     def test_binary_intercepts_pass_with_and_without_a_log_likelihood(self, rng):
         fit = true_models.binary_intercepts(300, rng)
         left_out, limited = check(fit), check(unaided(fit))
