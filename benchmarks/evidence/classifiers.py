@@ -7,11 +7,17 @@ from functools import partial
 import numpy as np
 from scipy.special import softmax
 
+from benchmarks.evidence import predictors
+from benchmarks.evidence.predictors import draw, short_level, slow_level
 from benchmarks.evidence.rows import ALPHA, Arm, Rng, Row, level
-from pymc_credal.backend.forecasts import adaptive, constant
+from pymc_credal.backend.forecasts.adaptive import class_game
+from pymc_credal.backend.forecasts.classes import ClassMixtures
+from pymc_credal.backend.forecasts.draws import DrawMixtures, discretise, score_game
+from pymc_credal.backend.forecasts.records import Forecasts
+from pymc_credal.backend.forecasts.sets import Ensemble
 from pymc_credal.backend.models.check import ModelCheck
 from pymc_credal.backend.options import Options
-from pymc_credal.backend.records import Forecasts, Influence, Predictive
+from pymc_credal.backend.records import Influence, Predictive
 
 N_POWER = 500
 N_PEER = 100
@@ -19,11 +25,12 @@ N_PEER = 100
 
 def constant_rejects(data: Forecasts, seed: int) -> bool:
     # The p-value is the largest of the candidates', so the first that passes settles it.
-    return all(t.p_value <= ALPHA for t in constant.classifier_candidates(data, Options(seed)))
+    return all(t.p_value <= ALPHA for t in ClassMixtures(data, Options(seed)).candidates())
 
 
 def adaptive_rejects(data: Forecasts, seed: int) -> bool:
-    return adaptive.bet_on_classes(data, Options(seed)).p_value <= ALPHA
+    game = class_game(Ensemble(data.probabilities), data, Options(seed))
+    return game.verdict(0, np.ones(1)).p_value <= ALPHA
 
 
 def ece_rejects(data: Forecasts, seed: int) -> bool:
@@ -45,10 +52,6 @@ def ece_rejects(data: Forecasts, seed: int) -> bool:
     confidence, right = top(best)
     null = ece(confidence, rng.random((199, len(right))) < confidence)
     return (1 + np.sum(null >= ece(confidence, right))) / 200 <= ALPHA
-
-
-def draw(chances: np.ndarray, rng: Rng) -> np.ndarray:
-    return (rng.random((len(chances), 1)) > np.cumsum(chances, axis=1)[:, :-1]).sum(axis=1)
 
 
 def ensemble(truth: str, n_classes: int, n_members: int, n: int, rng: Rng) -> Forecasts:
@@ -82,12 +85,25 @@ def hidden_mixture(rng: Rng) -> Forecasts:
     return Forecasts(np.stack([1 - members, members], axis=2), labels)
 
 
-def missed_mixture(rng: Rng) -> Forecasts:
+def distant_mixture(n: int, rng: Rng) -> Forecasts:
     # The same, with a difference so telling that the best log score lies far from that mixture.
-    centre, tell = np.repeat([0.3, 0.7], 1000), rng.choice([-1, 1], 2000)
+    centre, tell = np.repeat([0.3, 0.7], n // 2), rng.choice([-1, 1], n)
     members = centre[:, None] + tell[:, None] * [0.28, -0.12]
-    labels = (rng.random(2000) < centre + np.repeat([-0.05, 0.2], 1000) * tell).astype(int)
+    labels = (rng.random(n) < centre + np.repeat([-0.05, 0.2], n // 2) * tell).astype(int)
     return Forecasts(np.stack([1 - members, members], axis=2), labels)
+
+
+def random_hidden_mixture(n_classes: int, n_members: int, n: int, rng: Rng) -> Forecasts:
+    # The members scatter symmetrically about a random mixture, which is therefore calibrated.
+    # The truth follows one member where the first class is likely, and another elsewhere.
+    centre = (rng.dirichlet(np.ones(n_classes), n) + 1 / n_classes) / 2
+    offsets = rng.normal(size=(n, n_members, n_classes))
+    offsets -= offsets.mean(axis=2, keepdims=True)
+    offsets -= (rng.dirichlet(np.ones(n_members)) @ offsets)[:, None]
+    room = (centre[:, None] / np.abs(offsets)).min(axis=(1, 2), keepdims=True)
+    members = centre[:, None] + 0.95 * room * offsets
+    followed = members[np.arange(n), (centre[:, 0] > 1 / n_classes).astype(int)]
+    return Forecasts(members, draw(followed, rng))
 
 
 def regressors(truth: str, rng: Rng) -> Predictive:
@@ -99,13 +115,15 @@ def regressors(truth: str, rng: Rng) -> Predictive:
 
 
 def constant_regression_rejects(data: Predictive, seed: int) -> bool:
-    candidates = constant.regression_candidates(ModelCheck(data, ["y"], Options(seed)))
+    candidates = DrawMixtures(ModelCheck(data, ["y"], Options(seed)), None).candidates()
     return all(test.p_value <= ALPHA for test in candidates)
 
 
 def adaptive_regression_rejects(data: Predictive, seed: int) -> bool:
     options = Options(seed)
-    return adaptive.bet_on_scores(adaptive.discretise(data, options), options).p_value <= ALPHA
+    return (
+        score_game(discretise(data, None, options), options).verdict(0, np.ones(1)).p_value <= ALPHA
+    )
 
 
 def rows() -> Iterator[Row]:
@@ -138,10 +156,13 @@ def rows() -> Iterator[Row]:
         yield Row("calibration-level", name, partial(two_calibrated, n_classes, n), constant)
     name = "Only a mixture calibrated, and not true: 2, 2, 1,000"
     yield Row("calibration-level", name, hidden_mixture, constant)
-    name = "The same, where the search misses it: 2, 2, 2,000"
-    yield Row(
-        "calibration-level", name, missed_mixture, {"constant": Arm(constant_rejects, N_PEER)}
-    )
+    for n, arm in (2000, short_level(constant_rejects)), (20_000, slow_level(constant_rejects)):
+        name = f"The same, far from the best log score: 2, 2, {n:,}"
+        yield Row("calibration-level", name, partial(distant_mixture, n), {"constant": arm})
+    for shape in (2, 3, 2000), (3, 10, 2000), (2, 3, 20_000), (3, 10, 20_000):
+        name = f"The same, at random weights: {shape[0]}, {shape[1]}, {shape[2]:,}"
+        arms = {"constant": slow_level(constant_rejects)}
+        yield Row("calibration-level", name, partial(random_hidden_mixture, *shape), arms)
     regression = {"constant": constant_regression_rejects, "adaptive": adaptive_regression_rejects}
     arms = {name: level(judge) for name, judge in regression.items()}
     yield Row(
@@ -181,3 +202,4 @@ def rows() -> Iterator[Row]:
         partial(regressors, "wider"),
         arms,
     )
+    yield from predictors.rows()

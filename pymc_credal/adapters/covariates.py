@@ -27,6 +27,8 @@ from pymc_credal.limits import MAX_COLUMNS, check_limit
 Columns = dict[str, pd.Series]
 #: With more labels than this share of the rows, nearly every row is alone in its level.
 LONELY = 0.9
+#: These arguments give each observation one label, whatever its type.
+GROUPINGS = ("by", "unit")
 
 
 @dataclass(frozen=True)
@@ -104,7 +106,7 @@ def look_up(name: str, argument: str, scopes: Sequence[Scope], notes: list[str])
         places = "; or in ".join(
             f"{s.title}, which has: {listing(s.constants)}" for s in scopes[:4]
         )
-        example = "values" if argument == "by" else f'{{"{name}": values}}'
+        example = "values" if argument in GROUPINGS else f'{{"{name}": values}}'
         raise InputError(
             f"{what} is no coordinate of the observations, and is not in {places}. "
             f"Pass the values instead: {argument}={example}."
@@ -130,7 +132,7 @@ def look_up(name: str, argument: str, scopes: Sequence[Scope], notes: list[str])
 def read_covariates(
     value: Any, argument: str, grid: Grid, scopes: Sequence[Scope], notes: list[str]
 ) -> list[Covariate]:
-    """Resolve `given=` or `by=`. A missing value is NaN, or the code -1."""
+    """Resolve `given=`, `by=` or `unit=`. A missing value is NaN, or the code -1."""
     if value is None:
         return []
     columns: Columns = {}
@@ -144,9 +146,9 @@ def read_covariates(
             raise InputError(f"{argument} has {listing(repeated)} twice. Give each name once.")
         columns |= found
         check_limit(len(columns), MAX_COLUMNS, f"Columns of {argument}", "Pass fewer.")
-    if argument == "by" and len(columns) != 1:
+    if argument in GROUPINGS and len(columns) != 1:
         raise InputError(
-            f"by must give one label for each observation, but it has the columns: "
+            f"{argument} must give one label for each observation, but it has the columns: "
             f"{listing(columns)}. Pick one, or join them into one label."
         )
     return [_encode(name, column, argument) for name, column in columns.items()]
@@ -171,7 +173,7 @@ def _encode(name: str, column: pd.Series, argument: str) -> Covariate:
     try:
         if column.dtype.kind == "c":
             raise TypeError("complex")
-        if argument != "by" and (numbers := ordered_numbers(column, what)) is not None:
+        if argument not in GROUPINGS and (numbers := ordered_numbers(column, what)) is not None:
             return Covariate(name, np.where(np.isfinite(numbers), numbers, np.nan))
         codes, uniques = pd.factorize(column, sort=True)
     except TypeError as error:
@@ -182,7 +184,7 @@ def _encode(name: str, column: pd.Series, argument: str) -> Covariate:
     levels = tuple(map(str, uniques))
     if len(set(levels)) < len(levels):
         raise InputError(f'{what} mixes labels such as 1 and "1". Use one type.')
-    if argument != "by" and len(levels) > max(LONELY * column.count(), 2):
+    if argument not in GROUPINGS and len(levels) > max(LONELY * column.count(), 2):
         raise InputError(
             f"{what} has {len(levels):,} unordered labels in {column.count():,} rows "
             f"({listing(levels, 3)}), so nothing can be seen along it. If they have an order, "

@@ -1,39 +1,32 @@
 """Test the calibration of a credal predictor."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from functools import partial
+from numbers import Real
 from typing import Any, Literal
-
-import numpy as np
 
 from pymc_credal.adapters.arguments import Seed, check_choice, make_options
 from pymc_credal.adapters.ensembles.read import LabelledForecasts, read_ensemble
 from pymc_credal.adapters.predictive.read import LabelledPredictive
-from pymc_credal.api._predictive import findings_of, settings_of
-from pymc_credal.backend.candidates import MAX_ALONE
-from pymc_credal.backend.forecasts import adaptive, constant
-from pymc_credal.backend.models.assessment import is_plainly_dependent
-from pymc_credal.backend.models.check import ModelCheck
-from pymc_credal.backend.options import Options
-from pymc_credal.backend.records import Verdict
-from pymc_credal.diagnostics import reliability
-from pymc_credal.results.build import (
-    Findings,
-    Header,
-    finish,
-    member_variables,
-    verdict_variables,
-)
+from pymc_credal.api._calibration import run_calibration
+from pymc_credal.api._groups import split_groups
+from pymc_credal.api._predictive import settings_of
+from pymc_credal.backend.forecasts.records import Quantiles
+from pymc_credal.errors import InputError
+from pymc_credal.results.build import Header, finish
+from pymc_credal.results.groups import finish_groups
 from pymc_credal.results.result import CredalResult
 
 NULLS = {
-    "constant": "some fixed mixture of the members is calibrated.",
-    "adaptive": "in each case, the true distribution is a mixture of the members' predictions.",
+    "constant": "some fixed mixture of the members is calibrated",
+    "adaptive": "in each case, the true distribution is a mixture of the members' predictions",
 }
-DEPENDENT = (
-    "The cases depend on each other, and this test takes them as independent, so p may be far too "
-    'small. If the draws are whole paths or share parameters, use check_model(group="predictions").'
-)
+#: By kind and weights, where the forecasts are not whole distributions.
+OTHER_NULLS = {
+    ("interval", "adaptive"): "in each case, the true probabilities lie within the bounds",
+    ("quantile", "constant"): "some fixed average of the members' quantiles is calibrated",
+    ("quantile", "adaptive"): "in each case, each true quantile lies within those of the members",
+}
 
 
 def calibration_test(
@@ -42,13 +35,17 @@ def calibration_test(
     *,
     weights: Literal["constant", "adaptive"] = "constant",
     given: Any = None,
+    by: Any = None,
+    unit: Any = None,
     classes: Sequence[Any] | None = None,
-    kind: Literal["classification", "regression"] | None = None,
+    kind: Literal["classification", "regression", "interval", "quantile"] | None = None,
+    levels: Any = None,
     var_names: str | None = None,
     group: str | None = None,
     member_dims: str | Sequence[str] | None = None,
     alpha: float = 0.05,
     n_resamples: int = 999,
+    tolerance: float = 0.0,
     nan_policy: Literal["raise", "omit"] = "raise",
     random_seed: Seed = None,
     progressbar: bool = True,
@@ -60,7 +57,8 @@ def calibration_test(
     probabilities : array, DataArray, fit, or a dict or list of members
         Class probabilities shaped (case, member, class), each member's ``predict_proba`` output,
         or a fit's draws of class probabilities. For regression, draws shaped (case, member,
-        draw), or each member's (draw, case) draws or fit.
+        draw), or each member's (draw, case) draws or fit. For intervals, ``{"lower": ...,
+        "upper": ...}``, each (case, class). For quantiles, (case, member, level).
     labels : array or Series
         What came true: integers, strings or booleans, or the outcomes of a regression.
     weights : {"constant", "adaptive"}
@@ -68,21 +66,30 @@ def calibration_test(
         the truth lies in each case's set. Neither implies the other.
     given : str, list, dict, array, Series or DataFrame, optional
         Covariates or subgroups within which calibration must hold too.
+    by : str or array, optional
+        Each of its values gets a test of its own, adjusted by Holm's method.
+    unit : str or array, optional
+        A label for each case, such as the patient. Cases that share one may depend on each other.
     classes : sequence, optional
         The label of each column, such as scikit-learn's ``classes_``.
-    kind : {"classification", "regression"}, optional
-        Needed only where the input leaves it open.
+    kind : {"classification", "regression", "interval", "quantile"}, optional
+        Needed for intervals and quantiles, and where the input leaves it open.
+    levels : sequence of float, optional
+        The level of each quantile, unless their labels give it.
     var_names, group : str, optional
         Where a fit holds the predictions.
     member_dims : str or list, optional
         The dimensions of a DataArray that count members.
     alpha, n_resamples, nan_policy, random_seed, progressbar
-        As in `specification_test`. The adaptive test needs no replicates.
+        As in `specification_test`.
+    tolerance : float
+        Widen each prediction by mixing in up to this share, below 1, of any distribution.
 
     Returns
     -------
     CredalResult
-        If the constant null is not rejected, ``weights`` is a mixture that passed.
+        ``weights`` is the mixture to ship. The dataset also has ``even_p_value``, for the even
+        mixture, and ``widening``, the largest tolerance that is rejected.
 
     Examples
     --------
@@ -92,13 +99,28 @@ def calibration_test(
     True
     """
     check_choice("weights", weights, tuple(NULLS))
+    if isinstance(kind, str) and (kind, weights) == ("interval", "constant"):
+        raise InputError(
+            'kind="interval" gives sets with no members to mix. Pass weights="adaptive".'
+        )
+    if not (isinstance(tolerance, Real) and 0 <= float(tolerance) < 1):
+        raise InputError(
+            f"tolerance={tolerance!r:.60} cannot be used. It must be a share from 0 to below 1."
+        )
     options = make_options(
-        alpha=alpha, n_resamples=n_resamples, random_seed=random_seed, progressbar=progressbar
+        alpha=alpha,
+        n_resamples=n_resamples,
+        tolerance=tolerance,
+        random_seed=random_seed,
+        progressbar=progressbar,
     )
     with read_ensemble(
         probabilities,
         labels,
         given=given,
+        by=by,
+        unit=unit,
+        levels=levels,
         var_names=var_names,
         group=group,
         classes=classes,
@@ -106,66 +128,23 @@ def calibration_test(
         member_dims=member_dims,
         nan_policy=nan_policy,
     ) as labelled:
-        if isinstance(labelled, LabelledForecasts):
-            findings = _classification(labelled, weights, options)
-            names = ", ".join(covariate.name for covariate in labelled.data.covariates)
-            settings = {"kind": "classification", "given": names}
-        else:
-            findings = _regression(labelled, weights, options)
-            settings = {
-                "kind": "regression",
-                **{k: str(v) for k, v in settings_of(labelled).items()},
-            }
-    if weights == "constant" and len(findings.variables["vertex"][1]) > MAX_ALONE:
-        note = f"Only the {MAX_ALONE} most promising members were also tested alone."
-        findings = replace(findings, notes=(*findings.notes, note))
-    header = Header(
-        "calibration", NULLS[weights], weights, options, settings | {"nan_policy": nan_policy}
-    )
-    return finish(header, findings)
+        settings = _settings(labelled) | {"nan_policy": nan_policy}
+        null = OTHER_NULLS.get((settings["kind"], weights), NULLS[weights])
+        null += f", once widened by a share {tolerance:g} of anything." if tolerance else "."
+        header = Header("calibration", null, weights, options, settings)
+        run = partial(run_calibration, weights == "adaptive")
+        if labelled.by is None:
+            return finish(header, run(labelled, options))
+        return finish_groups(header, run, split_groups(labelled), labelled.by.name, "holm")
 
 
-def _classification(labelled: LabelledForecasts, weights: str, options: Options) -> Findings:
-    data, members = labelled.data, labelled.members
-    if weights == "adaptive":
-        verdict = adaptive.bet_on_classes(data, options)
-    else:
-        candidates = constant.classifier_candidates(data, options)
-        verdict = constant.best_of(candidates, len(members), options)
-    variables = verdict_variables(verdict, options)
-    variables |= reliability.describe_classes(
-        data, verdict.weights, labelled.classes, options.alpha
-    )
-    n_cases = len(data.labels)
-    variables |= member_variables(dict.fromkeys(members, n_cases), labelled.cases, verdict)
-    doubts = labelled.warnings
-    if impossible := np.count_nonzero(variables["label_probability_upper"][1] == 0):
-        doubts += (
-            f"In {impossible:,} of {n_cases:,} cases every member gave the true label a chance of "
-            "exactly 0. Taken literally that refutes the null; p treats it as very unlikely.",
-        )
-    return Findings(variables, verdict.notes, doubts, labelled.n_omitted)
-
-
-def _regression(labelled: LabelledPredictive, weights: str, options: Options) -> Findings:
-    check = ModelCheck(labelled.data, labelled.outcomes, options)
-    forecasts = adaptive.discretise(labelled.data, options)
-    if weights == "adaptive":
-        verdict = adaptive.bet_on_scores(forecasts, options)
-    else:
-        candidates = constant.regression_candidates(check)
-        verdict = constant.best_of(candidates, len(labelled.models), options)
-    findings = findings_of(labelled, check, verdict)
-    curves = reliability.describe_quantiles(forecasts, verdict.weights, options.alpha)
-    doubts = (*findings.warnings, *[DEPENDENT] * _has_dependent_cases(check, verdict))
-    return replace(findings, variables=findings.variables | curves, warnings=doubts)
-
-
-def _has_dependent_cases(check: ModelCheck, verdict: Verdict) -> bool:
-    """Whether the leading member's draws show it, or neighbours' errors are alike."""
-    tested = check.test(verdict.weights).verdict
-    pairs = zip(tested.views, tested.view_p_values, strict=True)
-    if any(view.aspect == "neighbours" and p <= check.options.alpha for view, p in pairs):
-        return True
-    leading = int(verdict.weights.argmax())
-    return is_plainly_dependent(check.data, leading, check.neighbourhood, check.options)
+def _settings(labelled: LabelledForecasts | LabelledPredictive) -> dict[str, str]:
+    settings = {"given": ", ".join(covariate.name for covariate in labelled.data.covariates)}
+    settings |= {"unit": labelled.unit.name} if labelled.unit else {}
+    if isinstance(labelled, LabelledPredictive):
+        own = {name: str(value) for name, value in settings_of(labelled).items()}
+        return {"kind": "regression", **own, **settings}
+    if isinstance(labelled.data, Quantiles):
+        levels = ", ".join(f"{level:g}" for level in labelled.data.levels)
+        return {"kind": "quantile", "levels": levels, **settings}
+    return {"kind": "interval" if labelled.data.are_bounds else "classification", **settings}

@@ -1,15 +1,19 @@
-"""Where calibration fails: by class, by confidence and by case."""
+"""Where calibration fails: by class, by confidence, along covariates and by case."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtri, xlogy
+from scipy.special import bdtrik, xlogy
 
-from pymc_credal.backend.forecasts.views import Ensemble
-from pymc_credal.backend.records import Array, Forecasts, Variables
+from pymc_credal.backend.forecasts.sets import CredalSets, Ensemble
+from pymc_credal.backend.records import Array, Covariate, Variables
+from pymc_credal.diagnostics.events import Event
 
 N_BINS = 10
 N_CLASS_CURVES = 3
+N_COVARIATES = 2  # along which rates are kept
+MAX_LEVELS = 100  # of a covariate: the commonest are looked at, and the `N_BINS` worst are kept
 SIMPLEX_STEPS = 4
 PARTS = (
     "count",
@@ -22,52 +26,153 @@ PARTS = (
 )
 
 
+@dataclass(frozen=True)
+class Tally:
+    """Counts how often events were expected, and how often they happened."""
+
+    alpha: float
+    units: Array | None
+
+    def rates(self, event: Event, bins: Array, n_bins: int) -> Array:
+        """(part, bin), in the order of `PARTS`. Cases in later bins are left out."""
+        return self._with_range(self._moments(event, bins, n_bins))
+
+    def overall(self, events: Iterable[Event]) -> Array:
+        """(part, event), over all cases."""
+        parts = [self._moments(one, np.zeros(len(one.predicted), int), 1) for one in events]
+        return self._with_range(np.hstack(parts))
+
+    def _moments(self, event: Event, bins: Array, n_bins: int) -> Array:
+        count = np.bincount(bins, minlength=n_bins)[:n_bins]
+        size = np.where(count, count, np.nan)
+        noise = event.predicted * (1 - event.predicted)
+        columns = event.predicted, event.happened, event.lower, event.upper, noise
+        *means, noise = (np.bincount(bins, one, n_bins)[:n_bins] / size for one in columns)
+        variance = noise / size
+        if self.units is not None:
+            # What the units' own errors show, if that is more than independent cases would.
+            cells, members = np.unique(bins * len(bins) + self.units, return_inverse=True)
+            errors = event.happened - event.predicted
+            errors = errors - np.nan_to_num(means[1] - means[0])[np.minimum(bins, n_bins - 1)]
+            squares = np.square(np.bincount(members, errors))
+            clustered = np.bincount(cells // len(bins), squares, n_bins)[:n_bins] / size**2
+            variance = np.maximum(variance, clustered)
+        return np.stack([count, *means, variance])
+
+    def _with_range(self, moments: Array) -> Array:
+        """The null range is that of a binomial with this variance, which suits rare events too."""
+        count, predicted, observed, lower, upper, variance = moments
+        chance = np.clip(np.nan_to_num(predicted), 0, 1)
+        trials = np.round(chance * (1 - chance) / np.fmax(variance, 1e-12)).clip(1, 1e7)
+        tails = [[self.alpha / 2], [1 - self.alpha / 2]]
+        band = np.ceil(bdtrik(tails, trials, chance) - 1e-6).clip(0) / trials
+        band = np.where((chance > 0) & (chance < 1), band, chance)
+        band[:, count == 0] = np.nan
+        return np.stack([count, predicted, observed, *band, lower, upper])
+
+
+def surprise(rates: Array) -> Array:
+    """How far each observed rate lies from the predicted one, in widths of its null range."""
+    count, predicted, observed, lower, upper = rates[:5]
+    scaled: Array = np.abs(observed - predicted) / (upper - lower + 1 / np.maximum(count, 1))
+    return np.nan_to_num(scaled)
+
+
 def describe_classes(
-    data: Forecasts, weights: Array, classes: Sequence[str], alpha: float
+    sets: CredalSets, mixture: Array, labels: Array, events: Sequence[Event], tally: Tally
 ) -> Variables:
-    ensemble, labels = Ensemble(data.probabilities), data.labels
-    mixture = ensemble.mixture(weights)
-    n_cases, n_classes = mixture.shape
-    everyone = np.zeros(n_cases, int)
-
-    def event(chosen: Array) -> tuple[Array, Array, Array]:
-        return ensemble.of_class(chosen), labels == chosen, weights
-
-    by_class = np.hstack(
-        [_rates(*event(everyone + k), everyone, 1, alpha) for k in range(n_classes)]
-    )
-    surprise = np.abs(by_class[2] - by_class[1]) / (by_class[4] - by_class[3] + 1 / n_cases)
-    worst = np.sort(np.argsort(-surprise)[:N_CLASS_CURVES]) if n_classes > 2 else [1]
-    events = {"top label": mixture.argmax(axis=1)}
-    events |= {f"class {classes[k]}": everyone + k for k in worst}
-    curves = []
-    for chosen in events.values():
-        bins = np.minimum(mixture[np.arange(n_cases), chosen] * N_BINS, N_BINS - 1).astype(int)
-        curves.append(_rates(*event(chosen), bins, N_BINS, alpha))
-
-    chance = mixture[np.arange(n_cases), labels]
+    """`events` are the mixture's `class_events`."""
+    cases, n_classes = np.arange(len(labels)), mixture.shape[1]
+    by_class = tally.overall(events[1:])
+    worst = np.sort(np.argsort(-surprise(by_class))[:N_CLASS_CURVES]) if n_classes > 2 else [1]
+    shown = [events[0], *(events[1 + place] for place in worst)]
+    curves = [tally.rates(event, _bins_of(event.predicted), N_BINS) for event in shown]
+    chance = mixture[cases, labels]
     excess = xlogy(mixture, mixture).sum(axis=1) - np.log(np.maximum(chance, 1e-12))
-    variables = _reliability(list(events), np.stack(curves, axis=1))
+    variables = _reliability([event.name for event in shown], np.stack(curves, axis=1))
     variables |= {
         f"class_{part}": (("class",), row)
         for part, row in zip(PARTS[1:], by_class[1:], strict=True)
     }
     variables |= {
-        "class": (("class",), np.array(classes)),
         "curve_class": (("curve",), np.r_[-1, worst]),  # a position among the classes, if any
-        "contribution": (("observation",), excess / n_cases),
+        "contribution": (("observation",), excess / len(cases)),
         "label_probability": (("observation",), chance),
-        "label_probability_upper": (("observation",), ensemble.of_class(labels).max(axis=1)),
+        "label_probability_upper": (("observation",), sets.upper[cases, labels]),
     }
-    return variables | (_simplex(ensemble, mixture, labels) if n_classes == 3 else {})
+    return variables | (_simplex(sets, mixture, labels) if n_classes == 3 else {})
 
 
-def describe_quantiles(data: Forecasts, weights: Array, alpha: float) -> Variables:
+def describe_quantiles(ladder: Sequence[Event], tally: Tally) -> Variables:
     """For regression: how often the outcome falls below each of a range of quantiles."""
-    below, everyone = np.cumsum(data.probabilities, axis=2), np.zeros(len(data.labels), int)
-    ends = range(1, below.shape[2] - 2)
-    rates = [_rates(below[:, :, k], data.labels <= k, weights, everyone, 1, alpha) for k in ends]
-    return _reliability(["below the quantile"], np.hstack(rates)[:, None])
+    return _reliability(["below the quantile"], tally.overall(ladder)[:, None])
+
+
+def describe_even(events: Sequence[Event], tally: Tally) -> Variables:
+    """How the even mixture errs: each event's rate, beside the range that it expects."""
+    rows = tally.overall(events)[1:5]
+    parts = zip(("predicted", "observed", "lower", "upper"), rows, strict=True)
+    variables: Variables = {"event": (("event",), np.array([event.name for event in events]))}
+    return variables | {f"even_{part}": (("event",), row) for part, row in parts}
+
+
+def describe_covariates(
+    covariates: Sequence[Covariate], events: Sequence[Event], tally: Tally
+) -> Variables:
+    """Along each of the first covariates, the rates of the event that strays most."""
+    if not covariates:
+        return {}
+    shown = covariates[:N_COVARIATES]
+    names, rates, places, levels = zip(*(_along(one, events, tally) for one in shown), strict=True)
+    dims = "along", "along_bin"
+    variables: Variables = {
+        "along_covariate": (dims[:1], np.array([one.name for one in shown])),
+        "along_event": (dims[:1], np.array(names)),
+        "along_value": (dims, np.array(places)),
+        "along_level": (dims, np.array(levels)),
+    }
+    parts = zip(PARTS, np.stack(rates, axis=1), strict=True)
+    return variables | {f"along_{part}": (dims, rate) for part, rate in parts}
+
+
+def _along(
+    covariate: Covariate, events: Sequence[Event], tally: Tally
+) -> tuple[str, Array, Array, list[str]]:
+    """The event's name, its (part, bin) rates, and each bin's median value or its level."""
+    values, names = covariate.values, covariate.levels or ()
+    if covariate.levels is None:
+        bins, n_bins = _cut(_shares_below(values)), N_BINS
+    else:
+        commonest = np.argsort(-np.bincount(values), kind="stable")
+        bins, n_bins = np.argsort(commonest)[values], max(min(len(names), MAX_LEVELS), N_BINS)
+    tables = [tally.rates(event, bins, n_bins) for event in events]
+    worst = int(np.argmax([np.square(surprise(table)).sum() for table in tables]))
+    name, rates = events[worst].name, tables[worst]
+    if covariate.levels is None:
+        medians = [np.median(values[bins == b]) if n else np.nan for b, n in enumerate(rates[0])]
+        return name, rates, np.array(medians), [""] * N_BINS
+    kept = np.lexsort([-surprise(rates), rates[0] == 0])[:N_BINS]
+    levels = [names[commonest[place]] if place < len(names) else "" for place in kept]
+    return name, rates[:, kept], np.full(N_BINS, np.nan), levels
+
+
+def _bins_of(chances: Array) -> Array:
+    """Half the bins follow the cases, and half the range: neither crowds nor tails are lumped."""
+    angles = np.arcsin(np.sqrt(chances.clip(0, 1)))  # on this scale, noise is the same everywhere
+    reach = (angles - angles.min()) / max(np.ptp(angles), 1e-6)
+    return _cut((_shares_below(chances) + reach) / 2)
+
+
+def _shares_below(values: Array) -> Array:
+    """Mid-ranks from 0 to 1, so that equal values stay together."""
+    _, codes, counts = np.unique(values, return_inverse=True, return_counts=True)
+    shares: Array = (np.cumsum(counts) - counts / 2)[codes] / len(codes)
+    return shares
+
+
+def _cut(positions: Array) -> Array:
+    bins: Array = np.minimum(positions * N_BINS, N_BINS - 1).astype(int)
+    return bins
 
 
 def _reliability(names: list[str], rates: Array) -> Variables:
@@ -76,32 +181,15 @@ def _reliability(names: list[str], rates: Array) -> Variables:
     return variables | {f"reliability_{part}": (("curve", "bin"), rate) for part, rate in pairs}
 
 
-def _rates(
-    chances: Array, happened: Array, weights: Array, bins: Array, n_bins: int, alpha: float
-) -> Array:
-    """(part, bin): how often an event with (case, member) chances was expected, and happened."""
-    count = np.bincount(bins, minlength=n_bins)
-    mixed = np.clip(chances @ weights, 0, 1)
-
-    def mean(values: Array) -> Array:
-        means: Array = np.bincount(bins, values, n_bins) / np.where(count, count, np.nan)
-        return means
-
-    predicted = mean(mixed)
-    margin = ndtri(1 - alpha / 2) * np.sqrt(mean(mixed * (1 - mixed)) / np.maximum(count, 1))
-    band = np.clip([predicted - margin, predicted + margin], 0, 1)
-    credal = mean(chances.min(axis=1)), mean(chances.max(axis=1))
-    return np.stack([count, predicted, mean(happened), *band, *credal])
-
-
-def _simplex(ensemble: Ensemble, mixture: Array, labels: Array) -> Variables:
+def _simplex(sets: CredalSets, mixture: Array, labels: Array) -> Variables:
     corners = np.minimum(mixture * SIMPLEX_STEPS, SIMPLEX_STEPS - 1).astype(int)
     _, cells, counts = np.unique(corners @ [1, 8, 64], return_inverse=True, return_counts=True)
     averager = np.equal.outer(np.arange(len(counts)), cells) / counts[:, None]
-    members = [averager @ ensemble.member(j) for j in range(ensemble.totals.shape[1])]
+    tables = map(sets.member, range(sets.n_members)) if isinstance(sets, Ensemble) else [mixture]
+    members = np.stack([averager @ table for table in tables], axis=1)
     return {
         "simplex_count": (("cell",), counts),
         "simplex_predicted": (("cell", "class"), averager @ mixture),
         "simplex_observed": (("cell", "class"), averager @ np.eye(3)[labels]),
-        "simplex_members": (("cell", "vertex", "class"), np.stack(members, axis=1)),
+        "simplex_members": (("cell", "vertex", "class"), members),
     }

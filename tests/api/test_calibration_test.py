@@ -1,13 +1,19 @@
 """`calibration_test`, for classes and for numbers."""
 
+import warnings
+from functools import partial
+
 import numpy as np
+import pandas as pd
 import pytest
 import xarray as xr
-from scipy.special import softmax
+from scipy.special import ndtri, softmax
 
 import pymc_credal as pc
+from pymc_credal import limits
 
 QUICK = {"n_resamples": 199, "random_seed": 1}
+LEVELS = np.array([0.1, 0.5, 0.9])
 both_nulls = pytest.mark.parametrize("weights", ["constant", "adaptive"])
 
 
@@ -40,9 +46,10 @@ def test_members_calibrated_on_different_features_pass_the_constant_test_only():
     assert pc.calibration_test(members, labels, weights="adaptive", **QUICK).reject
 
 
-def test_labels_from_each_cases_boldest_member_pass_the_adaptive_test_only(logits):
-    chances = softmax(logits, axis=2)
-    labels = draw_labels(chances[np.arange(1000), chances.max(axis=2).argmax(axis=1)])
+def test_labels_from_each_cases_boldest_member_pass_the_adaptive_test_only():
+    # Between the timid even mixture and the bold members, some mixtures are nearly calibrated.
+    chances = softmax(np.random.default_rng(0).normal(0, 1.5, (5000, 3, 3)), axis=2)
+    labels = draw_labels(chances[np.arange(5000), chances.max(axis=2).argmax(axis=1)])
     assert not pc.calibration_test(chances, labels, weights="adaptive", **QUICK).reject
     assert pc.calibration_test(chances, labels, **QUICK).reject
 
@@ -140,3 +147,146 @@ def test_bad_predictions_and_labels_get_errors_that_name_the_cause(logits, weigh
     ]:
         with pytest.raises(pc.InputError, match=cause):
             pc.calibration_test(predictions, truth, weights=weights)
+
+
+def test_the_even_mixture_is_tested_and_scored_as_if_it_were_passed_alone(logits):
+    from sklearn import metrics
+
+    chances = softmax(logits, axis=2)
+    labels, even = draw_labels(softmax(4 * np.log(chances.mean(axis=1)), axis=1)), chances.mean(1)
+    found = pc.calibration_test(chances, labels, weights="adaptive", **QUICK).dataset
+    assert found["even_p_value"] == pc.calibration_test(even, labels, **QUICK).p_value
+    scores, top = found.sel(mixture="even"), found.sel(event="top label")
+    assert float(scores["log_loss"]) == pytest.approx(metrics.log_loss(labels, even))
+    brier = np.square(even - np.eye(3)[labels]).sum(axis=1).mean()
+    assert float(scores["brier_score"]) == pytest.approx(brier)
+    assert scores["accuracy"] == top["even_observed"] == np.mean(even.argmax(axis=1) == labels)
+    assert top["even_lower"] < even.max(axis=1).mean() < top["even_upper"] < top["even_observed"]
+
+
+def test_the_sets_are_tested_even_if_replicates_would_not_fit_in_memory(monkeypatch):
+    monkeypatch.setattr(limits, "free_memory", lambda: 2**28)
+    chances = np.random.default_rng(0).dirichlet(np.ones(300), (20, 2))
+    arguments = {"labels": draw_labels(chances[:, 0]), "classes": range(300), "random_seed": 1}
+    assert not pc.calibration_test(chances, weights="adaptive", **arguments).reject
+    with pytest.raises(pc.InputError, match="memory"):
+        pc.calibration_test(chances, **arguments)
+
+
+def test_a_pass_by_sets_that_hold_everything_says_so():
+    corners, labels = np.tile(np.eye(3), (60, 1, 1)), np.arange(60) % 3
+    result = pc.calibration_test(corners, labels, weights="adaptive", **QUICK)
+    assert result.dataset["set_width"] == 1
+    assert "too wide" in str(result)
+    narrow = pc.calibration_test(0.1 * corners + 0.3, labels, weights="adaptive", **QUICK)
+    assert float(narrow.dataset["set_width"]) == pytest.approx(0.1)
+    assert "too wide" not in str(narrow)
+
+
+@both_nulls
+def test_the_widening_is_the_tolerance_at_which_the_verdict_turns(weights):
+    # The kinder member gives 0.9 to what happens 72 times in 100, so it must give up a fifth.
+    members, labels = np.tile([0.9, 0.95], (4000, 1))[..., None], np.arange(4000) % 100 < 72
+    test = partial(pc.calibration_test, members, labels, weights=weights, **QUICK)
+    widening = float(test().dataset["widening"])
+    assert 0.15 < widening < 0.2
+    assert test(tolerance=widening - 1e-4).reject
+    assert not test(tolerance=widening + 1e-4).reject
+
+
+@both_nulls
+def test_draws_that_miss_a_share_of_outliers_pass_with_that_tolerance(weights):
+    rng = np.random.default_rng(0)
+    draws, y = rng.normal(size=(600, 1, 50)), rng.normal(size=600) + 9 * (np.arange(600) < 180)
+    result = pc.calibration_test(draws, y, weights=weights, tolerance=0.3, **QUICK)
+    assert not result.reject
+    assert 0.15 < result.dataset["widening"] < 0.3
+    assert "widened by a share 0.3" in str(result)
+
+
+@both_nulls
+@pytest.mark.parametrize("kind", ["classification", "regression", "quantile"])
+def test_copies_of_a_case_count_once_when_their_unit_is_given(weights, kind):
+    rng = np.random.default_rng(0)
+    unit, y = np.repeat(np.arange(30), 20), rng.normal(size=30)
+    forecasts, labels, options = {
+        "classification": (np.full((30, 1, 2), 0.5), np.arange(30) < 19, {}),
+        "regression": (rng.normal(size=(30, 1, 40)), y, {}),
+        "quantile": (np.tile(ndtri(LEVELS), (30, 1, 1)), y, {"levels": LEVELS}),
+    }[kind]
+    test = partial(pc.calibration_test, forecasts[unit], weights=weights, **options, **QUICK)
+    with warnings.catch_warnings(action="ignore", category=pc.CredalWarning):
+        assert test(labels[unit]).reject
+    assert not test(labels[unit], unit=unit).reject
+    assert test(unit < 29 if kind == "classification" else y[unit] + 3, unit=unit).reject
+
+
+@both_nulls
+def test_each_group_gets_its_own_test_and_all_are_stored(weights, tmp_path):
+    site = np.repeat(["north", "south", "tiny"], [200, 200, 3])
+    labels = np.arange(403) % 10 < np.where(site == "north", 5, 8)
+    members = np.tile([0.48, 0.52], (403, 1))[..., None]
+    result = pc.calibration_test(members, labels, weights=weights, by={"site": site}, **QUICK)
+    result.to_netcdf(tmp_path / "result.nc")
+    result = pc.load_result(tmp_path / "result.nc")
+    assert result.reject.values.tolist() == [False, True, False]
+    assert result.dataset["testable"].values.tolist() == [True, True, False]
+    assert result.dataset["widening"].sel(site="north") == 0
+    assert "understates class True" in str(result.sel("south"))
+
+
+def test_intervals_for_two_classes_are_the_hull_of_their_two_ends():
+    rng = np.random.default_rng(0)
+    lower = rng.uniform(0.1, 0.5, 300)
+    bounds, labels = {"upper": lower + 0.1, "lower": lower}, rng.random(300) < 0.7
+    test = partial(pc.calibration_test, labels=labels, weights="adaptive", **QUICK)
+    hull = test(bounds)
+    for form in (
+        bounds,
+        pd.DataFrame(bounds),
+        xr.Dataset({k: ("case", v) for k, v in bounds.items()}),
+    ):
+        assert float(test(form, kind="interval").statistic) == pytest.approx(float(hull.statistic))
+    assert hull.reject
+
+
+def test_intervals_for_many_classes_pass_if_they_hold_the_truth(logits):
+    truth = softmax(logits[:, 0], axis=1)
+    test = partial(pc.calibration_test, kind="interval", weights="adaptive", **QUICK)
+    bounds = {"lower": 0.9 * truth, "upper": np.ones_like(truth)}
+    passed = test(bounds, draw_labels(0.9 * truth + [0.1, 0, 0]))
+    assert not passed.reject
+    assert float(passed.dataset["set_width"]) == pytest.approx(0.1)
+    assert test(bounds, draw_labels(0.5 * truth + [0.5, 0, 0])).reject
+
+
+@both_nulls
+def test_quantiles_pass_if_an_average_is_true_and_are_named_too_narrow_if_none_is(weights):
+    rng = np.random.default_rng(0)
+    mean = rng.normal(0, 2, 1000)
+    values = mean[:, None, None] + np.outer([0.5, 2.5], ndtri(LEVELS))
+    test = partial(pc.calibration_test, values, kind="quantile", levels=LEVELS, weights=weights)
+    passed = test(rng.normal(mean), **QUICK)
+    assert not passed.reject
+    np.testing.assert_allclose(passed.weights, [0.75, 0.25], atol=0.05)
+    assert "It is too wide" in str(passed)
+    failed = test(rng.normal(mean, 4), **QUICK)
+    assert failed.reject
+    assert "It is too narrow" in str(failed)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"tolerance": 1}, "tolerance=1.*share"),
+        ({"tolerance": "0.1"}, "tolerance="),
+        ({"kind": "interval"}, 'weights="adaptive"'),
+        ({"unit": np.arange(20) % 4}, "4 units"),
+        ({"unit": np.r_[np.nan, np.arange(19)]}, "unit.*NaN"),
+        ({"unit": np.arange(19)}, "unit has shape"),
+        ({"by": np.arange(20) % 2}, "is an outcome"),
+    ],
+)
+def test_bad_options_get_errors_that_name_the_cause(options, cause):
+    with pytest.raises(pc.InputError, match=cause):
+        pc.calibration_test(np.full(20, 0.5), np.arange(20) % 2, **options)

@@ -5,6 +5,7 @@ import pytest
 from arviz_base.labels import MapLabeller
 from matplotlib.text import Text
 from numpy.testing import assert_allclose
+from scipy import stats
 from scipy.spatial import ConvexHull
 
 import pymc_credal as pc
@@ -134,10 +135,43 @@ def test_many_vertices_are_summed_up_and_their_hull_is_convex():
 def test_the_reliability_diagram_shows_what_was_claimed_and_what_happened():
     member = np.tile([0.15, 0.85], (100, 1))
     result = pc.calibration_test({"a": member}, np.arange(100) < 60, **FEW)
-    axes = pane(pc.plot_calibration(result), "top label")
+    plot = pc.plot_calibration(result)
+    axes = pane(plot, "class True")
     assert_allclose(drawn(axes, "observed"), [[0.85, 0.6]], atol=1e-6)
-    margin = 1.96 * (0.85 * 0.15 / 100) ** 0.5
-    assert_allclose(drawn(axes, "95% null")[:2, 1], [0.85 - margin, 0.85 + margin], atol=1e-4)
+    assert_allclose(100 * drawn(axes, "95% null")[:2, 1], stats.binom.interval(0.95, 100, 0.85))
+    axes = pane(plot, "class True, difference")
+    ticks = {label.get_text(): label.get_position()[1] for label in axes.get_yticklabels()}
+    assert drawn(axes, "observed")[0, 1] < ticks["-0.1"] < drawn(axes, "95% null")[0, 1] < 0
+    assert [text.get_text() for text in axes.texts] == ["100"]
+
+
+def test_rare_events_get_bins_of_their_own_and_the_faulty_covariate_comes_first():
+    rng = np.random.default_rng(0)
+    chance, age = 0.01 * rng.lognormal(0, 0.5, 8000), rng.uniform(20, 80, 8000)
+    labels = rng.random(8000) < chance * np.where(age > 60, 4, 1)
+    given = {"noise": rng.normal(size=8000), "site": rng.choice(["a", "$b$"], 8000), "age": age}
+    result = pc.calibration_test(chance, labels, weights="adaptive", given=given, **FEW)
+    plot = pc.plot_calibration(result)
+    assert result.dataset["along_covariate"][0] == "age"
+    x, excess = drawn(pane(plot, "along age"), "observed").T
+    assert excess[x > 62].min() > excess[x < 56].max()
+    counts = [
+        int(t.get_text().replace(",", "")) for t in pane(plot, "class True, difference").texts
+    ]
+    assert sum(counts) == 8000
+    assert max(counts) < 2000
+    assert pane(plot, "class True").get_xlim()[1] < 0.2
+
+
+@pytest.mark.parametrize("backend", ["matplotlib", "plotly", "bokeh"])
+def test_a_group_of_a_calibration_test_is_plotted_along_its_levels(backend):
+    rng = np.random.default_rng(0)
+    chances, labels = rng.dirichlet(np.ones(5), (200, 1)), rng.integers(5, size=200)
+    known = {"by": np.arange(200) % 2, "given": {"site": rng.choice(list("abc"), 200)}}
+    result = pc.calibration_test(chances, labels, **known, **FEW)
+    panels = pc.plot_calibration(result, group=1, backend=backend).viz["plot"]["panel"].values
+    assert result.dataset.sizes["curve"] > 4
+    assert (len(panels), panels[-2]) == (7, "along site")
 
 
 def test_three_classes_get_a_simplex(stored):

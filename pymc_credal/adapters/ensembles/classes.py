@@ -11,7 +11,7 @@ from pymc_credal.adapters.labels import digits_out_of_order, label_positions
 from pymc_credal.backend.records import Array
 from pymc_credal.errors import InputError, listing
 
-_SLACK = 0.005  # what 16-bit floats can lose from a row's sum
+SLACK = 0.005  # what 16-bit floats can lose from a row's sum
 _MOST_SLACK = 0.1
 LOGITS = (
     "These look like logits, log probabilities or scores. Turn them into probabilities with "
@@ -23,7 +23,7 @@ def sums_to_one(values: Array) -> Array:
     """For each row along the last axis, whether it sums to 1 up to rounding."""
     with np.errstate(invalid="ignore"):
         error = np.abs(values.sum(axis=-1, dtype=np.float64) - 1)
-    sound: Array = error <= _SLACK
+    sound: Array = error <= SLACK
     # A table printed to a few decimals may be off by half of the last one in each class.
     for scale in (100, 1000) if not sound.all() else ():
         near = ~sound & (error <= min(values.shape[-1] * 0.5 / scale, _MOST_SLACK) + 1e-6)
@@ -43,7 +43,7 @@ def check_probabilities(values: Array, cases: Array, members: tuple[str, ...]) -
         low, high = slab.min(axis=2), slab.max(axis=2)
         absent = np.isnan(low)
         gaps[part] = absent.any(axis=1)
-        outside = (low < -1e-6) | (high > 1 + _SLACK)
+        outside = (low < -1e-6) | (high > 1 + SLACK)
         off = outside if outside.any() or slab.shape[2] == 1 else ~(sums_to_one(slab) | absent)
         if off.any():
             case, member = np.argwhere(off)[0]
@@ -57,7 +57,8 @@ def check_probabilities(values: Array, cases: Array, members: tuple[str, ...]) -
             raise InputError(
                 f"probabilities must sum to 1 over classes, but sum to {row.sum():.4g} {where}. "
                 "Check that the shape is (case, member, class) and that no class is left out; "
-                "divide one-against-rest scores by their sum."
+                "divide one-against-rest scores by their sum. For lower and upper probabilities, "
+                'pass kind="interval".'
             )
     return gaps
 

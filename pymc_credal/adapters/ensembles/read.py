@@ -11,7 +11,6 @@ import xarray as xr
 
 from pymc_credal.adapters import covariates as cov
 from pymc_credal.adapters.arguments import check_choice, check_nan_policy
-from pymc_credal.adapters.chunks import select_along
 from pymc_credal.adapters.containers import (
     as_column,
     holds_variables,
@@ -22,49 +21,45 @@ from pymc_credal.adapters.containers import (
     named_parts,
 )
 from pymc_credal.adapters.convergence import convergence_doubts
-from pymc_credal.adapters.ensembles.classes import (
-    LOGITS,
-    check_probabilities,
-    class_codes,
-    class_order,
+from pymc_credal.adapters.ensembles.cases import (
+    CaseArguments,
+    LabelledForecasts,
+    with_labels,
+    with_outcomes,
 )
+from pymc_credal.adapters.ensembles.classes import LOGITS
+from pymc_credal.adapters.ensembles.intervals import named_bounds, read_bounds
 from pymc_credal.adapters.ensembles.members import (
-    Members,
     from_array,
     from_members,
     peek,
     split_draws,
 )
+from pymc_credal.adapters.ensembles.quantiles import (
+    AS_QUANTILES,
+    doubt_sorted_draws,
+    read_quantiles,
+)
 from pymc_credal.adapters.fits import missing_group, open_fit
 from pymc_credal.adapters.labels import Dimension, axes_of, match
-from pymc_credal.adapters.missing import complete_rows
 from pymc_credal.adapters.predictive.read import (
     LabelledPredictive,
     check_observation_count,
     read_predictive,
 )
 from pymc_credal.adapters.selection import select_vars
-from pymc_credal.backend.records import Array, Forecasts, Influence
+from pymc_credal.backend.records import Influence
 from pymc_credal.errors import InputError, listing
 from pymc_credal.limits import MAX_VERTICES, check_limit
 
+__all__ = ["LabelledForecasts", "read_ensemble"]
+
+KINDS = ("classification", "regression", "interval", "quantile")
 _GROUPS = ("predictions", "posterior_predictive", "posterior")
 _IN_SAMPLE = (
     "The predictions come from {}. If the labels were used in the fit, the test flatters the "
     'model; use held-out cases, in the group "predictions".'
 )
-
-
-@dataclass(frozen=True)
-class LabelledForecasts:
-    """What the backend takes, with the names that the result needs."""
-
-    data: Forecasts
-    members: tuple[str, ...]
-    classes: tuple[str, ...]
-    cases: Array  # (case,) int or str
-    n_omitted: int = 0
-    warnings: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -86,6 +81,9 @@ def read_ensemble(
     labels: Any,
     *,
     given: Any = None,
+    by: Any = None,
+    unit: Any = None,
+    levels: Any = None,
     var_names: Any = None,
     group: str | None = None,
     classes: Any = None,
@@ -95,13 +93,11 @@ def read_ensemble(
 ) -> Iterator[LabelledForecasts | LabelledPredictive]:
     """Validate the arguments of `calibration_test`; regression gives a `LabelledPredictive`."""
     check_nan_policy(nan_policy)
-    if kind is not None:
-        check_choice("kind", kind, ("classification", "regression"))
-    if kind == "regression" and classes is not None:
-        raise InputError('classes has no meaning with kind="regression". Leave one out.')
+    kind = stated = _stated_kind(kind, classes, levels)
     truth = _read_labels(labels)
     axis, values = axes_of(truth)[0], as_column(truth.to_numpy(), truth)
-    kind = "classification" if classes is not None else kind
+    known = CaseArguments(truth, given, by, unit, nan_policy)
+    probabilities = named_bounds(probabilities) if kind == "interval" else probabilities
     # Lists within a list are rows of one array, whose first axis counts cases.
     several = is_collection(probabilities) and not is_nested_list(probabilities)
     items = named_fits(probabilities, "probabilities") if several else {"model": probabilities}
@@ -110,6 +106,11 @@ def read_ensemble(
         stored = {}
         for name, item in items.items():
             if holds_variables(item):
+                if kind in ("interval", "quantile"):
+                    raise InputError(
+                        f'kind="{kind}" takes arrays, but probabilities holds a fit or a Dataset. '
+                        "Pass the variable itself."
+                    )
                 groups = stack.enter_context(open_fit(item, "probabilities", lone="predictions"))
                 stored[name] = _choose(groups, var_names, group, kind or _likely(values), len(axis))
         if not stored and (var_names is not None or group is not None):
@@ -127,6 +128,7 @@ def read_ensemble(
         for member, one in stored.items():
             notes += convergence_doubts(one.groups, f'"{member}"')
         if kind == "regression":
+            fits: dict[str, Any]
             if several or stored:
                 fits = {
                     name: _alone(stored[name]) if name in stored else items[name] for name in items
@@ -134,18 +136,42 @@ def read_ensemble(
             else:
                 fits = dict(split_draws(first, axis, member_dims))
             names = {"fits_argument": "probabilities", "observed_argument": "labels"}
-            options = {"observed": truth, "given": given, "nan_policy": nan_policy, **names}
-            read = stack.enter_context(read_predictive(fits, group="predictions", **options))
+            if not stored:
+                notes += doubt_sorted_draws(fits, axis, stated is not None)
+            options = {"observed": truth, "given": given, "by": by, "unit": unit, **names}
+            read = stack.enter_context(
+                read_predictive(fits, group="predictions", nan_policy=nan_policy, **options)
+            )
             data = replace(read.data, influences=(Influence(),) * len(read.models))
             yield replace(read, data=data, warnings=(*notes, *read.warnings))
             return
-        if several:
+        if kind == "quantile":
+            members, levels = read_quantiles(arrays, several, axis, member_dims, levels, notes)
+        elif kind == "interval":
+            members = read_bounds(arrays, axis, member_dims, notes)
+        elif several:
             members = from_members(arrays, axis, member_dims, notes)
         else:
             binary = (values.nunique() if classes is None else np.size(classes)) <= 2
             members = from_array(first, axis, member_dims, binary, notes)
         scopes = [_scope(name, arrays[name], stored.get(name), members.case) for name in arrays]
-        yield _forecasts(members, truth, classes, given, scopes, nan_policy, notes)
+        if kind == "quantile":
+            yield with_outcomes(members, levels, known, scopes, notes)
+        else:
+            yield with_labels(members, classes, kind == "interval", known, scopes, notes)
+
+
+def _stated_kind(kind: str | None, classes: Any, levels: Any) -> str | None:
+    """The kind, if it is named, or if only one has use for the arguments."""
+    if kind is not None:
+        check_choice("kind", kind, KINDS)
+    elif classes is not None or levels is not None:
+        kind = "quantile" if classes is None else "classification"
+    if classes is not None and kind in ("regression", "quantile"):
+        raise InputError(f'classes has no meaning with kind="{kind}". Leave one out.')
+    if levels is not None and kind != "quantile":
+        raise InputError(f'levels has no meaning with kind="{kind}". Leave one out.')
+    return kind
 
 
 def _read_labels(labels: Any) -> xr.DataArray:
@@ -181,7 +207,7 @@ def _infer_kind(array: xr.DataArray, labels: pd.Series, stored: _Stored | None) 
     whole = bool((values % 1 == 0).all())
     sums = np.nansum(rows, axis=-1)
     constant = rows.ndim > 1 and sums.size > 1 and np.ptp(sums) <= 0.01 * abs(sums.flat[0]) > 0
-    ask = 'If they are predictive draws of a number, pass kind="regression".'
+    ask = 'If they are predictive draws of a number, pass kind="regression". ' + AS_QUANTILES
     if kind == "regression":
         if unit and constant and abs(sums.flat[0] - 1) < 0.01:
             raise InputError(
@@ -272,45 +298,4 @@ def _scope(name: str, array: xr.DataArray, stored: _Stored | None, case: Dimensi
         rows=np.arange(len(case)) if rows is None else rows,
         constants={} if stored is None else _constants(stored).data_vars,
         coords={key: coord for key, coord in array.coords.items() if coord.dims == (own.name,)},
-    )
-
-
-def _forecasts(
-    members: Members,
-    truth: xr.DataArray,
-    classes: Any,
-    given: Any,
-    scopes: list[cov.Scope],
-    nan_policy: str,
-    notes: list[str],
-) -> LabelledForecasts:
-    found = match(axes_of(truth), [members.case], "labels", "probabilities", notes)
-    grid = cov.Grid(found.remember([members.case]))
-    labels = as_column(truth.isel(found.orders).to_numpy(), truth)
-    cases, values = grid.labels(), members.values
-    gaps = {"probabilities": check_probabilities(values, cases, members.names)}
-    named = members.classes is not None and not members.classes.counted and values.shape[2] > 1
-    columns = members.classes.labels if members.classes is not None and named else None
-    order = class_order(labels, max(values.shape[2], 2), classes, columns)
-    codes = class_codes(labels, order)
-    covariates = cov.read_covariates(given, "given", grid, scopes, notes)
-    gaps |= {"labels": codes < 0} | {f'given="{c.name}"': cov.missing(c) for c in covariates}
-    rows, n_omitted = complete_rows(gaps, cases, np.ones(len(cases), bool), nan_policy)
-    check_observation_count(len(rows), n_omitted)
-    covariates = [cov.take_covariate(covariate, rows) for covariate in covariates]
-    numbers = pd.to_numeric(pd.Series(order), errors="coerce").to_numpy(np.float64)[codes[rows]]
-    forms = np.column_stack([codes[rows], np.where(np.isnan(numbers), codes[rows], numbers)])
-    cov.refuse_outcomes(covariates, "given", forms)
-    values = select_along(values, rows, axis=0)
-    if values.shape[2] == 1:
-        values = np.concatenate([1 - values, values], axis=2)
-    if values.min() < 0:  # 1 - p can round to just below zero
-        values = np.maximum(values, 0)
-    return LabelledForecasts(
-        data=Forecasts(values, codes[rows], tuple(covariates)),
-        members=members.names,
-        classes=tuple(map(str, order)),
-        cases=cases[rows],
-        n_omitted=n_omitted,
-        warnings=tuple(dict.fromkeys(notes)),
     )

@@ -28,6 +28,7 @@ class LabelledPredictive:
     warnings: tuple[str, ...] = ()
     by: Covariate | None = None
     notes: tuple[str, ...] = ()  # what was set aside, at no risk to the result
+    unit: Covariate | None = None
 
     def subset(self, rows: Array) -> "LabelledPredictive":
         """The observations at some positions. Raises `TooSmallError` if they are too few."""
@@ -46,6 +47,7 @@ class LabelledPredictive:
             ),
             observations=self.observations[rows],
             by=self.by and cov.take_covariate(self.by, rows),
+            unit=self.unit and cov.take_covariate(self.unit, rows),
         )
 
     def with_censoring(self, options: Options) -> "LabelledPredictive":

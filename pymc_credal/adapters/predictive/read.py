@@ -78,6 +78,7 @@ def _read(fits: Any, arguments: CheckArguments, stack: ExitStack) -> LabelledPre
     chosen, columns = apply_coords(arguments, sources, shared, scopes, notes)
     given = cov.read_covariates(arguments.given, "given", grid, scopes, notes)
     by = cov.read_covariates(arguments.by, "by", grid, scopes, notes)
+    unit = cov.read_covariates(arguments.unit, "unit", grid, scopes, notes)
     if shared.unseen and arguments.group == "posterior_predictive":
         note_stale_constants([*given, *by], arguments, scopes, notes)
 
@@ -89,14 +90,16 @@ def _read(fits: Any, arguments: CheckArguments, stack: ExitStack) -> LabelledPre
     gaps = {f'The outcome "{n}"': ~np.isfinite(c) for n, c in zip(outcomes, table.T, strict=True)}
     gaps |= {f'given="{c.name}"': cov.missing(c) for c in given}
     gaps |= {f'by="{c.name}"': cov.missing(c) for c in by}
+    gaps |= {f'unit="{c.name}"': cov.missing(c) for c in unit}
     status = read_status(arguments, sources, shared, len(outcomes), grid, scopes, notes)
     gaps |= {f'censored="{c.name}"': cov.missing(c) for c in status}
     rows, n_omitted = complete_rows(gaps, labels, chosen, arguments.nan_policy)
     check_observation_count(len(rows), n_omitted)
     table, labels = table[rows], labels[rows]
-    given, by = ([cov.take_covariate(c, rows) for c in group] for group in (given, by))
+    given, by, unit = ([cov.take_covariate(c, rows) for c in one] for one in (given, by, unit))
     cov.refuse_outcomes(given, "given", table)
     cov.refuse_outcomes(by, "by", table)
+    cov.refuse_outcomes(unit, "unit", table)
 
     obs_sizes = sizes(shared.axes)
     draws, probes, influences = [], [], []
@@ -140,6 +143,7 @@ def _read(fits: Any, arguments: CheckArguments, stack: ExitStack) -> LabelledPre
         warnings=tuple(dict.fromkeys(notes)),
         by=by[0] if by else None,
         notes=tuple(asides),
+        unit=unit[0] if unit else None,
     )
 
 

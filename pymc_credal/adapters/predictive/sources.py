@@ -28,6 +28,7 @@ class CheckArguments:
     observed: Any = None
     given: Any = None
     by: Any = None
+    unit: Any = None
     loo: bool | None = None
     censored: Any = None
     model: Any = None

@@ -1,178 +1,130 @@
-"""Is the truth in each case's set? Bet against it, and turn the winnings into a p-value.
+"""Is the truth in each case's set? These are the bets against it."""
 
-For positive bets b(case, class) fixed before the labels that they are scored on, the product of
-b(label) / max over members of E b has mean at most 1 under the null, at any sample size.
-"""
-
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
-from scipy.special import logsumexp, ndtr
 
-from pymc_credal.backend import scores
 from pymc_credal.backend.contexts import Context
-from pymc_credal.backend.forecasts.constant import contexts_of
-from pymc_credal.backend.forecasts.views import N_BINS, Ensemble, basis_of, cells_of
-from pymc_credal.backend.models.tiles import MAX_DRAWS, Piece, Slab, sweep, thin
+from pymc_credal.backend.forecasts.betting import IMPOSSIBLE, Game, Strategy
+from pymc_credal.backend.forecasts.records import Forecasts
+from pymc_credal.backend.forecasts.sets import CredalSets
+from pymc_credal.backend.forecasts.views import N_BINS, basis_of, bins_of, cells_of, contexts_of
 from pymc_credal.backend.options import Options
-from pymc_credal.backend.records import (
-    FITTED,
-    Array,
-    Covariate,
-    Forecasts,
-    Predictive,
-    Verdict,
-    View,
-)
-from pymc_credal.backend.stacking import stacking_weights
-from pymc_credal.errors import SolverError
-from pymc_credal.progress import track
+from pymc_credal.backend.records import Array, View
 
 FIXED_STAKES = (-0.5, -0.25, -0.1, 0.1, 0.25, 0.5)
 LEARNED_STAKES = (0.25, 0.5, 1.0)
-MIN_P_VALUE = 1e-300
-#: For regression, the class of each score code, and the normal score of each class.
-CLASS_OF_CODE = np.clip((np.arange(scores.N_CODES) - 4) // 4, 0, 13)
-CLASS_SCORES = np.bincount(CLASS_OF_CODE, scores.SCORES) / np.bincount(CLASS_OF_CODE)
+NEGLIGIBLE = 1e-6  # a chance that no data set of a usual size can tell from 0
+#: Against a tolerance t, the best stake on labels of no chance that occur at the rate r is about
+#: log(r / t). Small ones give the tightest widening, and large ones the most evidence.
+IMPOSSIBLE_STAKES = (0.1, 0.3, 1.0, 3.0)
+#: Tolerances at which bets against the lower bounds take aim. Each leaves alone the bounds that
+#: are broken by less, which would swamp those that are broken most.
+AIMS = (0.0, 0.25, 0.6)
+LOWER, UPPER = View("lower bound", share=0.5), View("upper bound", share=0.5)
 
-#: Gives log bets (case, class) for all cases, having seen the labels of the masked cases only.
-Learner = Callable[[Array], Array]
 
+def class_game(sets: CredalSets, data: Forecasts, options: Options) -> Game:
+    """Bets on the labels of `data`, against these sets."""
+    mean, labels = sets.centre, data.labels
+    logs = np.log(np.maximum(mean, NEGLIGIBLE))
+    classes, confidence = np.divmod(cells_of(mean), 2 * N_BINS)
+    coarse = confidence % N_BINS // 4
 
-def bet_on_classes(data: Forecasts, options: Options) -> Verdict:
-    n_members = data.probabilities.shape[1]
-    mean = Ensemble(data.probabilities).mixture(np.full(n_members, 1 / n_members))
-    logs, cells = np.log(np.maximum(mean, 1e-6)), cells_of(mean)
-    learners: list[tuple[View, Learner]] = [
-        (view, partial(_learn_cells, codes, mean, data.labels))
-        for view, codes in [
-            (View("class"), cells // (2 * N_BINS)),
-            (View("confidence"), cells % (2 * N_BINS) // 2),
-            (View("probability", "class"), cells // (2 * N_BINS) * 8 + cells % N_BINS // 4),
-        ]
+    def learned(view: View, learn: partial[Array]) -> Strategy:
+        return Strategy(view, LEARNED_STAKES, learn)
+
+    strategies = [
+        Strategy(View("sharpness", share=2), FIXED_STAKES, logs),
+        learned(View("class"), partial(_learn_cells, classes, mean, labels)),
+        learned(View("confidence"), partial(_learn_cells, confidence // 2, mean, labels)),
+        learned(
+            View("probability", "class"),
+            partial(_learn_cells, classes * (N_BINS // 4) + coarse, mean, labels),
+        ),
+        # Bets that follow the mean are dear where one member strays. These follow the bounds.
+        learned(UPPER, partial(_learn_too_often, bins_of(sets.upper) // 2, sets.upper, labels)),
+        *_against_lower(bins_of(sets.lower) // 2, sets.lower, labels, AIMS),
+        *_against_lower(classes, sets.lower, labels, AIMS[1:2]),
     ]
+    if (negligible := sets.upper <= NEGLIGIBLE).any():
+        strategies.append(Strategy(IMPOSSIBLE, IMPOSSIBLE_STAKES, negligible.astype(float)))
     for context in contexts_of(data.covariates, options):
-        learners += [
-            (View("class", context.name), partial(_learn_classes, context, mean, data.labels)),
-            (
-                View("sharpness", context.name),
-                partial(_learn_slope, context, logs, mean, data.labels),
+        strategies += [
+            learned(View("class", context.name), partial(_learn_classes, context, mean, labels)),
+            learned(
+                View("sharpness", context.name), partial(_learn_slope, context, logs, mean, labels)
             ),
         ]
-    return _play(data, [(View("sharpness", share=2), logs)], learners, options)
-
-
-def bet_on_scores(data: Forecasts, options: Options) -> Verdict:
-    """Bet on regression forecasts that `discretise` has made."""
-    edges = np.r_[-np.inf, (CLASS_SCORES[1:] + CLASS_SCORES[:-1]) / 2, np.inf]
-    # The bets may not depend on which value is the observed one, so they ignore the members.
-    base = np.broadcast_to(np.diff(ndtr(edges)), data.probabilities[:, 0].shape)
-    location = np.broadcast_to(CLASS_SCORES, base.shape)
-    fixed = [
-        (View("location", share=2), location),
-        (View("spread", share=2), np.square(location) / 2),
-    ]
-    classes = np.broadcast_to(np.arange(base.shape[1]), base.shape)
-    learners: list[tuple[View, Learner]] = [
-        (View("shape"), partial(_learn_cells, classes, base, data.labels))
-    ]
-    for context in contexts_of(data.covariates, options):
-        learners += [
-            (View(kind, context.name), partial(_learn_slope, context, values, base, data.labels))
-            for kind, (_, values) in zip(("mean", "spread"), fixed, strict=True)
-        ]
-    return _play(data, fixed, learners, options)
-
-
-def discretise(data: Predictive, options: Options) -> Forecasts:
-    """Turn draws into chances of ranges of the pooled normal score.
-
-    Each member's chances count the observed value as one more draw. That keeps the mean of a bet
-    at most 1 however few the draws are, as in conformal prediction.
-    """
-    parts = sweep(_discretise, data, range(len(data.draws)), options, "Ranking")[1]
-    chances, labels, fitted = (np.concatenate(column) for column in zip(*parts, strict=True))
-    return Forecasts(chances, labels, (Covariate(FITTED, fitted), *data.covariates))
-
-
-def _discretise(slab: Slab) -> Piece:
-    members = [thin(draws, MAX_DRAWS) for draws in slab.draws]
-    values = slab.beside(np.concatenate(members))[0]
-    classes = CLASS_OF_CODE[
-        scores.code_of(np.add(*scores.rank_ranges(values)) / 2 / values.shape[1])
-    ]
-    ends = 1 + np.cumsum([len(draws) for draws in members])
-    cells = classes + len(CLASS_SCORES) * np.arange(len(values))[:, None]
-    counts = [
-        np.bincount(
-            np.r_[cells[:, 0], cells[:, draws].ravel()], minlength=len(values) * len(CLASS_SCORES)
-        )
-        for draws in map(slice, np.r_[1, ends], ends)
-    ]
-    table = np.stack([count.reshape(len(values), -1) for count in counts], axis=1)
-    fitted = np.quantile(values, [0.25, 0.5, 0.75], axis=1).mean(axis=0)
-    return 0, [(table / table.sum(axis=2, keepdims=True), classes[:, 0], fitted)]
-
-
-def _play(
-    data: Forecasts,
-    fixed: Sequence[tuple[View, Array]],
-    learners: Sequence[tuple[View, Learner]],
-    options: Options,
-) -> Verdict:
-    ensemble, cases = Ensemble(data.probabilities), np.arange(len(data.labels))
-    slack = np.finfo(data.probabilities.dtype).eps * 4  # so that rounding never wins a bet
-
-    def winnings(log_bets: Array) -> Array:
-        log_bets = log_bets - log_bets.max(axis=1, keepdims=True)
-        price = ensemble.expect(np.exp(log_bets)).max(axis=1)
-        gains: Array = log_bets[cases, data.labels] - np.log(price) - slack
-        return gains
-
-    logs: dict[View, list[float]] = {}
-    for view, log_bets in fixed:
-        logs[view] = [winnings(stake * log_bets).sum() for stake in FIXED_STAKES]
-    first = options.rng("halves").permutation(len(cases)) < len(cases) / 2
-    for view, learn in track(learners, len(learners), options.label("Betting")):
-        # Each half is scored with what the other taught. The two are averaged, never multiplied.
-        log_bets = np.clip(np.where(first[:, None], learn(~first), learn(first)), -4, 4)
-        for stake in LEARNED_STAKES:
-            gains = winnings(stake * log_bets)
-            logs.setdefault(view, []).extend([gains[first].sum(), gains[~first].sum()])
-
-    by_view = np.array([logsumexp(values) - np.log(len(values)) for values in logs.values()])
-    if not np.isfinite(by_view).all():
-        raise SolverError("An e-value is NaN or inf, so there is no p-value.")
-    shares = np.array([view.share for view in logs])
-    weighted = by_view + np.log(shares / shares.sum())
-    log_e = float(logsumexp(weighted))
-    return Verdict(
-        p_value=max(float(np.exp(-max(log_e, 0))), MIN_P_VALUE),
-        statistic=log_e,
-        null=np.zeros(0),
-        min_p_value=MIN_P_VALUE,
-        views=tuple(logs),
-        view_p_values=np.maximum(np.exp(-np.maximum(weighted, 0)), MIN_P_VALUE),
-        view_statistics=by_view,
-        weights=stacking_weights(ensemble.of_class(data.labels)),
+    ruled_out = sets.upper == 0
+    return Game(
+        sets, labels, strategies, data.units, options, ruled_out if ruled_out.any() else None
     )
+
+
+def range_strategies(
+    chances: Array, scores: Array, labels: Array, contexts: Sequence[Context]
+) -> list[Strategy]:
+    """Bets on ordered ranges of a number, which have these (range,) chances and normal scores."""
+    shape = len(labels), len(chances)
+    base, ranges = np.broadcast_to(chances, shape), np.broadcast_to(np.arange(shape[1]), shape)
+    location, spread = np.broadcast_to(scores, shape), np.broadcast_to(scores**2 / 2, shape)
+    strategies = [
+        Strategy(View("location", share=2), FIXED_STAKES, location),
+        Strategy(View("spread", share=2), FIXED_STAKES, spread),
+        Strategy(View("shape"), LEARNED_STAKES, partial(_learn_cells, ranges, base, labels)),
+        *_against_lower(ranges, base, labels, AIMS),
+    ]
+    return strategies + [
+        Strategy(
+            View(aspect, context.name),
+            LEARNED_STAKES,
+            partial(_learn_slope, context, values, base, labels),
+        )
+        for context in contexts
+        for aspect, values in (("mean", location), ("spread", spread))
+    ]
+
+
+def _against_lower(
+    cells: Array, lower: Array, labels: Array, aims: Sequence[float]
+) -> list[Strategy]:
+    return [
+        Strategy(LOWER, LEARNED_STAKES[::2], partial(_learn_too_seldom, cells, lower, aim, labels))
+        for aim in aims
+    ]
+
+
+def _learn_too_seldom(cells: Array, lower: Array, aim: float, labels: Array, seen: Array) -> Array:
+    bets: Array = np.minimum(_steps(cells, (1 - aim) * lower, labels, seen), 0)[cells]
+    return bets
+
+
+def _learn_too_often(cells: Array, upper: Array, labels: Array, seen: Array) -> Array:
+    bets: Array = np.maximum(_steps(cells, upper, labels, seen), 0)[cells]
+    return bets
+
+
+def _learn_cells(cells: Array, mean: Array, labels: Array, seen: Array) -> Array:
+    bets: Array = _steps(cells, mean, labels, seen)[cells]
+    return bets
+
+
+def _steps(cells: Array, chances: Array, labels: Array, seen: Array) -> Array:
+    """(cell,): a log bet on each cell, from how often the seen labels fell in it."""
+    size, codes, chances = cells.max() + 1, cells[seen].ravel(), chances[seen].ravel()
+    expected = np.bincount(codes, chances, size)
+    observed = np.bincount(cells[seen, labels[seen]], minlength=size)
+    variance = np.bincount(codes, chances * (1 - chances), size)
+    # Pooling the two variances keeps the step modest for a class that was given no chance.
+    return _shrunk(observed - expected, variance + np.abs(observed - expected) / 4)
 
 
 def _shrunk(excess: Array, variance: Array) -> Array:
     # A Newton step, shrunk to nothing where the excess is within one standard error.
     step: Array = excess / (variance + 2) * np.maximum(1 - variance / (excess**2 + 1e-12), 0)
     return step
-
-
-def _learn_cells(cells: Array, mean: Array, labels: Array, seen: Array) -> Array:
-    size = cells.max() + 1
-    expected = np.bincount(cells[seen].ravel(), mean[seen].ravel(), size)
-    observed = np.bincount(cells[seen, labels[seen]], minlength=size)
-    variance = np.bincount(cells[seen].ravel(), (mean[seen] * (1 - mean[seen])).ravel(), size)
-    # Pooling the two variances keeps the step modest for a class that was given no chance.
-    bets: Array = _shrunk(observed - expected, variance + np.abs(observed - expected) / 4)[cells]
-    return bets
 
 
 def _learn_classes(context: Context, mean: Array, labels: Array, seen: Array) -> Array:

@@ -1,97 +1,101 @@
-"""Is some fixed mixture calibrated? Test promising mixtures one by one; the largest p stands.
+"""Is some fixed mixture calibrated? Test promising mixtures one by one; the largest p stands."""
 
-Each mixture's test is exact, since labels are redrawn from its own prediction. The search over
-mixtures is not convex, so it starts from several places.
-"""
-
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
-from pymc_credal import limits
-from pymc_credal.backend import pvalues
-from pymc_credal.backend.alignment import align
-from pymc_credal.backend.candidates import MAX_ALONE, conclude, largest_p, most_promising
-from pymc_credal.backend.contexts import Context, contexts
-from pymc_credal.backend.forecasts.views import N_BINS, Ensemble, ErrorFeatures
-from pymc_credal.backend.models.check import ModelCheck
+from pymc_credal.backend.candidates import MAX_ALONE, largest_p
+from pymc_credal.backend.forecasts.betting import Game
 from pymc_credal.backend.options import Options
-from pymc_credal.backend.records import Array, Covariate, Forecasts, Verdict
-from pymc_credal.backend.stacking import stacking_weights
+from pymc_credal.backend.records import Array, Verdict
 from pymc_credal.progress import track
 
-N_STEPS = 4
+N_DIRECTIONS = 8  # members towards which the search for the least widening moves
+STEP_SIZES = (1 / 2, 1 / 4, 1 / 8, 1 / 16, 1 / 32)
+MAX_MOVES = 3  # of one size
+PROGRESS = 0.98  # a move must leave less of the widening than this
 
 
-def contexts_of(covariates: Sequence[Covariate], options: Options) -> list[Context]:
-    rng = options.rng("contexts")
-    return [context for covariate in covariates for context in contexts(covariate, rng)]
+class Mixtures(Protocol):
+    """The fixed mixtures of one kind of forecast."""
+
+    @property
+    def by_replicates(self) -> bool:
+        """Whether `test` resamples. If not, it plays the `game`."""
+
+    def candidates(self) -> Iterator[Verdict]:
+        """Tests of the mixtures that might be calibrated."""
+
+    def test(self, weights: Array) -> Verdict:
+        """The test of one mixture, with no tolerance."""
+
+    def game(self, weights: Array) -> Game:
+        """The bets against one mixture, which see nothing of the members but that mixture."""
 
 
-def best_of(candidates: Iterable[Verdict], n_members: int, options: Options) -> Verdict:
-    """The largest p-value, with the weights of the first mixture that passes."""
-    total = min(n_members, MAX_ALONE) + 2
-    tests = list(track(candidates, total, options.label("Testing mixtures")))
-    passing = next((test for test in tests if test.p_value > options.alpha), largest_p(tests))
-    return conclude(tests, passing.weights)
+@dataclass(frozen=True)
+class Tested:
+    tests: list[Verdict]  # at the tolerance
+    widening: float
 
 
-def classifier_candidates(data: Forecasts, options: Options) -> Iterator[Verdict]:
-    """Tests of the likeliest mixture, of each member, and of the best that a search finds."""
-    ensemble, given = Ensemble(data.probabilities), contexts_of(data.covariates, options)
-    n_cases, n_members, n_classes = data.probabilities.shape
-    width = 8 * N_BINS + 3 * sum(one.detail.shape[1] + 1 for one in given)
-    limits.check_memory(
-        8 * n_classes * (options.n_resamples * width + 8 * n_cases),
-        f"Testing {n_cases:,} cases of {n_classes:,} classes",
-        'Lower n_resamples, merge rare classes, or use weights="adaptive".',
-    )
-
-    def test(weights: Array) -> Verdict:
-        features = ErrorFeatures(ensemble.mixture(weights), given)
-        statistics = _statistics(features, data.labels)
-        noise = features.replicates(options.n_resamples, options.rng("labels")) - features.expected
-        evidence = pvalues.to_evidence(
-            statistics, features.views.sizes(noise), features.views.resolution
-        )
-        return pvalues.combine(features.views.with_summed, statistics, evidence, weights)
-
-    likeliest = stacking_weights(ensemble.of_class(data.labels))
-    yield test(likeliest)
-    if n_members == 1:
-        return
-    members = (ErrorFeatures(ensemble.member(member), given) for member in range(n_members))
-    order = most_promising(np.array([_statistics(one, data.labels)[-1] for one in members]))
-    for member in order:
-        yield test(np.eye(1, n_members, member)[0])
-    starts = [likeliest, np.full(n_members, 1 / n_members), np.eye(1, n_members, order[0])[0]]
-    visited = [step for start in starts for step in _descend(ensemble, data.labels, given, start)]
-    yield test(min(visited, key=lambda step: step[0])[1])
+def run_candidates(mixtures: Mixtures, n_members: int, options: Options) -> Tested:
+    total = min(n_members, MAX_ALONE) + 4
+    tests = list(track(mixtures.candidates(), total, options.label("Testing mixtures")))
+    widening, found = 0.0, []
+    if largest_p(tests).p_value <= options.alpha:
+        nearest = _least_widening(mixtures, tests, options)
+        widening = nearest.widening
+        is_new = not any(np.array_equal(test.weights, nearest.weights) for test in tests)
+        if is_new and (options.tolerance or not mixtures.by_replicates):
+            found = [nearest.game.verdict(options.tolerance, nearest.weights)]
+    return Tested([*(tolerate(mixtures, test, options) for test in tests), *found], widening)
 
 
-def regression_candidates(check: ModelCheck) -> Iterator[Verdict]:
-    """The model check's candidates, each with its own fitted value as context, and the even one."""
-    yield check.test(check.weights).verdict
-    yield from check.candidates()
-    if (n_members := len(check.weights)) > 1:
-        yield check.test(np.full(n_members, 1 / n_members)).verdict
+def tolerate(mixtures: Mixtures, test: Verdict, options: Options) -> Verdict:
+    """A mixture's test at the tolerance. That null is wider, so its p-value is never smaller."""
+    if not options.tolerance:
+        return test
+    return largest_p([mixtures.game(test.weights).verdict(options.tolerance, test.weights), test])
 
 
-def _statistics(features: ErrorFeatures, labels: Array) -> Array:
-    return features.views.sizes((features.of_labels(labels) - features.expected)[None])[:, 0]
+class _Nearest:
+    """The mixture that has needed the least widening so far."""
+
+    def __init__(self, mixtures: Mixtures, weights: Array) -> None:
+        self.mixtures = mixtures
+        self._take(weights, mixtures.game(weights))
+
+    def offer(self, weights: Array, progress: float = 1.0) -> bool:
+        """Move to these weights if they need less widening, and say whether they did."""
+        if not self.widening or np.array_equal(weights, self.weights):
+            return False
+        game = self.mixtures.game(weights)
+        if better := not game.rejects(progress * self.widening, self.hint):
+            self._take(weights, game)
+        return better
+
+    def _take(self, weights: Array, game: Game) -> None:
+        self.weights, self.game, self.widening = weights, game, game.widening()
+        self.hint = game.strongest(self.widening)
 
 
-def _descend(
-    ensemble: Ensemble, labels: Array, given: Sequence[Context], weights: Array
-) -> Iterator[tuple[float, Array]]:
-    # With the context held still the alignment is convex; then the context follows the weights.
-    for step in range(N_STEPS):
-        features = ErrorFeatures(ensemble.mixture(weights), given)
-        yield float(_statistics(features, labels)[-1]), weights
-        if step < N_STEPS - 1:
-            members = np.stack(
-                [features.of_chances(ensemble.member(j)) for j in range(len(weights))]
-            )
-            observed = features.of_labels(labels)[None]
-            aligned = align(features.views.joint(observed), features.views.joint(members)).right
-            weights = aligned if step == 0 else (weights + aligned) / 2
+def _least_widening(mixtures: Mixtures, tests: Sequence[Verdict], options: Options) -> _Nearest:
+    """Try the candidates, and then ever shorter steps from the best towards single members.
+
+    The best calibrated mixture need not be the one that needs the least widening: the first is
+    right on average over the cases, and the second in the worst of them.
+    """
+    nearest = _Nearest(mixtures, largest_p(tests).weights)
+    for test in tests:
+        nearest.offer(test.weights)
+    alone = {int(test.weights.argmax()): test.weights for test in tests if test.weights.max() == 1}
+    directions = list(alone.values())[:N_DIRECTIONS]
+    for size in track(STEP_SIZES, len(STEP_SIZES), options.label("Measuring the widening")):
+        for member in directions:
+            for _ in range(MAX_MOVES):
+                if not nearest.offer(nearest.weights + size * (member - nearest.weights), PROGRESS):
+                    break
+    return nearest

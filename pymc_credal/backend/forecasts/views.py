@@ -1,15 +1,13 @@
 """Features of a classifier's errors, seen through one mixture's own predictions."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from scipy.sparse import csc_array
-from scipy.special import logit
 
-from pymc_credal.backend.caching import cached_property
-from pymc_credal.backend.contexts import Context
-from pymc_credal.backend.records import Array, View
+from pymc_credal.backend.contexts import Context, contexts
+from pymc_credal.backend.options import Options
+from pymc_credal.backend.records import Array, Covariate, View
 from pymc_credal.backend.views import Views
 
 N_BINS = 32  # of predicted probabilities, half a logit wide
@@ -26,47 +24,43 @@ PLAIN_VIEWS = (
 )
 
 
-@dataclass(frozen=True)
-class Ensemble:
-    """Members' probabilities (case, member, class), renormalised without a copy."""
-
-    probabilities: Array
-
-    @cached_property
-    def totals(self) -> Array:
-        totals: Array = self.probabilities.sum(axis=2, dtype=np.float64)
-        return totals
-
-    def member(self, index: int) -> Array:
-        chances: Array = self.probabilities[:, index] / self.totals[:, [index]]
-        return chances
-
-    def mixture(self, weights: Array) -> Array:
-        if weights.max() == 1:
-            return self.member(int(weights.argmax()))
-        shares = (weights / self.totals).astype(self.probabilities.dtype)
-        mixed = (shares[:, None] @ self.probabilities)[:, 0].astype(np.float64)
-        chances: Array = mixed / mixed.sum(axis=1, keepdims=True)
-        return chances
-
-    def of_class(self, classes: Array) -> Array:
-        """(case, member): the probability of one class for each case."""
-        chances: Array = self.probabilities[np.arange(len(classes)), :, classes] / self.totals
-        return chances
-
-    def expect(self, values: Array) -> Array:
-        """(case, member): the expectation of (case, class) values."""
-        column = values.astype(self.probabilities.dtype)[:, :, None]
-        means: Array = (self.probabilities @ column)[:, :, 0] / self.totals
-        return means
+def contexts_of(covariates: Sequence[Covariate], options: Options) -> list[Context]:
+    rng = options.rng("contexts")
+    return [context for covariate in covariates for context in contexts(covariate, rng)]
 
 
-def cells_of(chances: Array) -> Array:
-    """(case, class): a code for the class, whether it is the favourite, and its probability."""
-    bins = np.clip(2 * logit(chances) + N_BINS / 2, 0, N_BINS - 1).astype(np.int32)
-    bins[np.arange(len(bins)), chances.argmax(axis=1)] += N_BINS
+def bins_of(chances: Array) -> Array:
+    return _bins(_logits(chances))
+
+
+def cells_of(chances: Array, jitter: Array | None = None) -> Array:
+    """(case, class): a code for the class, whether it is the favourite, and its probability.
+
+    A search only comes near a calibrated mixture, and an edge between two cells would magnify
+    what is left. Adding `jitter` to the logits blurs the edges, and the test stays exact.
+    """
+    logits = _logits(chances) if jitter is None else _logits(chances) + jitter
+    bins = _bins(logits)
+    bins[np.arange(len(bins)), (chances if jitter is None else logits).argmax(axis=1)] += N_BINS
     cells: Array = bins + 2 * N_BINS * np.arange(chances.shape[1], dtype=np.int32)
     return cells
+
+
+def draw_jitter(shape: tuple[int, ...], rng: np.random.Generator) -> Array:
+    """Uniform over the width of one bin."""
+    return (rng.random(shape, np.float32) - 0.5) / 2
+
+
+def _logits(chances: Array) -> Array:
+    single = np.clip(chances.astype(np.float32), 0, 1)  # several times faster, and ample for bins
+    with np.errstate(divide="ignore"):
+        logits: Array = np.log(single / (1 - single))
+    return logits
+
+
+def _bins(logits: Array) -> Array:
+    bins: Array = np.clip(2 * logits + N_BINS / 2, 0, N_BINS - 1).astype(np.int32)
+    return bins
 
 
 def _draw(chances: Array, cells: Array, count: int, rng: np.random.Generator) -> Array:
@@ -101,8 +95,10 @@ class ErrorFeatures:
     member's opinion, would test a stronger null than calibration.
     """
 
-    def __init__(self, chances: Array, contexts: Sequence[Context]) -> None:
-        self.chances, self.cells = chances, cells_of(chances)
+    def __init__(
+        self, chances: Array, contexts: Sequence[Context], jitter: Array | None = None
+    ) -> None:
+        self.chances, self.cells = chances, cells_of(chances, jitter)
         self.n_classes = chances.shape[1]
         self.n_cells = 2 * N_BINS * self.n_classes
         bases = [basis_of(context) for context in contexts]
@@ -126,16 +122,45 @@ class ErrorFeatures:
         widths = [part.shape[1] for part in parts]
         self.views = Views.side_by_side([*PLAIN_VIEWS, *crossed], widths, np.sqrt(widths), 1e-6)
 
-    def of_chances(self, chances: Array) -> Array:
-        """(feature,): the expected sums if the labels have these (case, class) chances."""
-        features: Array = np.hstack(self._parts(*self._expect(chances)))[0]
-        return features
-
-    def of_labels(self, labels: Array) -> Array:
-        """(feature,): the sums for (case,) labels."""
+    def errors(self, labels: Array) -> Array:
+        """(feature,): the sums for (case,) labels, less what is expected."""
         cells = np.take_along_axis(self.cells, labels[:, None], axis=1)
-        features: Array = np.hstack(self._parts(*self._tally(cells, self.basis)))[0]
-        return features
+        errors: Array = np.hstack(self._parts(*self._tally(cells, self.basis)))[0] - self.expected
+        return errors
+
+    def statistics(self, labels: Array) -> Array:
+        """(view,): the squared size of the errors, and last of all views together."""
+        return self.views.sizes(self.errors(labels)[None])[:, 0]
+
+    def tail_bound(self, labels: Array) -> float:
+        """A bound on the chance of errors this large in a class or in sharpness, by Bernstein."""
+        errors = np.abs(self.errors(labels)[: self.n_classes + 1])
+        # Each is a sum with a variance below 1, of terms that are no larger than these.
+        largest = np.r_[1 / self._class_scale, np.ptp(LOG_CHANCES) / self._log_scale]
+        exponents = np.square(errors) / 2 / (1 + largest * errors / 3)
+        return float(2 * len(errors) * np.exp(-exponents.max()))
+
+    def slopes(self, labels: Array, members: Iterable[Array]) -> Array:
+        """(member, feature): how the errors change as some of a member's chances are added.
+
+        The expected sums grow, and each case's error moves to the neighbouring bins.
+        """
+        errors = -self.chances
+        errors[np.arange(len(labels)), labels] += 1
+        bins = self.cells % N_BINS
+        inner = (bins > 0) & (bins < N_BINS - 1)
+        # The bins on either side are one logit apart, and a logit moves by 1 / p (1 - p).
+        moved = errors * inner / np.maximum(self.chances * (1 - self.chances), 1e-6)
+        log_slopes = np.gradient(LOG_CHANCES, LOGITS)[bins] if self._spans else 0
+
+        def change(chances: Array) -> list[Array]:
+            counts, by_class, logs = (-part for part in self._expect(chances))
+            flow = np.bincount(self.cells.ravel(), (chances * moved).ravel(), self.n_cells)
+            if self._spans:
+                logs += (chances * moved * log_slopes).sum(axis=1) @ self.basis
+            return [counts + np.roll(flow, 1) - np.roll(flow, -1), by_class, logs]
+
+        return np.hstack(self._parts(*map(np.concatenate, zip(*map(change, members), strict=True))))
 
     def replicates(self, count: int, rng: np.random.Generator) -> Array:
         """(replicate, feature): the sums for labels drawn from the prediction itself."""

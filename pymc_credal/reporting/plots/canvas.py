@@ -48,8 +48,8 @@ def one_test(result: Any, group: Any) -> xr.Dataset:
 def need_values(dataset: xr.Dataset, variable: str, plot: str) -> None:
     if variable not in dataset:
         raise InputError(
-            f"result is a classifier's calibration test, which has class probabilities and no "
-            f"samples for {plot} to draw. Use plot_calibration."
+            f"result is a calibration test that has no samples for {plot} to draw. "
+            "Use plot_calibration."
         )
 
 

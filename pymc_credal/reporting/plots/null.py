@@ -44,7 +44,7 @@ def plot_null(
     null, observed = dataset["null_distribution"].values, float(dataset["statistic"])
     if not null.size:
         raise InputError(
-            "result is an adaptive calibration test, whose p-value comes from an e-value (its log "
+            "result is a calibration test by bets, whose p-value comes from an e-value (its log "
             f"is {observed:.3g}) and not from replicates, so it has no null distribution. Use "
             "plot_calibration."
         )

@@ -182,3 +182,90 @@ def test_a_large_array_is_neither_copied_nor_matched_by_temporaries():
     tracemalloc.stop()
     assert np.shares_memory(result.data.probabilities, p)
     assert peak < p.nbytes / 8
+
+
+LEVELS = [0.1, 0.5, 0.9]
+SORTED = np.sort(DRAWS, axis=2)
+Q = SORTED[..., [3, 15, 26]]
+NUMBERS = RNG.normal(size=40)
+BOUNDS = {"lower": P.min(axis=1), "upper": P.max(axis=1)}
+
+
+def test_every_layout_of_quantiles_gives_the_same_forecasts():
+    array = xr.DataArray(Q, {"quantile": LEVELS}, ("case", "net", "quantile"))
+    frames = [pd.DataFrame(Q[:, j], columns=LEVELS) for j in range(2)]
+    for quantiles, levels in [
+        (Q, LEVELS),
+        (Q[..., ::-1], LEVELS[::-1]),
+        (array.transpose(), None),
+        (array.chunk(), LEVELS[::-1]),
+        ([frames[0].iloc[:, ::-1], frames[1]], None),
+        ({"a": Q[:, 0], "b": Q[:, 1]}, pd.Series(LEVELS)),
+    ]:
+        data = read(quantiles, NUMBERS, kind="quantile", levels=levels).data
+        np.testing.assert_array_equal(data.values, Q)
+        np.testing.assert_array_equal(data.levels, LEVELS)
+    assert read(Q[:, 0, 2], NUMBERS, levels=0.9).data.values.shape == (40, 1, 1)
+
+
+def test_outcomes_still_tie_with_large_whole_or_single_precision_quantiles():
+    for values, outcome in (np.full(40, 2**24 + 1), 2**24 + 1), (np.full(40, 0.1, "f4"), 0.1):
+        data = read(values, np.full(40, outcome), levels=0.5).data
+        np.testing.assert_array_equal(data.values.ravel(), data.outcomes)
+
+
+def test_bounds_are_matched_by_their_labels():
+    lower, upper = (pd.DataFrame(BOUNDS[name], columns=WORDS) for name in ("lower", "upper"))
+    data = read({"upper": upper.iloc[:, ::-1], "lower": lower}, WORDS[Y], kind="interval").data
+    np.testing.assert_array_equal(data.probabilities, np.stack([*BOUNDS.values()], axis=1))
+
+
+@pytest.mark.parametrize(
+    ("predictions", "labels", "options", "message"),
+    [
+        (SORTED, NUMBERS, {}, "look like quantiles"),
+        ({"a": SORTED[:, 0]}, NUMBERS, {}, "look like quantiles"),
+        ({"a": SORTED[:, 0].T[::-1]}, NUMBERS, {}, "look like quantiles"),
+        (Q, NUMBERS, {"kind": "regression"}, "look like quantiles"),
+        (Q, Y, {}, 'kind="quantile"'),
+        (Q, NUMBERS, {"kind": "quantile"}, "needs the level"),
+        (Q, NUMBERS, {"levels": [10, 50, 90]}, "between 0 and 1"),
+        (Q, NUMBERS, {"levels": [0.1, 0.9]}, "must be 3 different"),
+        (Q, NUMBERS, {"levels": [0.1, 0.9, 0.5]}, "crossed"),
+        (Q, WORDS[Y], {"levels": LEVELS}, "needs numbers"),
+        (Q, NUMBERS, {"levels": LEVELS, "kind": "regression"}, "no meaning"),
+        (np.where(Q > 2, np.nan, Q), NUMBERS, {"levels": LEVELS}, "NaN"),
+        (pd.DataFrame(Q[:, 0], columns=LEVELS), NUMBERS, {"levels": [0.2, 0.5, 0.8]}, "agree"),
+        (BOUNDS, Y, {}, 'kind="interval"'),
+        (P, Y, {"kind": "interval"}, "lower"),
+        ({"lower": P, "upper": P}, Y, {"kind": "interval"}, "dimensions"),
+        (dict(zip(BOUNDS, [P.max(1), P.min(1)], strict=True)), Y, {"kind": "interval"}, "swapped"),
+        (BOUNDS | {"lower": BOUNDS["upper"]}, Y, {"kind": "interval"}, "more than 1"),
+        (BOUNDS | {"upper": BOUNDS["lower"]}, Y, {"kind": "interval"}, "less than 1"),
+        (BOUNDS | {"upper": 100 * BOUNDS["upper"]}, Y, {"kind": "interval"}, "percentages"),
+    ],
+)
+def test_bad_quantiles_and_bounds_name_their_cause(predictions, labels, options, message):
+    with pytest.raises(InputError, match=message):
+        read(predictions, labels, **options)
+
+
+def test_sorted_draws_that_are_called_draws_get_a_warning():
+    (warning,) = read(SORTED, NUMBERS, kind="regression").warnings
+    assert 'kind="quantile"' in warning
+
+
+def test_units_and_groups_follow_the_cases_labels_and_omissions():
+    cases = pd.Index([f"c{i}" for i in range(40)])
+    unit = pd.Series(np.arange(40) // 4, cases).mask(cases == "c7").iloc[::-1]
+    known = {"unit": unit, "by": unit // 5, "nan_policy": "omit"}
+    for predictions, labels, options in [
+        (P[:, 0], Y, {}),
+        (Q[:, 0], NUMBERS, {"levels": LEVELS}),
+        (DRAWS[:, 0], NUMBERS, {}),
+    ]:
+        result = read(
+            pd.DataFrame(predictions, cases), pd.Series(labels, cases), **known, **options
+        )
+        np.testing.assert_array_equal(result.unit.values, np.delete(np.arange(40), 7) // 4)
+        np.testing.assert_array_equal(result.by.values, result.unit.values // 5)

@@ -12,8 +12,11 @@ from scipy.special import softmax
 
 import pymc_credal as pc
 from pymc_credal.backend.forecasts import adaptive
+from pymc_credal.backend.forecasts.records import Forecasts
+from pymc_credal.backend.forecasts.sets import Ensemble
+from pymc_credal.backend.forecasts.views import ErrorFeatures
 from pymc_credal.backend.options import Options
-from pymc_credal.backend.records import Covariate, Forecasts
+from pymc_credal.backend.records import Covariate
 from pymc_credal.backend.stacking import stacking_weights
 
 
@@ -29,7 +32,7 @@ def constant_p_value(probabilities, labels, n_resamples=199):
 
 def log_e_value(probabilities, labels, covariates=()):
     data = Forecasts(probabilities, np.asarray(labels), covariates)
-    return adaptive.bet_on_classes(data, Options(0)).statistic
+    return adaptive.class_game(Ensemble(probabilities), data, Options(0)).verdict(0, 0).statistic
 
 
 def cases(*groups):
@@ -71,8 +74,9 @@ def test_an_ensemble_is_never_less_plausible_than_its_likeliest_mixture(seed):
     [
         pytest.param(0.5, (0, -0.25), (0.3, 0.3), 500, id="at the even start"),
         pytest.param(0.2, (0.2, -0.2), (0.2, 0.3), 500, id="by descending"),
-        pytest.param(0.25, (0.1, -0.25), (0.3, 0.2), 500, id="from the likeliest start"),
-        pytest.param(0.35, (-0.1, 0.25), (0.3, 0.2), 5_000, id="from the best member"),
+        pytest.param(0.25, (0.1, -0.25), (0.3, 0.2), 5_000, id="precisely"),
+        pytest.param(0.35, (-0.1, 0.25), (0.3, 0.2), 5_000, id="near the even start"),
+        pytest.param(0.3, (-0.05, 0.2), (0.4, 0.4), 500, id="with the predictions moving"),
     ],
 )
 def test_a_calibrated_mixture_is_found_though_another_has_the_best_log_score(
@@ -87,6 +91,24 @@ def test_a_calibrated_mixture_is_found_though_another_has_the_best_log_score(
         for sign in (-1, 1)
     ]
     assert constant_p_value(*cases(*groups)) > 0.05
+
+
+def test_a_calibrated_mixture_is_found_on_the_edge_between_two_cells():
+    # At 0.5, the least error in the weights would decide the favourite, and foretell the label.
+    groups = [
+        (rate + sign * 0.3 * np.array([0.63, -0.37]), 2_000, round(2_000 * (rate + sign * lift)))
+        for rate, lift in ((0.5, 0.25), (0.25, -0.2))
+        for sign in (-1, 1)
+    ]
+    assert constant_p_value(*cases(*groups)) > 0.05
+
+
+def test_the_bound_that_spares_replicates_is_above_the_exact_tail():
+    for chance, size, count in (0.5, 200, 140), (0.01, 500, 25), (0.001, 100, 3):
+        probabilities, labels = cases(([chance], size, count))
+        bound = ErrorFeatures(probabilities[:, 0], []).tail_bound(labels)
+        assert stats.binom.sf(count - 1, size, chance) < bound
+        assert bound < 1e-3 or size == 100
 
 
 def test_a_calibrated_member_is_not_faulted_for_what_another_member_knows():
@@ -123,3 +145,43 @@ def test_cases_sorted_by_a_covariate_still_teach_each_other():
     site = Covariate("site", np.repeat(range(4), 100), tuple("abcd"))
     probabilities, labels = cases(*[([0.5], 100, count) for count in (80, 20, 80, 20)])
     assert log_e_value(probabilities, labels, (site,)) > np.log(1_000)
+
+
+@pytest.mark.parametrize("floor", [0, 1e-4])
+def test_more_labels_that_no_member_allows_give_more_evidence(floor):
+    # One member in a hundred backs the second class, so bets on all unlikely classes are dear.
+    members = np.eye(3)[np.arange(100) // 99] * (1 - 3 * floor) + floor
+    probabilities, counts = np.tile(members, (400, 1, 1)), (0, 1, 2, 3, 20, 80)
+    found = [log_e_value(probabilities, 2 * (np.arange(400) < count)) for count in counts]
+    assert found[0] <= 0 < np.log(1e6) < found[-2] < found[-1]
+    assert floor or (np.diff(found) > 3).all()
+
+
+def test_a_mixture_within_the_tolerance_is_found_though_it_scores_badly():
+    # The mixture at 0.3 says 0.4 and 0.6. A fifth of the labels are 1 in one group, 0 in the other.
+    data = cases(([0.75, 0.25], 16_000, 8_320), ([0.95, 0.45], 4_000, 1_920))
+    result = pc.calibration_test(*data, tolerance=0.2, n_resamples=19, random_seed=0)
+    assert not result.reject
+    assert 0.1 < result.dataset["widening"] < 0.2
+
+
+def test_trees_that_only_happen_to_score_or_pass_are_not_returned():
+    rng = np.random.default_rng(0)
+    labels = rng.integers(3, size=60)
+    right = rng.random((60, 30)) < 0.7
+    votes = np.eye(3)[(labels[:, None] + ~right * rng.integers(1, 3, right.shape)) % 3]
+    result = pc.calibration_test(votes, labels, n_resamples=99, random_seed=0)
+    assert result.p_value > 0.05 >= result.dataset["even_p_value"]
+    np.testing.assert_allclose(result.weights, 1 / 30)
+    assert "too timid" in str(result)
+    assert "The returned weights do not pass" in str(result)
+
+
+def test_fitted_weights_are_scored_on_cases_that_did_not_fit_them():
+    rng = np.random.default_rng(0)
+    members = rng.dirichlet(np.ones(3), (300, 20))
+    labels = rng.multinomial(1, members[:, 0]).argmax(axis=1)
+    result = pc.calibration_test(members, labels, weights="adaptive", random_seed=0)
+    in_sample = -np.log(members[np.arange(300), :, labels] @ result.weights.values).mean()
+    assert result.weights[0] > 0.5
+    assert in_sample + 0.002 < result.dataset["log_loss"][0] < result.dataset["log_loss"][1] - 0.1

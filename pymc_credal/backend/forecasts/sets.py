@@ -1,0 +1,126 @@
+"""Each case's set of class probabilities: the hull of some members, or all within some bounds."""
+
+from dataclasses import dataclass
+from functools import reduce
+from typing import TypeAlias
+
+import numpy as np
+
+from pymc_credal.backend.caching import cached_property
+from pymc_credal.backend.records import Array
+
+
+def even_weights(n_members: int) -> Array:
+    return np.full(n_members, 1 / n_members)
+
+
+@dataclass(frozen=True)
+class Ensemble:
+    """Members' probabilities (case, member, class), renormalised without a copy."""
+
+    probabilities: Array
+
+    @property
+    def n_members(self) -> int:
+        return int(self.probabilities.shape[1])
+
+    @cached_property
+    def totals(self) -> Array:
+        totals: Array = self.probabilities.sum(axis=2, dtype=np.float64)
+        return totals
+
+    @cached_property
+    def centre(self) -> Array:
+        """(case, class): the even mixture."""
+        return self.mixture(even_weights(self.n_members))
+
+    @cached_property
+    def lower(self) -> Array:
+        """(case, class): the least probability in the set."""
+        return self._extreme(np.minimum)
+
+    @cached_property
+    def upper(self) -> Array:
+        return self._extreme(np.maximum)
+
+    def member(self, index: int) -> Array:
+        chances: Array = self.probabilities[:, index] / self.totals[:, [index]]
+        return chances
+
+    def mixture(self, weights: Array) -> Array:
+        if weights.max() == 1:
+            return self.member(int(weights.argmax()))
+        shares = (weights / self.totals).astype(self.probabilities.dtype)
+        mixed = (shares[:, None] @ self.probabilities)[:, 0].astype(np.float64)
+        chances: Array = mixed / mixed.sum(axis=1, keepdims=True)
+        return chances
+
+    def of_class(self, classes: Array) -> Array:
+        """(case, member): the probability of one class for each case."""
+        chances: Array = self.probabilities[np.arange(len(classes)), :, classes] / self.totals
+        return chances
+
+    def price(self, bets: Array) -> Array:
+        """(case,): the largest expectation, over the set, of (case, class) values."""
+        column = bets.astype(self.probabilities.dtype, copy=False)[:, :, None]
+        prices: Array = ((self.probabilities @ column)[:, :, 0] / self.totals).max(axis=1)
+        return prices
+
+    def _extreme(self, pick: np.ufunc) -> Array:
+        if self.n_members == 1:
+            return self.centre
+        return reduce(pick, map(self.member, range(self.n_members)))
+
+
+@dataclass(frozen=True)
+class Intervals:
+    """All distributions within (case, 2, class) lower and upper probabilities."""
+
+    probabilities: Array
+
+    @cached_property
+    def lower(self) -> Array:
+        """(case, class): the least probability that the other classes' bounds leave possible."""
+        low, high = self._stated
+        lower: Array = np.clip(high + 1 - high.sum(axis=1, keepdims=True), low, high)
+        return lower
+
+    @cached_property
+    def upper(self) -> Array:
+        low, high = self._stated
+        upper: Array = np.clip(low + 1 - low.sum(axis=1, keepdims=True), self.lower, high)
+        return upper
+
+    @cached_property
+    def centre(self) -> Array:
+        """(case, class): the distribution that lies equally far up each interval."""
+        room = self.upper - self.lower
+        share = self._free / np.maximum(room.sum(axis=1, keepdims=True), 1e-300)
+        centre: Array = self.lower + np.minimum(share, 1) * room
+        return centre
+
+    def price(self, bets: Array) -> Array:
+        """(case,): the largest expectation. What the lower bounds leave goes to the best bets."""
+        best_first = np.argsort(-bets, axis=1)
+        room = np.take_along_axis(self.upper - self.lower, best_first, axis=1)
+        filled = np.diff(np.minimum(np.cumsum(room, axis=1), self._free), axis=1, prepend=0)
+        extra = filled * np.take_along_axis(bets, best_first, axis=1)
+        prices: Array = (self.lower * bets + extra).sum(axis=1)
+        return prices
+
+    @cached_property
+    def _free(self) -> Array:
+        free: Array = np.maximum(1 - self.lower.sum(axis=1, keepdims=True), 0)
+        return free
+
+    @cached_property
+    def _stated(self) -> tuple[Array, Array]:
+        """The bounds, rescaled where rounding has left no distribution between them."""
+        low, high = self.probabilities.astype(np.float64).swapaxes(0, 1)
+        return (
+            low / np.maximum(low.sum(axis=1, keepdims=True), 1),
+            high / np.minimum(high.sum(axis=1, keepdims=True), 1),
+        )
+
+
+CredalSets: TypeAlias = Ensemble | Intervals
