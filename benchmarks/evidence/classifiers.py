@@ -1,15 +1,17 @@
 """Scenarios for `calibration_test`."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy.special import softmax
 
 from benchmarks.evidence import predictors
 from benchmarks.evidence.predictors import draw, short_level, slow_level
-from benchmarks.evidence.rows import ALPHA, Arm, Rng, Row, level
+from benchmarks.evidence.rows import ALPHA, N_LEVEL, Arm, Rng, Row, level
 from pymc_credal.backend.forecasts.adaptive import class_game
 from pymc_credal.backend.forecasts.classes import ClassMixtures
 from pymc_credal.backend.forecasts.draws import DrawMixtures, discretise, score_game
@@ -106,6 +108,17 @@ def random_hidden_mixture(n_classes: int, n_members: int, n: int, rng: Rng) -> F
     return Forecasts(members, draw(followed, rng))
 
 
+def forest_mixture(rng: Rng) -> Forecasts:
+    # Real votes, with many zeros and ties, and labels drawn from a few dozen of the trees.
+    votes = predictors.forest(int(rng.integers(predictors.N_FORESTS)))[0]
+    return Forecasts(votes, draw(rng.dirichlet(np.full(300, 0.05)) @ votes, rng))
+
+
+def safe_level(judge: Callable[[Any, int], float]) -> Arm:
+    """For a test whose rate lies so far below the target that half the data sets show it."""
+    return replace(level(judge), count=N_LEVEL // 2)
+
+
 def regressors(truth: str, rng: Rng) -> Predictive:
     means = rng.normal(0, 2, 200) + rng.normal(0, 0.5, (3, 200))
     member = means.argmax(axis=0) if truth == "highest" else rng.choice(3, 200, p=[0.5, 0.3, 0.2])
@@ -127,7 +140,7 @@ def adaptive_regression_rejects(data: Predictive, seed: int) -> bool:
 
 
 def rows() -> Iterator[Row]:
-    both = {"constant": level(constant_rejects), "adaptive": level(adaptive_rejects)}
+    both = {"constant": safe_level(constant_rejects), "adaptive": safe_level(adaptive_rejects)}
     ece = {"ECE": Arm(ece_rejects, N_PEER)}
     shapes = list(itertools.product((3, 10), (1, 10), (200, 2000)))
 
@@ -139,7 +152,8 @@ def rows() -> Iterator[Row]:
         return Row(f"calibration-{table}", name, partial(ensemble, truth, *shape), arms, quick)
 
     for shape in shapes:
-        yield row("level", "One member true", "member", shape, both)
+        exact = {"constant": level(constant_rejects)} if shape[1] == 1 else {}
+        yield row("level", "One member true", "member", shape, both | exact)
     for shape in (s for s in shapes if s[1] > 1):
         yield row("level", "A fixed mixture true", "mixture", shape, both)
     for shape in (s for s in shapes if s[1] > 1):
@@ -163,8 +177,10 @@ def rows() -> Iterator[Row]:
         name = f"The same, at random weights: {shape[0]}, {shape[1]}, {shape[2]:,}"
         arms = {"constant": slow_level(constant_rejects)}
         yield Row("calibration-level", name, partial(random_hidden_mixture, *shape), arms)
+    name = "A mixture of a forest's trees true: 10, 300, 900"
+    yield Row("calibration-level", name, forest_mixture, {"constant": slow_level(constant_rejects)})
     regression = {"constant": constant_regression_rejects, "adaptive": adaptive_regression_rejects}
-    arms = {name: level(judge) for name, judge in regression.items()}
+    arms = {name: safe_level(judge) for name, judge in regression.items()}
     yield Row(
         "calibration-level",
         "Regression, a fixed mixture true",

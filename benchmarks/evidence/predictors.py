@@ -120,8 +120,8 @@ def count_quantiles(rng: Rng) -> Call:
     return {"probabilities": values, "labels": rng.poisson(mean), "levels": LEVELS[9]}
 
 
-def averaged_quantiles(rng: Rng) -> Call:
-    means, scales = rng.normal(0, 1, (500, 3)), rng.uniform(0.5, 2, (500, 3))
+def averaged_quantiles(n: int, rng: Rng) -> Call:
+    means, scales = rng.normal(0, 1, (n, 3)), rng.uniform(0.5, 2, (n, 3))
     values, true = means[..., None] + scales[..., None] * ndtri(LEVELS[9]), rng.dirichlet([1] * 3)
     labels = rng.normal(means @ true, scales @ true)
     return {"probabilities": values, "labels": labels, "levels": LEVELS[9]}
@@ -174,7 +174,9 @@ def rows() -> Iterator[Row]:
     for count in LEVELS:
         yield level(f"True quantiles at {count} levels", partial(quantiles, count, 1))
     yield level("True quantiles of counts, with ties", count_quantiles)
-    yield level("An average of 3 members' quantiles true", averaged_quantiles, both, slow_level)
+    name = "An average of 3 members' quantiles true"
+    yield level(name, partial(averaged_quantiles, 500), both, slow_level)
+    yield level("The same on 5,000 cases", partial(averaged_quantiles, 5_000), arm=slow_level)
     yield level("True intervals, the truth on their edge", partial(intervals, 1), "adaptive")
     yield level("`tolerance=` on its boundary: 3, 1, 500", partial(contaminated, 1, 500), both)
     name = "The same with other members: 3, 5, 500"
