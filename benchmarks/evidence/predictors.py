@@ -153,6 +153,25 @@ def contaminated_both_ways(n: int, rng: Rng) -> Call:
     return {"probabilities": members, "labels": labels, "tolerance": 0.2}
 
 
+def planted(boldness: float, lift: float, slope: float, rng: Rng) -> Call:
+    logits, (age, noise) = rng.normal(0, 1.5, (500, 3)), rng.normal(size=(2, 500))
+    labels = draw(softmax(logits + slope * np.outer(age, [1, 0, 0]), axis=1), rng)
+    chances = softmax(boldness * logits + [lift, 0, 0], axis=1)[:, None]
+    return {"probabilities": chances, "labels": labels, "given": {"age": age, "noise": noise}}
+
+
+def shifted_quantiles(rng: Rng) -> Call:
+    call = quantiles(9, 1, rng)
+    return call | {"labels": call["labels"] + 0.25}
+
+
+def first_finding(name: str, call: Call, seed: int) -> float:
+    """0 for a pass; for a rejection, 2 if this finding comes first, and else 1."""
+    result = run("constant", call, seed)
+    first = result.dataset.isel(finding=0)
+    return bool(result.reject) * (1 + bool(first["finding"] == name and first["finding_direction"]))
+
+
 def rows() -> Iterator[Row]:
     judges = {name: partial(rejects, name) for name in ("constant", "adaptive")}
 
@@ -206,3 +225,25 @@ def rows() -> Iterator[Row]:
     }
     for n in 60, 150, 450:
         yield Row("calibration-weights", f"Digits, 300 trees, {n} cases", partial(digits, n), arms)
+
+    for name, simulate, finding in (
+        ("Logits 1.3 times too large", partial(planted, 1.3, 0, 0), "overconfident"),
+        ("Logits 0.75 times the true ones", partial(planted, 0.75, 0, 0), "too timid"),
+        ("One logit 0.4 too high", partial(planted, 1, 0.4, 0), "overstates class 0"),
+        ("One logit lacks 0.5 × age", partial(planted, 1, 0, 0.5), "error by age"),
+        ("Quantiles 1.2 times too narrow", partial(quantiles, 9, 1.2), "too narrow"),
+        ("Quantiles 0.25 too low", shifted_quantiles, "too low"),
+    ):
+        judge = partial(first_finding, finding)
+        arms = {
+            "rejected": Arm(judge, 100, read=lambda codes: [code > 0 for code in codes]),
+            "right finding first": Arm(
+                judge,
+                100,
+                0.7,
+                rerun=3,
+                read=lambda codes: [code - 1 for code in codes if code],
+                follows="rejected",
+            ),
+        }
+        yield Row("calibration-findings", name, simulate, arms)

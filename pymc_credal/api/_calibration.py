@@ -1,6 +1,6 @@
 """Run one calibration test, for each kind of forecast, and label what it finds."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -21,9 +21,10 @@ from pymc_credal.backend.forecasts.shipping import to_ship
 from pymc_credal.backend.models.assessment import is_plainly_dependent
 from pymc_credal.backend.models.check import ModelCheck
 from pymc_credal.backend.options import Options
-from pymc_credal.backend.records import Array, Covariate, Variables, Verdict
+from pymc_credal.backend.records import FITTED, Array, Covariate, Variables, Verdict
 from pymc_credal.backend.stacking import stacking_weights
 from pymc_credal.diagnostics import events, reliability, scoring
+from pymc_credal.diagnostics.forecast_faults import Fault, Inquiry, finding_variables, leading
 from pymc_credal.errors import InputError
 from pymc_credal.limits import MIN_POINTS, check_minimum
 from pymc_credal.results.build import Findings, member_variables, verdict_variables
@@ -75,46 +76,48 @@ def _of_classes(
     sets = mixtures.ensemble
     game = class_game(sets, data, options) if adaptive else None
     verdict, variables = _test_and_ship(mixtures, game, options)
-    tally = reliability.Tally(options.alpha, data.units)
-    even = events.class_events(sets, sets.centre, data.labels, labelled.classes)
-    variables |= reliability.describe_even(even, tally)
     variables |= scoring.class_scores(mixtures, verdict.weights)
-    return _class_findings(
-        labelled, data, sets, sets.mixture(verdict.weights), verdict, variables, options
-    )
+    return _class_findings(labelled, data, sets, verdict, variables, adaptive, options)
 
 
 def _of_intervals(labelled: LabelledForecasts, data: Forecasts, options: Options) -> Findings:
     sets = Intervals(data.probabilities)
     verdict, variables = _test_sets(class_game(sets, data, options), np.ones(1), options)
-    return _class_findings(labelled, data, sets, sets.centre, verdict, variables, options)
+    return _class_findings(labelled, data, sets, verdict, variables, True, options)
 
 
 def _class_findings(
     labelled: LabelledForecasts,
     data: Forecasts,
     sets: CredalSets,
-    mixture: Array,
     verdict: Verdict,
     variables: Variables,
+    adaptive: bool,
     options: Options,
 ) -> Findings:
-    tally, n_cases = reliability.Tally(options.alpha, data.units), len(data.labels)
+    inquiry = _inquiry(data.covariates, data.units, verdict, options)
+    impossible = events.impossible_event(sets, data.labels)
+
+    def faults_of(weights: Array, of_sets: bool) -> list[Fault]:
+        own = events.class_events(sets, sets.mixture(weights), data.labels, labelled.classes)
+        return replace(inquiry, by_bounds=of_sets).of_classes(own, impossible)
+
+    mixture = sets.mixture(verdict.weights)
     found = events.class_events(sets, mixture, data.labels, labelled.classes)
-    variables = variables | reliability.describe_classes(sets, mixture, data.labels, found, tally)
-    # Of two classes, the first only mirrors the second.
-    distinct = found if len(labelled.classes) > 2 else found[::-2]
+    variables |= reliability.describe_classes(sets, mixture, data.labels, found, inquiry.tally)
     variables |= reliability.describe_covariates(
-        _worst_first(data.covariates, verdict), distinct, tally
+        inquiry.covariates, events.distinct(found), inquiry.tally
     )
+    variables |= _name_faults(faults_of, verdict, variables, adaptive, options)
     variables["class"] = ("class",), np.array(labelled.classes)
     variables["set_width"] = (), (sets.upper - sets.lower).max(axis=1).mean()
     doubts = labelled.warnings
-    if impossible := np.count_nonzero(variables["label_probability_upper"][1] == 0):
+    if (count := impossible.happened.sum()) and not options.tolerance:
         doubts += (
-            f"In {impossible:,} of {n_cases:,} cases the whole set gave the true label a chance of "
-            "exactly 0. Taken literally that refutes the null; p treats it as very unlikely.",
-        ) * (not options.tolerance)
+            f"In {count:,} of {len(data.labels):,} cases the whole set gave the true label a "
+            "chance of exactly 0. Taken literally that refutes the null; p treats it as very "
+            "unlikely.",
+        )
     variables |= _labelled(labelled.members, labelled.cases, verdict, options)
     return Findings(variables, verdict.notes, doubts, labelled.n_omitted)
 
@@ -125,14 +128,17 @@ def _of_quantiles(
     mixtures = QuantileMixtures(data, options)
     game = quantile_game(data, data.values, options) if adaptive else None
     verdict, variables = _test_and_ship(mixtures, game, options)
-    tally = reliability.Tally(options.alpha, data.units)
-    ladder, central = events.quantile_events(data, verdict.weights)
-    even = events.quantile_events(data, even_weights(len(verdict.weights)))[1]
-    variables |= reliability.describe_quantiles(ladder, tally)
-    variables |= reliability.describe_covariates(
-        _worst_first(data.covariates, verdict), central, tally
-    )
-    variables |= reliability.describe_even(even, tally)
+    fitted = Covariate(FITTED, (verdict.weights @ data.values).mean(axis=1))
+    inquiry = _inquiry((*data.covariates, fitted), data.units, verdict, options)
+
+    def faults_of(weights: Array, of_sets: bool) -> list[Fault]:
+        own = events.quantile_events(data, weights, of_sets)
+        return replace(inquiry, by_bounds=True).of_numbers(*own)  # The bounds allow for ties.
+
+    ladder, central = events.quantile_events(data, verdict.weights, adaptive)
+    variables |= reliability.describe_quantiles(ladder, inquiry.tally)
+    variables |= reliability.describe_covariates(inquiry.covariates, central, inquiry.tally)
+    variables |= _name_faults(faults_of, verdict, variables, adaptive, options)
     variables |= scoring.quantile_scores(mixtures, verdict.weights)
     outcomes = data.outcomes[:, None]
     disputed = (data.values.min(axis=1) < outcomes) & (outcomes < data.values.max(axis=1))
@@ -156,19 +162,25 @@ def _of_draws(
         passing = (test for test in tests if test.p_value > options.alpha)
         verdict = conclude(tests, next(passing, largest_p(tests)).weights)
     variables["even_p_value"] = (), tolerate(mixtures, mixtures.test(even), options).p_value
-    tally = reliability.Tally(options.alpha, units)
+    inquiry = _inquiry(ranges.covariates, units, verdict, options)
+
+    def faults_of(weights: Array, of_sets: bool) -> list[Fault]:
+        return replace(inquiry, by_bounds=of_sets).of_numbers(*events.draw_events(ranges, weights))
+
     ladder, central = events.draw_events(ranges, verdict.weights)
-    variables |= reliability.describe_quantiles(ladder, tally)
-    given = _worst_first(labelled.data.covariates, verdict)
-    variables |= reliability.describe_covariates(given, central, tally)
-    variables |= reliability.describe_even(events.draw_events(ranges, even)[1], tally)
+    variables |= reliability.describe_quantiles(ladder, inquiry.tally)
+    variables |= reliability.describe_covariates(inquiry.covariates, central, inquiry.tally)
+    variables |= _name_faults(faults_of, verdict, variables, adaptive, options)
     variables["set_width"] = (), np.max([one.upper - one.lower for one in ladder], axis=0).mean()
     if labelled.unit is not None:  # The model check's bands and intervals need independent cases.
         variables |= _labelled(labelled.models, labelled.observations, verdict, options)
         return Findings(variables, labelled.notes, labelled.warnings, labelled.n_omitted)
     findings = findings_of(labelled, check, verdict)
     doubts = (*findings.warnings, *[DEPENDENT] * _has_dependent_cases(check, verdict))
-    return replace(findings, variables=findings.variables | variables, warnings=doubts)
+    # The model check's findings are sharper, but are about a mixture and allow no widening.
+    own = adaptive or options.tolerance
+    kept = findings.variables | variables if own else variables | findings.variables
+    return replace(findings, variables=kept, warnings=doubts)
 
 
 def _test_and_ship(
@@ -214,11 +226,33 @@ def _labelled(
     return verdict_variables(verdict, options) | member_variables(sizes, cases, verdict)
 
 
-def _worst_first(covariates: Sequence[Covariate], verdict: Verdict) -> list[Covariate]:
-    """The covariates, in the order in which the verdict would name them."""
+def _inquiry(
+    covariates: Sequence[Covariate], units: Array | None, verdict: Verdict, options: Options
+) -> Inquiry:
+    """It takes the covariates in the order in which the verdict would name them."""
     order = np.lexsort([-verdict.view_statistics, verdict.view_p_values])
     places = {verdict.views[view].context: at for at, view in reversed(list(enumerate(order)))}
-    return sorted(covariates, key=lambda one: places.get(one.name, len(order)))
+    worst_first = sorted(covariates, key=lambda one: places.get(one.name, len(order)))
+    return Inquiry(reliability.Tally(options.alpha, units), worst_first, options.tolerance)
+
+
+def _name_faults(
+    faults_of: Callable[[Array, bool], list[Fault]],
+    verdict: Verdict,
+    variables: Variables,
+    adaptive: bool,
+    options: Options,
+) -> Variables:
+    """The findings, about the sets or else the returned weights; and the even mixture's worst."""
+    found = finding_variables(faults_of(verdict.weights, adaptive), verdict.p_value, options.alpha)
+    worst = []
+    if "even_p_value" in variables and (p_value := variables["even_p_value"][1]) <= options.alpha:
+        faults = faults_of(even_weights(len(verdict.weights)), False)
+        worst = leading(faults, p_value, options.alpha)[:1]
+    return found | {
+        "even_finding": ((), "".join(fault.name for fault in worst)),
+        "even_finding_text": ((), "".join(fault.claim for fault in worst)),
+    }
 
 
 def _has_dependent_cases(check: ModelCheck, verdict: Verdict) -> bool:

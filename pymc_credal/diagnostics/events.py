@@ -11,21 +11,48 @@ from pymc_credal.backend.forecasts.records import Forecasts, Quantiles
 from pymc_credal.backend.forecasts.sets import CredalSets
 from pymc_credal.backend.records import Array
 
-TOP_LABEL = "top label"
-BELOW_CENTRE = "below the central quantile"
-INSIDE = "inside the central interval"
 TAIL = 0.1  # on each side of the central interval, as nearly as the forecast's levels allow
+USUAL = 0.9  # a class that is the favourite this often makes the top label its double
+
+
+@dataclass(frozen=True)
+class Words:
+    """How to speak of an event."""
+
+    name: str
+    happens: str
+    seldom: str  # the forecast's fault, if it happens too seldom
+    often: str
 
 
 @dataclass(frozen=True)
 class Event:
-    """Each field but the name has a value for each case."""
+    """Each array has a value for each case."""
 
-    name: str
+    words: Words
     predicted: Array  # by one mixture
     happened: Array  # 0 or 1; in between for an outcome that ties with a quantile
-    lower: Array  # the least chance in the case's set
+    lower: Array  # over many cases, the mean of these is the least rate that the sets allow
     upper: Array
+
+
+TOP_LABEL = Words("top label", "the top label is right", "overconfident", "too timid")
+IMPOSSIBLE = Words("impossible", "the label has a chance of exactly 0", "", "impossible labels")
+
+
+def _below(level: float) -> Words:
+    name = f"below the {100 * level:.3g}% quantile"
+    return Words(name, f"the outcome is {name}", "too low", "too high")
+
+
+def _inside(chance: float) -> Words:
+    name = f"inside the {100 * chance:.3g}% interval"
+    return Words(name, f"the outcome is {name}", "too narrow", "too wide")
+
+
+def _occurs(label: str) -> Words:
+    name = f"class {label}"
+    return Words(name, f"{name} occurs", f"overstates {name}", f"understates {name}")
 
 
 def class_events(
@@ -37,55 +64,65 @@ def class_events(
     predicted, lower, upper = (table[cases, favourite] for table in tables)
     by_class = zip(classes, *(np.ascontiguousarray(table.T) for table in tables), strict=True)
     return [Event(TOP_LABEL, predicted, labels == favourite, lower, upper)] + [
-        Event(f"class {name}", chance, labels == code, least, most)
+        Event(_occurs(name), chance, labels == code, least, most)
         for code, (name, chance, least, most) in enumerate(by_class)
     ]
+
+
+def distinct(events: Sequence[Event]) -> list[Event]:
+    """Of `class_events`, those that do not merely repeat another, with the top label last."""
+    top, *classes = events
+    has_rivals = all(np.mean(one.predicted == top.predicted) < USUAL for one in classes)
+    return (classes if len(classes) > 2 else classes[1:]) + [top] * has_rivals
+
+
+def impossible_event(sets: CredalSets, labels: Array) -> Event:
+    """That the whole set rules the label out."""
+    never = np.zeros(len(labels))
+    return Event(IMPOSSIBLE, never, sets.upper[np.arange(len(labels)), labels] == 0, never, never)
 
 
 def draw_events(data: Forecasts, weights: Array) -> tuple[list[Event], list[Event]]:
     """For discretised draws: being below each of some quantiles, and the two central events."""
 
-    def within(name: str, first: int, last: int) -> Event:
+    def within(first: int, last: int) -> Event:
         chances = data.probabilities[:, :, first : last + 1].sum(axis=2)
         happened = (first <= data.labels) & (data.labels <= last)
         mixed = np.clip(chances @ weights, 0, 1)
-        return Event(name, mixed, happened, chances.min(axis=1), chances.max(axis=1))
+        words = (_inside if first else _below)(round(mixed.mean(), 2))
+        return Event(words, mixed, happened, chances.min(axis=1), chances.max(axis=1))
 
     count = len(CLASS_SCORES)
-    ladder = [within("", 0, last) for last in range(1, count - 2)]
     # The ranges are 0.4 wide in the normal score, so the middle six hold 77%.
     middle = count // 2
-    return ladder, [within(BELOW_CENTRE, 0, middle - 1), within(INSIDE, middle - 3, middle + 2)]
+    ladder = [within(0, last) for last in range(1, count - 2)]
+    return ladder, [within(0, middle - 1), within(middle - 3, middle + 2)]
 
 
-def quantile_events(data: Quantiles, weights: Array) -> tuple[list[Event], list[Event]]:
-    """Being below each of an average's quantiles, and the central events."""
+def quantile_events(
+    data: Quantiles, weights: Array, of_sets: bool
+) -> tuple[list[Event], list[Event]]:
+    """Being below each of an average's quantiles, and the central events.
+
+    An outcome that ties with a quantile may count either way, and so may, for `of_sets`, one that
+    the members' quantiles enclose. The events' bounds leave room for both.
+    """
     average, levels = weights @ data.values, data.levels
-    lowest, highest = data.values.min(axis=1), data.values.max(axis=1)
     n_below, n_at_most = label_ranges(average, average, data.outcomes).T
-    edges, ladder = np.r_[0, levels, 1], []
+    members = data.values if of_sets else average[:, None]
+    fewest, most = label_ranges(members.min(axis=1), members.max(axis=1), data.outcomes).T
+    ladder = []
     for index, level in enumerate(levels):
-        surely, possibly = n_at_most <= index, n_below <= index
-        tied = possibly & ~surely
-        # Ties may go either way, so they count as far as they bring the rate to the level.
+        surely = n_at_most <= index
+        tied = (n_below <= index) & ~surely
+        # Ties count as far as they bring the rate to the level.
         share = np.clip((level * len(tied) - surely.sum()) / max(tied.sum(), 1), 0, 1)
-        # What the members' other quantiles say of the chance to be below this one.
-        lower = edges[label_ranges(highest, highest, average[:, index])[:, 1]]
-        upper = edges[1 + label_ranges(lowest, lowest, average[:, index])[:, 0]]
-        chance = np.full(len(tied), level)
-        ladder.append(
-            Event(
-                "",
-                chance,
-                surely + share * tied,
-                np.minimum(lower, level),
-                np.maximum(upper, level),
-            )
-        )
+        happened, chance = surely + share * tied, np.full(len(tied), level)
+        lower, upper = (level + happened - (count <= index) for count in (fewest, most))
+        ladder.append(Event(_below(level), chance, happened, lower, upper))
     low, centre, high = (ladder[np.abs(levels - at).argmin()] for at in (TAIL, 0.5, 1 - TAIL))
-    central = [Event(BELOW_CENTRE, centre.predicted, centre.happened, centre.lower, centre.upper)]
-    if low is not high:
-        chance, happened = high.predicted - low.predicted, high.happened - low.happened
-        lower, upper = np.maximum(high.lower - low.upper, 0), high.upper - low.lower
-        central.append(Event(INSIDE, chance, happened, lower, upper))
-    return ladder, central
+    if low is high:
+        return ladder, [centre]
+    chance, happened = high.predicted - low.predicted, high.happened - low.happened
+    bounds = high.lower - low.upper, high.upper - low.lower
+    return ladder, [centre, Event(_inside(chance[0]), chance, happened, *bounds)]

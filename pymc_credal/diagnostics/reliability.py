@@ -35,14 +35,18 @@ class Tally:
 
     def rates(self, event: Event, bins: Array, n_bins: int) -> Array:
         """(part, bin), in the order of `PARTS`. Cases in later bins are left out."""
-        return self._with_range(self._moments(event, bins, n_bins))
+        return self._with_range(self.moments(event, bins, n_bins))
 
     def overall(self, events: Iterable[Event]) -> Array:
         """(part, event), over all cases."""
-        parts = [self._moments(one, np.zeros(len(one.predicted), int), 1) for one in events]
+        parts = [self.moments(one, np.zeros(len(one.predicted), int), 1) for one in events]
         return self._with_range(np.hstack(parts))
 
-    def _moments(self, event: Event, bins: Array, n_bins: int) -> Array:
+    def moments(self, event: Event, bins: Array, n_bins: int) -> Array:
+        """(6, bin): the count; the predicted, observed, least and greatest rate; and the trials.
+
+        A binomial rate over that many trials has the observed rate's variance.
+        """
         count = np.bincount(bins, minlength=n_bins)[:n_bins]
         size = np.where(count, count, np.nan)
         noise = event.predicted * (1 - event.predicted)
@@ -57,17 +61,18 @@ class Tally:
             squares = np.square(np.bincount(members, errors))
             clustered = np.bincount(cells // len(bins), squares, n_bins)[:n_bins] / size**2
             variance = np.maximum(variance, clustered)
-        return np.stack([count, *means, variance])
+        trials = np.where(variance > 0, means[0] * (1 - means[0]) / np.fmax(variance, 1e-300), size)
+        return np.stack([count, *np.clip(means, 0, 1), np.round(trials).clip(1, 1e7)])
+
+    def null_range(self, least: Array, most: Array, trials: Array) -> Array:
+        """(2, bin): where the observed rate falls, if its chance lies between these two."""
+        chances, tails = np.stack([least, most]), [[self.alpha / 2], [1 - self.alpha / 2]]
+        band = np.ceil(bdtrik(tails, trials, chances) - 1e-6).clip(0) / trials
+        return np.where((chances > 0) & (chances < 1), band, chances)
 
     def _with_range(self, moments: Array) -> Array:
-        """The null range is that of a binomial with this variance, which suits rare events too."""
-        count, predicted, observed, lower, upper, variance = moments
-        chance = np.clip(np.nan_to_num(predicted), 0, 1)
-        trials = np.round(chance * (1 - chance) / np.fmax(variance, 1e-12)).clip(1, 1e7)
-        tails = [[self.alpha / 2], [1 - self.alpha / 2]]
-        band = np.ceil(bdtrik(tails, trials, chance) - 1e-6).clip(0) / trials
-        band = np.where((chance > 0) & (chance < 1), band, chance)
-        band[:, count == 0] = np.nan
+        count, predicted, observed, lower, upper, trials = moments
+        band = self.null_range(predicted, predicted, trials)
         return np.stack([count, predicted, observed, *band, lower, upper])
 
 
@@ -78,18 +83,24 @@ def surprise(rates: Array) -> Array:
     return np.nan_to_num(scaled)
 
 
+def curve_places(by_class: Array) -> Array:
+    """The classes that get a curve of their own, from their overall (part, class) rates."""
+    worst = np.sort(np.argsort(-surprise(by_class))[:N_CLASS_CURVES])
+    return worst if len(worst) > 2 else np.array([1])
+
+
 def describe_classes(
     sets: CredalSets, mixture: Array, labels: Array, events: Sequence[Event], tally: Tally
 ) -> Variables:
     """`events` are the mixture's `class_events`."""
     cases, n_classes = np.arange(len(labels)), mixture.shape[1]
     by_class = tally.overall(events[1:])
-    worst = np.sort(np.argsort(-surprise(by_class))[:N_CLASS_CURVES]) if n_classes > 2 else [1]
+    worst = curve_places(by_class)
     shown = [events[0], *(events[1 + place] for place in worst)]
-    curves = [tally.rates(event, _bins_of(event.predicted), N_BINS) for event in shown]
+    curves = [tally.rates(event, chance_bins(event.predicted, N_BINS), N_BINS) for event in shown]
     chance = mixture[cases, labels]
     excess = xlogy(mixture, mixture).sum(axis=1) - np.log(np.maximum(chance, 1e-12))
-    variables = _reliability([event.name for event in shown], np.stack(curves, axis=1))
+    variables = _reliability([event.words.name for event in shown], np.stack(curves, axis=1))
     variables |= {
         f"class_{part}": (("class",), row)
         for part, row in zip(PARTS[1:], by_class[1:], strict=True)
@@ -106,14 +117,6 @@ def describe_classes(
 def describe_quantiles(ladder: Sequence[Event], tally: Tally) -> Variables:
     """For regression: how often the outcome falls below each of a range of quantiles."""
     return _reliability(["below the quantile"], tally.overall(ladder)[:, None])
-
-
-def describe_even(events: Sequence[Event], tally: Tally) -> Variables:
-    """How the even mixture errs: each event's rate, beside the range that it expects."""
-    rows = tally.overall(events)[1:5]
-    parts = zip(("predicted", "observed", "lower", "upper"), rows, strict=True)
-    variables: Variables = {"event": (("event",), np.array([event.name for event in events]))}
-    return variables | {f"even_{part}": (("event",), row) for part, row in parts}
 
 
 def describe_covariates(
@@ -140,27 +143,31 @@ def _along(
 ) -> tuple[str, Array, Array, list[str]]:
     """The event's name, its (part, bin) rates, and each bin's median value or its level."""
     values, names = covariate.values, covariate.levels or ()
-    if covariate.levels is None:
-        bins, n_bins = _cut(_shares_below(values)), N_BINS
-    else:
-        commonest = np.argsort(-np.bincount(values), kind="stable")
-        bins, n_bins = np.argsort(commonest)[values], max(min(len(names), MAX_LEVELS), N_BINS)
+    bins, n_bins = covariate_bins(covariate, N_BINS)
     tables = [tally.rates(event, bins, n_bins) for event in events]
     worst = int(np.argmax([np.square(surprise(table)).sum() for table in tables]))
-    name, rates = events[worst].name, tables[worst]
+    name, rates = events[worst].words.name, tables[worst]
     if covariate.levels is None:
         medians = [np.median(values[bins == b]) if n else np.nan for b, n in enumerate(rates[0])]
         return name, rates, np.array(medians), [""] * N_BINS
     kept = np.lexsort([-surprise(rates), rates[0] == 0])[:N_BINS]
-    levels = [names[commonest[place]] if place < len(names) else "" for place in kept]
+    levels = [names[values[bins == b][0]] if rates[0, b] else "" for b in kept]
     return name, rates[:, kept], np.full(N_BINS, np.nan), levels
 
 
-def _bins_of(chances: Array) -> Array:
+def covariate_bins(covariate: Covariate, n_bins: int) -> tuple[Array, int]:
+    """Equal shares of the cases, or the levels with the commonest first; and how many to count."""
+    if covariate.levels is None:
+        return _cut(_shares_below(covariate.values), n_bins), n_bins
+    commonest = np.argsort(-np.bincount(covariate.values), kind="stable")
+    return np.argsort(commonest)[covariate.values], max(min(len(commonest), MAX_LEVELS), n_bins)
+
+
+def chance_bins(chances: Array, n_bins: int) -> Array:
     """Half the bins follow the cases, and half the range: neither crowds nor tails are lumped."""
     angles = np.arcsin(np.sqrt(chances.clip(0, 1)))  # on this scale, noise is the same everywhere
     reach = (angles - angles.min()) / max(np.ptp(angles), 1e-6)
-    return _cut((_shares_below(chances) + reach) / 2)
+    return _cut((_shares_below(chances) + reach) / 2, n_bins)
 
 
 def _shares_below(values: Array) -> Array:
@@ -170,8 +177,8 @@ def _shares_below(values: Array) -> Array:
     return shares
 
 
-def _cut(positions: Array) -> Array:
-    bins: Array = np.minimum(positions * N_BINS, N_BINS - 1).astype(int)
+def _cut(positions: Array, n_bins: int) -> Array:
+    bins: Array = np.minimum(positions * n_bins, n_bins - 1).astype(int)
     return bins
 
 

@@ -3,14 +3,6 @@
 import numpy as np
 import xarray as xr
 
-from pymc_credal.diagnostics.events import BELOW_CENTRE, INSIDE, TOP_LABEL
-
-#: For each event: the fault if it happens too seldom, and too often, and how to state its rate.
-FAULTS = {
-    TOP_LABEL: ("is overconfident", "is too timid", "its top label is right"),
-    INSIDE: ("is too narrow", "is too wide", "its central interval holds the outcome"),
-    BELOW_CENTRE: ("is too low", "is too high", "the outcome is below its central quantile"),
-}
 SCORES = {
     "log_loss": ("log loss", ".3g"),
     "brier_score": ("Brier score", ".3g"),
@@ -20,14 +12,10 @@ SCORES = {
 
 
 def calibration_lines(dataset: xr.Dataset) -> list[str]:
-    lines, weights = [], dataset["weights"].values
-    is_even = "even_p_value" in dataset and np.allclose(weights, weights.mean())
-    if dataset["reject"] and "class" in dataset.dims and not is_even:
-        lines += _class_lines(dataset)
-    lines += _size_lines(dataset) if "widening" in dataset else []
-    if "even_p_value" in dataset:
-        lines += _even_lines(dataset)
-    return lines + (_shipping_lines(dataset, is_even) if "mixture" in dataset.dims else [])
+    if "widening" not in dataset:
+        return _class_lines(dataset) if dataset["reject"] and "class" in dataset.dims else []
+    lines = _size_lines(dataset) + (_even_lines(dataset) if "even_p_value" in dataset else [])
+    return lines + (_shipping_lines(dataset) if "mixture" in dataset.dims else [])
 
 
 def _size_lines(dataset: xr.Dataset) -> list[str]:
@@ -48,38 +36,19 @@ def _is_lone(dataset: xr.Dataset) -> bool:
 
 
 def _even_lines(dataset: xr.Dataset) -> list[str]:
-    p_value = float(dataset["even_p_value"])
-    fails = p_value <= dataset.attrs["alpha"]
-    fault = _even_fault(dataset) if fails else ""
-    if _is_lone(dataset):
-        return [f"The forecast {fault}."] if fault and dataset["reject"] else []
-    decision = f"The even mixture is {'rejected' if fails else 'not rejected'} (p = {p_value:.3g})."
-    return [f"{decision} It {fault}." if fault else decision]
+    p_value, alpha = float(dataset["even_p_value"]), dataset.attrs["alpha"]
+    if _is_lone(dataset) and (dataset["reject"] or p_value > alpha):
+        return []
+    what = "The forecast itself" if _is_lone(dataset) else "The even mixture"
+    line = f"{what} is {'rejected' if p_value <= alpha else 'not rejected'} (p = {p_value:.3g})"
+    fault, text = (str(dataset[name].item()) for name in ("even_finding", "even_finding_text"))
+    listed = dataset["finding"][(dataset["finding_p_value"] <= alpha) & dataset["reject"]]
+    if fault in listed.values:
+        return [f"{line}, with the same fault."]
+    return [f"{line}. {text[0].upper()}{text[1:]}." if text else f"{line}."]
 
 
-def _even_fault(dataset: xr.Dataset) -> str:
-    """The event whose rate lies furthest outside its range, if any does."""
-    rates = np.array([dataset[f"even_{part}"].values for part in ("observed", "lower", "upper")])
-    observed, lower, upper = rates
-    widths = upper - lower + 1 / dataset.sizes["observation"]
-    beyond = np.maximum(lower - observed, observed - upper) / widths
-    names = dataset["event"].values.tolist()
-    # Among many classes some leave their ranges by chance, so each needs a margin.
-    beyond -= [0 if name in FAULTS else np.log(len(names) - 2) / 10 for name in names]
-    worst = int(np.argmax(beyond))
-    if beyond[worst] <= 0:
-        return ""
-    name = names[worst]
-    seldom, often, rate = FAULTS.get(
-        name, (f"overstates {name}", f"understates {name}", "it occurs")
-    )
-    return (
-        f"{seldom if observed[worst] < lower[worst] else often}: {rate} in {observed[worst]:.1%} "
-        f"of cases, where it expects {lower[worst]:.1%} to {upper[worst]:.1%}"
-    )
-
-
-def _shipping_lines(dataset: xr.Dataset, is_even: bool) -> list[str]:
+def _shipping_lines(dataset: xr.Dataset) -> list[str]:
     def scores(mixture: str) -> str:
         return ", ".join(
             f"{title} {float(dataset[name].sel(mixture=mixture)):{style}}"
@@ -90,7 +59,7 @@ def _shipping_lines(dataset: xr.Dataset, is_even: bool) -> list[str]:
     if _is_lone(dataset):
         return [f"Scores: {scores('even')}."]
     lines = [f"The returned weights have {scores('returned')}; the even ones {scores('even')}."]
-    if is_even:
+    if np.allclose(dataset["weights"], 1 / dataset.sizes["vertex"]):
         lines = [f"The returned weights are the even ones, with {scores('even')}."]
     alpha = dataset.attrs["alpha"]
     if dataset["p_value"] > alpha >= dataset.get("weights_p_value", 1):
@@ -102,6 +71,7 @@ def _shipping_lines(dataset: xr.Dataset, is_even: bool) -> list[str]:
 
 
 def _class_lines(dataset: xr.Dataset) -> list[str]:
+    """For stored results that have no findings."""
     top = dataset.isel(curve=0)
     claimed, right = (
         float(

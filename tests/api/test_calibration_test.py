@@ -61,7 +61,7 @@ def test_an_overstated_class_is_found_and_named(logits, weights):
     result = pc.calibration_test(chances, labels, weights=weights, **QUICK)
     assert 0 < result.p_value <= 0.005
     assert result.dataset["view_p_value"].sel(view="class") <= 0.05
-    assert "Class bee" in str(result)
+    assert result.dataset["finding"][0] == "overstates class bee"
 
 
 @both_nulls
@@ -156,12 +156,13 @@ def test_the_even_mixture_is_tested_and_scored_as_if_it_were_passed_alone(logits
     labels, even = draw_labels(softmax(4 * np.log(chances.mean(axis=1)), axis=1)), chances.mean(1)
     found = pc.calibration_test(chances, labels, weights="adaptive", **QUICK).dataset
     assert found["even_p_value"] == pc.calibration_test(even, labels, **QUICK).p_value
-    scores, top = found.sel(mixture="even"), found.sel(event="top label")
+    scores = found.sel(mixture="even")
     assert float(scores["log_loss"]) == pytest.approx(metrics.log_loss(labels, even))
     brier = np.square(even - np.eye(3)[labels]).sum(axis=1).mean()
     assert float(scores["brier_score"]) == pytest.approx(brier)
-    assert scores["accuracy"] == top["even_observed"] == np.mean(even.argmax(axis=1) == labels)
-    assert top["even_lower"] < even.max(axis=1).mean() < top["even_upper"] < top["even_observed"]
+    assert scores["accuracy"] == np.mean(even.argmax(axis=1) == labels)
+    assert found["even_finding"] == "too timid"
+    assert f"right in {float(scores['accuracy']):.1%}" in found["even_finding_text"].item()
 
 
 def test_the_sets_are_tested_even_if_replicates_would_not_fit_in_memory(monkeypatch):
@@ -232,7 +233,8 @@ def test_each_group_gets_its_own_test_and_all_are_stored(weights, tmp_path):
     assert result.reject.values.tolist() == [False, True, False]
     assert result.dataset["testable"].values.tolist() == [True, True, False]
     assert result.dataset["widening"].sel(site="north") == 0
-    assert "understates class True" in str(result.sel("south"))
+    found = result.sel("south").dataset["finding_p_value"]
+    assert found["finding"][found <= 0.05].values.tolist() == ["understates class True"]
 
 
 def test_intervals_for_two_classes_are_the_hull_of_their_two_ends():
@@ -269,10 +271,10 @@ def test_quantiles_pass_if_an_average_is_true_and_are_named_too_narrow_if_none_i
     passed = test(rng.normal(mean), **QUICK)
     assert not passed.reject
     np.testing.assert_allclose(passed.weights, [0.75, 0.25], atol=0.05)
-    assert "It is too wide" in str(passed)
+    assert "Too wide" in str(passed)
     failed = test(rng.normal(mean, 4), **QUICK)
     assert failed.reject
-    assert "It is too narrow" in str(failed)
+    assert failed.dataset["finding"][0] == "too narrow"
 
 
 @pytest.mark.parametrize(

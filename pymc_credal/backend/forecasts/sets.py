@@ -99,6 +99,10 @@ class Intervals:
         centre: Array = self.lower + np.minimum(share, 1) * room
         return centre
 
+    def mixture(self, weights: Array) -> Array:
+        """There are no members to mix, so the centre stands for the set."""
+        return self.centre
+
     def price(self, bets: Array) -> Array:
         """(case,): the largest expectation. What the lower bounds leave goes to the best bets."""
         best_first = np.argsort(-bets, axis=1)

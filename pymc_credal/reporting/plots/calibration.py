@@ -32,8 +32,8 @@ def plot_calibration(
 
     A classifier gets a reliability diagram; the difference from the diagonal for the top label and
     up to three classes; each class's overall frequency; and, with three classes, the simplex. A
-    regression gets the share of outcomes below each predicted quantile. With ``given=``, both get
-    the difference along the two covariates that the verdict would name first.
+    regression gets the share of outcomes below each predicted quantile. Both get the difference
+    along the two covariates, or a regression's fitted value, that the verdict would name first.
 
     Parameters
     ----------
@@ -99,12 +99,18 @@ def _event_title(canvas: Canvas, name: str) -> str:
 
 
 def _rates(dataset: xr.Dataset, prefix: str) -> Array:
-    """(part, bin). Under the adaptive null, noise is added to the whole credal band."""
+    """(part, bin). Where the null allows the whole credal band, noise is added to all of it."""
     rates = np.array([dataset[f"{prefix}_{part}"].values for part in PARTS])
-    if dataset.attrs["method"] == "adaptive":
-        margin = np.maximum(rates[0] - rates[2], rates[3] - rates[0])
-        rates[2:4] = np.clip([rates[4] - margin, rates[5] + margin], 0, 1)
+    if _allows_band(dataset):
+        rates[2:4] = np.clip(
+            rates[4:] + np.abs(rates[2:4] - rates[0]).max(axis=0) * [[-1], [1]], 0, 1
+        )
     return rates
+
+
+def _allows_band(dataset: xr.Dataset) -> bool:
+    """The band of an average of quantiles is the room that ties leave."""
+    return bool(dataset.attrs["method"] == "adaptive" or dataset.attrs.get("kind") == "quantile")
 
 
 def _null_key(dataset: xr.Dataset) -> str:
@@ -119,14 +125,17 @@ def _filled(dataset: xr.Dataset, prefix: str) -> tuple[Array, Array]:
 
 def _marks(pane: Pane, dataset: xr.Dataset, x: Array, rates: Array, counts: Array) -> None:
     """Observed rates in their null ranges."""
-    _, seen, lower, upper, least, most = rates
+    _, seen, lower, upper, *_ = rates
     many = counts >= FEW
-    if (most > least).any():
-        pane.segments((x, x), (least, most), CREDAL, color=MAIN, alpha=0.25, width=9)
     pane.segments((x, x), (lower, upper), _null_key(dataset), width=1)
     pane.points(x[many], seen[many], "observed", color=ACCENT, size=36)
     key = f"observed, in under {FEW} cases"
     pane.points(x[~many], seen[~many], key, color=GREY, marker="C2", size=16)
+
+
+def _band(pane: Pane, x: Array, rates: Array) -> None:
+    if (rates[5] > rates[4] + 1e-9).any():
+        pane.segments((x, x), tuple(rates[4:]), CREDAL, color=MAIN, alpha=0.25, width=9)
 
 
 def _in_view(rates: Array, counts: Array) -> Array:
@@ -139,6 +148,7 @@ def _reliability(curve: xr.Dataset, title: str, pane: Pane) -> None:
     # Rare events fill only a corner of the unit square.
     top = min(1.2 * _in_view(rates, counts).max(), 1) or 1
     pane.line([0, top], [0, top], color=GREY, width=0.8)
+    _band(pane, rates[0], rates)
     _marks(pane, curve, rates[0], rates, counts)
     span = -0.03 * top, 1.03 * top
     pane.frame(span, span, "predicted probability", "observed frequency", title)
@@ -185,6 +195,8 @@ def _departures(
     heights = np.arcsinh((rates - rates[0]) / knee)
     span, (low, high) = padded(x, 0.08), padded(_in_view(heights, counts))
     pane.line(span, [0, 0], color=GREY, width=0.8)
+    if _allows_band(dataset):  # Otherwise it would pass for the room that the null leaves.
+        _band(pane, x, heights.clip(low, high))
     _marks(pane, dataset, x, heights.clip(low, high), counts)
     ticks: dict[float, float] = {}
     for value, at in zip(TICKS, np.arcsinh(np.array(TICKS) / knee), strict=True):
@@ -209,14 +221,15 @@ def _classes(canvas: Canvas, pane: Pane) -> None:
     rows, (_, seen, lower, upper, least, most) = np.arange(len(shown))[::-1], rates[:, shown]
     span = -0.7, len(shown) - 0.3
     pane.line([0, 0], span, color=GREY, width=0.8)
-    pane.segments((least, most), (rows, rows), CREDAL, color=MAIN, alpha=0.25, width=10)
+    if _allows_band(canvas.dataset):
+        pane.segments((least, most), (rows, rows), CREDAL, color=MAIN, alpha=0.25, width=10)
     pane.segments((lower, upper), (rows, rows), _null_key(canvas.dataset), width=1)
     pane.points(seen, rows, "observed", color=ACCENT, size=36)
     title = "by class"
     if len(surprise) > MAX_CLASSES:
         title = f"the {MAX_CLASSES} worst of {len(surprise):,} classes\n(some stray by chance)"
     pane.frame(
-        padded(rates[:, shown].ravel()), span, "observed less predicted frequency", title=title
+        padded(rates[:4, shown].ravel()), span, "observed less predicted frequency", title=title
     )
     pane.ticks("y", rows, [canvas.label("class", index) for index in shown.tolist()])
 

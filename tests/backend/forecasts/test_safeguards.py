@@ -173,7 +173,7 @@ def test_trees_that_only_happen_to_score_or_pass_are_not_returned():
     result = pc.calibration_test(votes, labels, n_resamples=99, random_seed=0)
     assert result.p_value > 0.05 >= result.dataset["even_p_value"]
     np.testing.assert_allclose(result.weights, 1 / 30)
-    assert "too timid" in str(result)
+    assert "Too timid" in str(result)
     assert "The returned weights do not pass" in str(result)
 
 
