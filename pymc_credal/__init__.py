@@ -2,6 +2,7 @@
 
 from pymc_credal.api.calibration_test import calibration_test
 from pymc_credal.api.check_model import check_model
+from pymc_credal.api.check_nodes import check_nodes
 from pymc_credal.api.credal_set import CredalSet
 from pymc_credal.api.equality_test import equality_test
 from pymc_credal.api.fit_priors import fit_priors
@@ -32,6 +33,7 @@ __all__ = [
     "SolverError",
     "calibration_test",
     "check_model",
+    "check_nodes",
     "equality_test",
     "fit_priors",
     "inclusion_test",

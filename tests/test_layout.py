@@ -11,8 +11,12 @@ ROOT = Path(pymc_credal.__file__).parent
 LEAVES = ["errors", "limits", "progress"]
 #: Each part may import only from those before it.
 LAYERS = [*LEAVES, "backend", "adapters", "diagnostics", "results", "api", "reporting", "cli"]
-#: Regression calibration is a model check.
-CROSSINGS = {("backend", "forecasts", "models"), ("adapters", "ensembles", "predictive")}
+#: Regression calibration is a model check, and a node check uses its views.
+CROSSINGS = {
+    ("backend", "forecasts", "models"),
+    ("backend", "nodes", "models"),
+    ("adapters", "ensembles", "predictive"),
+}
 
 
 def imports():

@@ -74,7 +74,8 @@ def regression(fault: str, rng: Rng) -> Fit:
     return fit.given(**named(x), **more)
 
 
-def multilevel(fault: str, rng: Rng) -> Fit:
+def multilevel_data(fault: str, rng: Rng) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The outcome, x and the groups."""
     x, groups = rng.uniform(-2, 2, 200), np.repeat(np.arange(40), 5)
     noise = rng.standard_normal(200)
     match fault:
@@ -88,7 +89,11 @@ def multilevel(fault: str, rng: Rng) -> Fit:
             noise += rng.normal(0, 0.5, 40)[groups] * x
         case "scales":
             noise *= rng.lognormal(0, 0.45, 40)[groups]
-    y = 1 + x + rng.standard_normal(40)[groups] + noise
+    return 1 + x + rng.standard_normal(40)[groups] + noise, x, groups
+
+
+def multilevel(fault: str, rng: Rng) -> Fit:
+    y, x, groups = multilevel_data(fault, rng)
     fit = posteriors.mixed(with_intercept(x), [np.eye(40)[groups]], y, rng)
     return fit.given(x=x, group=groups.astype(str))
 

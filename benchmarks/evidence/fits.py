@@ -134,9 +134,9 @@ def power_rows() -> Iterator[Row]:
                 N_POWER,
                 fault.target,
                 rerun=3,
-                read=_rejected,
+                read=rejected,
             )
-            named = replace(power, at_least=0.7, read=_named_rightly, follows="power")
+            named = replace(power, at_least=0.7, read=named_rightly, follows="power")
             arms = {"power": power, "right fault named": named}
             yield Row(table, fault.name, fault.simulate, arms)
     arms = {
@@ -148,11 +148,11 @@ def power_rows() -> Iterator[Row]:
     )
 
 
-def _rejected(outcomes: Sequence[float]) -> list[bool]:
+def rejected(outcomes: Sequence[float]) -> list[bool]:
     return [outcome > 0 for outcome in outcomes]
 
 
-def _named_rightly(outcomes: Sequence[float]) -> list[bool]:
+def named_rightly(outcomes: Sequence[float]) -> list[bool]:
     return [outcome == RIGHT for outcome in outcomes if outcome]
 
 

@@ -105,14 +105,14 @@ def laplace(log_density: Callable[[np.ndarray], float], start: np.ndarray, rng: 
 
 
 def mixed_posterior(
-    design: np.ndarray, effects: Sequence[np.ndarray], y: np.ndarray, rng: Rng
+    design: np.ndarray, effects: Sequence[np.ndarray], y: np.ndarray, rng: Rng, most: float = 4
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Coefficients, noise and scales of a linear mixed model, with a scale for each of `effects`.
 
-    The scales, as ratios to the noise, are uniform on a grid. The rest is conjugate.
+    The scales, as ratios to the noise, are uniform on a grid up to `most`. The rest is conjugate.
     """
     whole, widths = np.hstack([design, *effects]), [one.shape[1] for one in effects]
-    steps = np.geomspace(0.05, 4, 48 if len(effects) == 1 else 18)
+    steps = np.geomspace(0.05, most, 48 if len(effects) == 1 else 18)
     grid = np.array(list(itertools.product(steps, repeat=len(effects))))
     penalties = np.c_[np.zeros((len(grid), design.shape[1])), np.repeat(grid**-2.0, widths, 1)]
     roots = np.linalg.cholesky(whole.T @ whole + penalties[:, None] * np.eye(whole.shape[1]))

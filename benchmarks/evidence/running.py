@@ -15,7 +15,7 @@ import numpy as np
 from rich.progress import track
 from scipy.stats import binomtest, sem
 
-from benchmarks.evidence import classifiers, distances, fits, models, paper, samples
+from benchmarks.evidence import classifiers, distances, fits, models, nodes, paper, samples
 from benchmarks.evidence.rows import Row
 from pymc_credal.backend import faces
 from pymc_credal.backend.forecasts import views
@@ -46,7 +46,7 @@ class Rate:
 
 @functools.cache
 def all_rows() -> dict[tuple[str, str], Row]:
-    modules = samples, models, fits, classifiers, paper, distances
+    modules = samples, models, fits, nodes, classifiers, paper, distances
     return {(row.table, row.name): row for module in modules for row in module.rows()}
 
 

@@ -136,7 +136,7 @@ def read_covariates(
     if value is None:
         return []
     columns: Columns = {}
-    for name, values in _entries(value, argument, len(grid)):
+    for name, values in entries(value, argument, len(grid)):
         if values is None:
             found = look_up(name, argument, scopes, notes)
         else:
@@ -154,7 +154,7 @@ def read_covariates(
     return [_encode(name, column, argument) for name, column in columns.items()]
 
 
-def _entries(value: Any, argument: str, count: int) -> list[tuple[str, Any]]:
+def entries(value: Any, argument: str, count: int) -> list[tuple[str, Any]]:
     """(name, values) pairs; the values are None for a name to look up."""
     if isinstance(value, str):
         return [(value, None)]

@@ -154,6 +154,20 @@ class ModelAdapter:
         )
 
 
+def named_models(model: Any, names: list[str]) -> dict[str, ModelAdapter]:
+    """`model=` for the fits of these names."""
+    if model is None:
+        return {}
+    if not isinstance(model, Mapping):
+        if len(names) > 1:
+            raise InputError(f"model must be a dict with a model for each of: {listing(names)}.")
+        return {names[0]: ModelAdapter.of(model)}
+    models = {str(name): ModelAdapter.of(item) for name, item in model.items() if item is not None}
+    if unknown := [name for name in models if name not in names]:
+        raise InputError(f"model has {listing(unknown)}, but the fits are: {listing(names)}.")
+    return models
+
+
 def _lacking_error(names: list[str], what: str) -> InputError:
     return InputError(
         f"model has {listing(names)}, which the posterior of {what} lacks. Pass the model that "

@@ -80,7 +80,7 @@ def fitted_bases(fitted: Array, other: Array, error: Array, spread: Array | None
     would magnify that pull; such a basis shows itself by changing when `error` is added.
     `spread` is given for a binary outcome, whose fitted values are probabilities.
     """
-    versions = [_of_fitted(values, spread) for values in (fitted, other, fitted + error)]
+    versions = [of_fitted(values, spread) for values in (fitted, other, fitted + error)]
     if not all(versions):
         return []
     own, others, nudged = ({basis.kind: basis for basis in version} for version in versions)
@@ -94,7 +94,8 @@ def fitted_bases(fitted: Array, other: Array, error: Array, spread: Array | None
     ]
 
 
-def _of_fitted(values: Array, spread: Array | None) -> list[Basis]:
+def of_fitted(values: Array, spread: Array | None = None) -> list[Basis]:
+    """A line, a parabola and curves in fitted values that are known exactly."""
     weights = None
     if spread is not None:
         # A binary model is a line on about this scale, and sure predictions say little about it.

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -70,6 +70,37 @@ class Predictive:
     #: (observation, outcome): 1 if the true value is at least the observed one, -1 if at most.
     censoring: Array | None = None
     statistics: Mapping[str, Callable[[Array], Any]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Conditional:
+    """A node at some posterior draws, beside its law given its parents in each.
+
+    That law comes as exact `scores` or, failing those, as `rivals` to rank the values among.
+    """
+
+    values: Array  # (draw, 1 + replicate, row, series): the node's own, then draws from its law
+    centres: Array  # (draw, 1, row, series): where the law lies
+    scores: Array | None = None  # like `values`; standard normal under the law
+    rivals: Array | None = None  # (draw, rival, row, series): further draws from the law
+
+
+@dataclass(frozen=True)
+class Node:
+    """One random variable of a model, laid out as rows of a few series."""
+
+    name: str
+    #: Effects are a population whose shape the model claims. A prior claims only a range.
+    role: Literal["observed", "effects", "prior"]
+    read: Callable[[Array, int], Conditional]  # takes positions of draws, and how many replicates
+    n_rows: int
+    series: tuple[str, ...]
+    n_rivals: int = 0
+    upward: bool = False  # only a high score is far out
+    censored: bool = False
+    has_fitted: bool = False  # its centres depend on its parents alone, so views may follow them
+    covariates: tuple[Covariate, ...] = ()
+    clocks: tuple[Covariate, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,11 @@ def code_of(probability: Array) -> Array:
     return codes.astype(np.uint8)
 
 
+def normal_score(probability: Array) -> Array:
+    """Finite, even for 0 and 1."""
+    return np.asarray(ndtri(np.clip(probability, 1e-16, 1 - 1e-16)))
+
+
 @functools.cache
 def tables() -> dict[str, Array]:
     """(code, k) for each feature: Hermite polynomials, and leading features of Gaussian kernels.

@@ -16,6 +16,7 @@ TITLES = {
     "equality": "Equality test",
     "plausibility": "Plausibility test",
     "model check": "Model check",
+    "node check": "Node check",
     "calibration": "Calibration test",
 }
 CAVEAT = "Not rejecting proves nothing: the data may be too few to show a difference."

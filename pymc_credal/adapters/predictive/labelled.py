@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pymc_credal.adapters import covariates as cov
+from pymc_credal.adapters.censored import refuse_as_covariate
 from pymc_credal.adapters.chunks import select_along
 from pymc_credal.adapters.predictive import censoring
 from pymc_credal.backend.models.censoring import find_censoring
@@ -66,8 +67,8 @@ class LabelledPredictive:
             censoring.refuse_unmarked(self.outcomes)
         if not sides.any():
             return replace(self, data=replace(self.data, censoring=None))
-        censoring.refuse_as_covariate(self.data.covariates, "given", sides)
-        censoring.refuse_as_covariate([self.by] if self.by else [], "by", sides)
+        refuse_as_covariate(self.data.covariates, "given", sides)
+        refuse_as_covariate([self.by] if self.by else [], "by", sides)
         return replace(self, data=replace(self.data, censoring=sides))
 
 

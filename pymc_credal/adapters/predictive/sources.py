@@ -12,9 +12,9 @@ from pymc_credal.adapters import bambi_models
 from pymc_credal.adapters.arguments import as_names, check_choice
 from pymc_credal.adapters.containers import holds_variables, labelled, named_fits, standard
 from pymc_credal.adapters.fits import PREDICTIVE_GROUPS, is_group, missing_group, open_fit
-from pymc_credal.adapters.pymc_models import ModelAdapter
+from pymc_credal.adapters.pymc_models import ModelAdapter, named_models
 from pymc_credal.adapters.selection import coords_items, infer_sample_dims, selected
-from pymc_credal.errors import InputError, listing
+from pymc_credal.errors import InputError
 from pymc_credal.limits import MAX_VERTICES, check_limit
 
 
@@ -71,7 +71,7 @@ def open_sources(
     check_choice("group", arguments.group, PREDICTIVE_GROUPS)
     named = named_fits(fits, arguments.fits_argument, item_ndim=2)
     check_limit(len(named), MAX_VERTICES, f"Models in {arguments.fits_argument}", "Pass fewer.")
-    models = _named_models(arguments.model, list(named))
+    models = named_models(arguments.model, list(named))
     seeds = np.random.SeedSequence(arguments.random_seed).generate_state(len(named))
     needed = [arguments.group, *(["log_likelihood"] if arguments.loo else [])]
     sources = []
@@ -142,19 +142,6 @@ def _source(name: str, groups: dict[str, xr.Dataset], arguments: CheckArguments)
                     groups[group] = dataset.isel({along[0]: selected(dataset[key], wanted, key)})
                     used.add(key)
     return FittedModel(name, groups, groups[arguments.group], dims, title, frozenset(used))
-
-
-def _named_models(model: Any, names: list[str]) -> dict[str, ModelAdapter]:
-    if model is None:
-        return {}
-    if not isinstance(model, Mapping):
-        if len(names) > 1:
-            raise InputError(f"model must be a dict with a model for each of: {listing(names)}.")
-        return {names[0]: ModelAdapter.of(model)}
-    models = {str(name): ModelAdapter.of(item) for name, item in model.items() if item is not None}
-    if unknown := [name for name in models if name not in names]:
-        raise InputError(f"model has {listing(unknown)}, but the fits are: {listing(names)}.")
-    return models
 
 
 def bambi_columns(source: FittedModel) -> tuple[dict[str, xr.DataArray], set[str]]:

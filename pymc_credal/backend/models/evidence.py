@@ -1,7 +1,7 @@
 """From sums to a p-value: each view against its replicates, then the strongest of them."""
 
 import itertools
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -22,21 +22,29 @@ LEAST_ERROR = 1e-3  # of a sum of features near 1 in size: any less is rounding
 
 def weigh_terms(design: Design, sums: Sums, by_fitted: Array) -> list[Weighed]:
     """`by_fitted` is, for each outcome, the further inflation of sums by its fitted value."""
+
+    def seen(term: Term) -> tuple[Term, Array, Array]:
+        values = term_values(term, sums)
+        inflation = by_fitted[term.source.series] if term.about == (FITTED,) else 1
+        return term, values[:N_ENDS], values[sums.replicates] * inflation**0.5
+
+    return weigh(map(seen, design.terms))
+
+
+def weigh(seen: Iterable[tuple[Term, Array, Array]]) -> list[Weighed]:
+    """The evidence in each view, from its (end, number) data and (replicate, number) null."""
     found: list[tuple[Term, float, bool]] = []  # with its part of the weight, and if downward
     sizes = []
-    for term in design.terms:
-        values = term_values(term, sums)
-        ends, replicates = values[:N_ENDS], values[sums.replicates]
+    for term, ends, replicates in seen:
         if not term.signed:
-            inflation = by_fitted[term.source.series] if term.about == (FITTED,) else 1
             found.append((term, 1, False))
-            sizes.append(np.r_[_nearest(*ends), inflation * np.square(replicates).sum(axis=1)])
+            sizes.append(np.r_[_nearest(ends[0], ends[-1]), np.square(replicates).sum(axis=1)])
             continue
         parts = (
             {1: 1.0} if term.upward_only else {1: 1 - term.kind.downward, -1: term.kind.downward}
         )
-        for number, (sign, part) in itertools.product(range(values.shape[1]), parts.items()):
-            found.append((term, part / values.shape[1], sign < 0))
+        for number, (sign, part) in itertools.product(range(ends.shape[1]), parts.items()):
+            found.append((term, part / ends.shape[1], sign < 0))
             sizes.append(_beyond_middle(sign * ends[:, number], sign * replicates[:, number]))
     return [
         Weighed(

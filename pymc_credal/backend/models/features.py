@@ -45,6 +45,11 @@ class Support:
         return bool(special.get(feature, True))
 
 
+def geary(residuals: Array) -> Array:
+    """Geary's (1935) contrast of squared and absolute residuals ignores a small change of scale."""
+    return np.asarray(np.square(residuals) - np.float32(2 * np.pi) ** 0.5 * np.abs(residuals))
+
+
 class Series:
     """One outcome of a tile. Each feature is (observation, 2 + draw, k).
 
@@ -124,9 +129,7 @@ class Series:
         return squares
 
     def _geary(self) -> Array:
-        # Geary's (1935) contrast of squared and absolute residuals ignores a small change of scale.
-        contrast: Array = np.square(self._residuals) - np.sqrt(2 * np.pi) * np.abs(self._residuals)
-        return contrast
+        return geary(self._residuals)
 
     def _excess(self) -> Array:
         excess: Array = np.square(np.maximum(np.abs(self._residuals) - 2, 0))

@@ -42,4 +42,4 @@ def studentised(sums: Sums, design: Design, regime: Regime, supports: Sequence[S
 
 def _units(squares: Array, n_rows: int) -> Array:
     """Each data set's root mean square score, from its sum of (z² - 1) / √2."""
-    return np.sqrt(np.maximum(1 + np.sqrt(2) * squares / n_rows, LEAST_VARIANCE))
+    return np.asarray(np.sqrt(np.maximum(1 + np.sqrt(2) * squares / n_rows, LEAST_VARIANCE)))

@@ -1,0 +1,159 @@
+"""The covariates of each node: those given for it, and those that reach it through its groups."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from pymc_credal.adapters import bambi_models
+from pymc_credal.adapters import covariates as cov
+from pymc_credal.adapters.labels import sizes
+from pymc_credal.adapters.nodes.layout import axes_in
+from pymc_credal.adapters.nodes.membership import Membership
+from pymc_credal.adapters.nodes.variables import Variable
+from pymc_credal.adapters.pymc_models import Groups, ModelAdapter
+from pymc_credal.backend.records import Array, Covariate
+from pymc_credal.errors import InputError, listing
+
+#: By node, and then by name. Each has a value for every row of the node's grid.
+Contexts = dict[str, dict[str, Covariate]]
+
+
+def scopes_of(
+    model: ModelAdapter, groups: Groups, variables: Mapping[str, Variable], what: str
+) -> dict[str, cov.Scope]:
+    """The names that each node knows: the model's data, and the coordinates of its rows."""
+    from pymc.backends.arviz import find_constants
+
+    constants: dict[Any, xr.DataArray] = dict(groups.get("constant_data", xr.Dataset()).data_vars)
+    for name, values in find_constants(model.graph).items():
+        axes = axes_in(model.graph, name, np.shape(values))
+        labels = {axis.name: axis.labels.to_numpy() for axis in axes if axis.indexed}
+        constants.setdefault(name, xr.DataArray(values, labels, list(sizes(axes))))
+    outcomes = {
+        name.removesuffix("_observed") for name, v in variables.items() if v.role == "observed"
+    }
+    if model.bambi is not None:
+        columns, response = bambi_models.data_columns(model.bambi)
+        constants, outcomes = {**columns, **constants}, outcomes | {response}
+    title = f"the data of {what}"
+    return {
+        name: cov.Scope(
+            title,
+            one.layout.grid,
+            np.arange(len(one.layout.grid)),
+            constants,
+            {},
+            frozenset(outcomes),
+        )
+        for name, one in variables.items()
+        if one.role != "prior"
+    }
+
+
+def place_given(
+    given: Any, variables: Mapping[str, Variable], scopes: Mapping[str, cov.Scope], notes: list[str]
+) -> Contexts:
+    """Put each covariate on the nodes whose rows it is for."""
+    contexts: Contexts = {name: {} for name in variables}
+    if given is None or not scopes:
+        return contexts
+    longest = max(len(scope.grid) for scope in scopes.values())
+    for name, values in cov.entries(given, "given", longest):
+        entry = name if values is None else {name: values}
+        array = next(iter(scopes.values())).constants.get(name) if values is None else values
+        own_dims = set(getattr(array, "dims", ())) or {
+            getattr(getattr(array, "index", 0), "name", name)
+        }
+        for node, found in _placed(entry, own_dims, variables, scopes, notes).items():
+            if twice := contexts[node].keys() & {one.name for one in found}:
+                raise InputError(f"given has {listing(twice)} twice. Give each name once.")
+            contexts[node] |= {one.name: _complete(one, variables) for one in found}
+    return contexts
+
+
+def _placed(
+    entry: Any,
+    dims: set[Any],
+    variables: Mapping[str, Variable],
+    scopes: Mapping[str, cov.Scope],
+    notes: list[str],
+) -> dict[str, list[Covariate]]:
+    """On the nodes that have one of its `dims`; else on the data, or else on effects of its size."""
+    named = [n for n, s in scopes.items() if dims & {*sizes(s.grid.axes), *sizes(s.grid.whole)}]
+    by_role = ([n for n in scopes if variables[n].role == role] for role in ("observed", "effects"))
+    errors = []
+    for nodes in [named] if named else by_role:
+        found = {}
+        for node in nodes:
+            try:
+                found[node] = cov.read_covariates(
+                    entry, "given", scopes[node].grid, [scopes[node]], notes
+                )
+            except InputError as error:
+                errors.append(error)
+        if found:
+            return found
+    raise errors[0]
+
+
+def _complete(covariate: Covariate, variables: Mapping[str, Variable]) -> Covariate:
+    if (gaps := cov.missing(covariate)).any():
+        raise InputError(
+            f'given="{covariate.name}" is NaN, infinite or masked in {gaps.sum():,} of '
+            f"{len(gaps):,} rows. Fill those in, or leave the covariate out."
+        )
+    for one in variables.values():
+        if one.role == "observed" and len(one.layout.cells) == len(gaps):
+            cov.refuse_outcomes([covariate], "given", one.value.ravel()[one.layout.cells])
+    return covariate
+
+
+def spread(
+    contexts: Contexts, links: Sequence[Membership], variables: Mapping[str, Variable]
+) -> Contexts:
+    """Give rows their groups and their groups' covariates; then groups what their rows share."""
+    contexts = {node: dict(own) for node, own in contexts.items()}
+    for link in (link for link in links if (link.groups >= 0).all()):
+        own = contexts[link.child]
+        for name, covariate in contexts[link.parent].items():
+            own.setdefault(name, cov.take_covariate(covariate, link.groups))
+        own |= _as_factor(link.groups, variables[link.parent], own)
+    for link in reversed(links):
+        n_groups = len(variables[link.parent].layout.cells)
+        for name, covariate in contexts[link.child].items():
+            if (shared := _shared(covariate, link.groups, n_groups)) is not None:
+                contexts[link.parent].setdefault(name, shared)
+    return contexts
+
+
+def _as_factor(
+    groups: Array, parent: Variable, known: Mapping[str, Covariate]
+) -> dict[str, Covariate]:
+    """The groups as levels, unless a covariate already is that. A code for them becomes it."""
+    count, axis = len(np.unique(groups)), parent.layout.grid.axes[0]
+    if not 1 < count <= cov.LONELY * len(groups):
+        return {}
+    name = parent.name if axis.automatic or axis.name in known else axis.name
+    for one in known.values():
+        distinct = np.unique(one.values)
+        if len(distinct) == count == np.unique([one.values, groups], axis=1).shape[1]:
+            if one.levels is not None:
+                return {}
+            if distinct[0] in (0, 1) and (np.diff(distinct) == 1).all():
+                name = one.name
+    labels = tuple(map(str, parent.layout.grid.labels()))
+    return {name: cov.take_covariate(Covariate(name, groups, labels), np.arange(len(groups)))}
+
+
+def _shared(covariate: Covariate, groups: Array, n_groups: int) -> Covariate | None:
+    """One value for each group, if its rows agree, and the values are more than its name."""
+    values, groups = covariate.values[groups >= 0], groups[groups >= 0]
+    # The data say nothing of a group with no rows, so any value will do for it.
+    by_group = np.full(n_groups, np.sort(values)[len(values) // 2])
+    by_group[groups] = values
+    is_name = len(covariate.levels or ()) > cov.LONELY * len(np.unique(groups))
+    if is_name or (by_group[groups] != values).any():
+        return None
+    return Covariate(covariate.name, by_group, covariate.levels)

@@ -1,0 +1,73 @@
+"""Run PyTensor graphs on NumPy. A compiler would take longer than all of our evaluations."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+
+def interpreted(inputs: Sequence[Any], outputs: Sequence[Any], seed: int = 0) -> Any:
+    from pymc.pytensorf import compile as compile_graph
+    from pytensor.compile.mode import Mode
+    from pytensor.graph.rewriting.basic import in2out, node_rewriter
+    from pytensor.graph.rewriting.db import RewriteDatabaseQuery
+
+    last = in2out(node_rewriter(None)(_on_whole_arrays))
+    # Unless it is rewritten, a loop keeps room for every step that it might take.
+    wanted = "fast_run" if _has_loop(outputs) else "inline_ofg_expansion"
+    for_compilers = ["cxx_only", "BlasOpt", "fusion"]
+    query = RewriteDatabaseQuery([wanted], exclude=for_compilers, extra_rewrites=[(last, 45)])
+    mode = Mode("py", query)
+    with quietly():
+        function = compile_graph(
+            list(inputs), list(outputs), random_seed=seed, mode=mode, on_unused_input="ignore"
+        )
+    function.trust_input = True
+    return function
+
+
+def _has_loop(outputs: Sequence[Any]) -> bool:
+    from pytensor.graph import ancestors
+
+    ops = (variable.owner.op for variable in ancestors(outputs) if variable.owner)
+    return any(
+        type(op).__name__ == "Scan" or _has_loop(getattr(op, "inner_outputs", ())) for op in ops
+    )
+
+
+def _on_whole_arrays(_: Any, node: Any) -> list[Any] | None:
+    """Spell out the common operations that would otherwise loop over elements in Python."""
+    import pytensor.tensor as pt
+
+    x = node.inputs[-1]
+    match type(getattr(node.op, "scalar_op", node.op)).__name__:
+        case "Log1mexp":
+            return [pt.log(-pt.expm1(x))]
+        case "Softplus":
+            return [pt.maximum(x, 0) + pt.log1p(pt.exp(-abs(x)))]
+        case "Second" if x.dtype != "bool":
+            like = node.inputs[0]
+            return [x + pt.specify_shape(pt.zeros(like.shape, x.dtype), like.type.shape)]
+        case "CategoricalRV":
+            rng, size, _ = node.inputs
+            shape = size if hasattr(size, "ndim") else x.shape[:-1]
+            next_rng, chance = pt.random.uniform(size=shape, rng=rng).owner.outputs
+            chosen = (chance[..., None] > x.cumsum(axis=-1)[..., :-1]).sum(axis=-1)
+            return [next_rng, pt.specify_shape(chosen, node.outputs[1].type.shape)]
+    return None
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Graphs evaluate both branches of a switch, and the one not taken may well overflow."""
+    import pytensor
+
+    with (
+        warnings.catch_warnings(),
+        np.errstate(all="ignore"),
+        pytensor.config.change_flags(mode="FAST_COMPILE"),  # for the inner graphs of loops
+    ):
+        warnings.simplefilter("ignore")
+        yield

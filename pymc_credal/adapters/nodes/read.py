@@ -1,0 +1,182 @@
+"""Fits and their models, as nodes that can be scored given their parents."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from pymc_credal.adapters import covariates as cov
+from pymc_credal.adapters.censored import refuse_as_covariate, stated_sides
+from pymc_credal.adapters.containers import named_fits
+from pymc_credal.adapters.convergence import convergence_doubts
+from pymc_credal.adapters.fits import missing_group, open_fit
+from pymc_credal.adapters.labels import same_values
+from pymc_credal.adapters.nodes.belonging import draws_of
+from pymc_credal.adapters.nodes.contexts import Contexts, place_given, scopes_of, spread
+from pymc_credal.adapters.nodes.graph import Draws, count_of, take
+from pymc_credal.adapters.nodes.membership import memberships
+from pymc_credal.adapters.nodes.variables import Variable, read_variables
+from pymc_credal.adapters.pymc_models import Groups, ModelAdapter, named_models
+from pymc_credal.adapters.selection import select_vars
+from pymc_credal.backend.options import Options
+from pymc_credal.backend.records import Array, Conditional, Covariate, Node
+from pymc_credal.errors import InputError, listing
+from pymc_credal.limits import MAX_VERTICES, check_limit
+
+
+@dataclass(frozen=True)
+class NodeArguments:
+    """What to read; the fields are the arguments of `check_nodes`."""
+
+    var_names: Any = None
+    filter_vars: str | None = None
+    given: Any = None
+    censored: Any = None
+
+
+@dataclass(frozen=True)
+class LabelledGraph:
+    """One model, as the backend takes it, with the names that the result needs."""
+
+    name: str
+    nodes: tuple[Node, ...]
+    labels: dict[str, Array]  # of each node's rows
+    skipped: dict[str, str]  # the reason, by name
+    n_draws: int
+    warnings: tuple[str, ...]
+
+
+def read_graphs(
+    fits: Any, model: Any, arguments: NodeArguments, options: Options
+) -> Iterator[LabelledGraph]:
+    named = named_fits(fits, "fits")
+    check_limit(len(named), MAX_VERTICES, "Models in fits", "Pass fewer.")
+    models = named_models(_in_context() if model is None else model, list(named))
+    if lacking := [name for name in named if name not in models]:
+        raise InputError(f"model lacks {listing(lacking)}. Pass a model for each of the fits.")
+    _check_same_data(models)
+    for name, fit in named.items():
+        what = "fits" if len(named) == 1 else f'fit "{name}"'
+        with open_fit(fit, what, lone="posterior") as groups:
+            graph = _read(name, groups, models[name], arguments, options.rng("nodes"), what)
+        yield graph
+
+
+def _in_context() -> Any:
+    import pymc as pm
+
+    if (model := pm.Model.get_context(error_if_none=False)) is None:
+        raise InputError("model is missing. Pass model=, or call this inside `with model:`.")
+    return model
+
+
+def _check_same_data(models: Mapping[str, ModelAdapter]) -> None:
+    from pymc.backends.arviz import find_observations
+
+    if len(models) > 1:
+        (first, ours), *others = (
+            (
+                name,
+                np.sort(
+                    np.concatenate([[], *map(np.ravel, find_observations(one.graph).values())])
+                ),
+            )
+            for name, one in models.items()
+        )
+        for name, theirs in others:
+            if ours.shape != theirs.shape or not same_values(ours, theirs):
+                raise InputError(
+                    f'The models "{first}" and "{name}" observe different data, so they are no '
+                    "rivals. Check them one by one."
+                )
+
+
+def _read(
+    name: str,
+    groups: Groups,
+    model: ModelAdapter,
+    arguments: NodeArguments,
+    rng: np.random.Generator,
+    what: str,
+) -> LabelledGraph:
+    if "posterior" not in groups:
+        raise missing_group("posterior", groups, what)
+    if not model.graph.free_RVs:
+        raise InputError("model has no free variable. Pass the model that was fitted.")
+    draws, doubts = draws_of(model, groups, what), convergence_doubts(groups, f'model "{name}"')
+    variables, skipped = read_variables(model.graph, draws, rng)
+    everything = xr.Dataset(dict.fromkeys([*variables, *skipped], 0))
+    wanted = select_vars(
+        everything, arguments.var_names, arguments.filter_vars, "the model's nodes"
+    )
+    skipped = {node: reason for node, reason in skipped.items() if node in wanted}
+    if len(skipped) == len(wanted):
+        reasons = listing((f'"{node}", as {reason}' for node, reason in skipped.items()), 4)
+        raise InputError(f"No node of the model for {what} can be checked: {reasons}.")
+
+    scopes = scopes_of(model, groups, variables, "the model")
+    contexts = place_given(arguments.given, variables, scopes, doubts)
+    chosen = [variable for variable in variables.values() if variable.name in wanted]
+    stated = _stated_sides(arguments.censored, chosen, scopes, doubts)
+    for variable in chosen:
+        sides = variable.sides(draws) if variable.has_bounds else stated.get(variable.name)
+        if sides is not None and sides.any():
+            refuse_as_covariate(list(contexts[variable.name].values()), "given", sides)
+    contexts = spread(contexts, list(memberships(variables, draws)), variables)
+    nodes = tuple(
+        _node(variable, stated.get(variable.name), contexts, draws) for variable in chosen
+    )
+    labels = {one.name: one.layout.grid.labels()[one.layout.scored] for one in chosen}
+    return LabelledGraph(
+        name, nodes, labels, skipped, count_of(draws), tuple(dict.fromkeys(doubts))
+    )
+
+
+def _stated_sides(
+    censored: Any, chosen: list[Variable], scopes: Mapping[str, cov.Scope], doubts: list[str]
+) -> dict[str, Array]:
+    """(row, 1) sides by `censored=`, for the one observed node. `pm.Censored` knows its own."""
+    observed = [one for one in chosen if one.role == "observed"]
+    if censored is None or all(one.has_bounds for one in observed):
+        return {}
+    count, scope = sum(len(one.layout.series) for one in observed), scopes[observed[0].name]
+    (status,) = stated_sides(censored, count, scope.grid, [scope], doubts)
+    if cov.missing(status).any():
+        raise InputError("censored has missing values. Say for every row whether it is censored.")
+    return {observed[0].name: status.values[:, None]}
+
+
+def _node(variable: Variable, sides: Array | None, contexts: Contexts, draws: Draws) -> Node:
+    variable = variable if sides is None else variable.censored_by(sides[:, 0])
+    layout, law = variable.layout, variable.law
+    censored = variable.has_bounds or sides is not None
+    covariates = [
+        cov.take_covariate(one, layout.scored) for one in contexts[variable.name].values()
+    ]
+    # A process has an order of its own; several of them side by side need their groups given.
+    is_one_process = layout.steps is not None and len(np.unique(layout.steps)) == len(layout.steps)
+    clocks = [Covariate("step", np.asarray(layout.steps, float))] if is_one_process else []
+    return Node(
+        variable.name,
+        variable.role,
+        partial(_conditional, variable, draws),
+        len(layout.scored),
+        layout.series,
+        law.n_rivals,
+        upward=law.by_density,
+        censored=censored,
+        # In a censored row, or given earlier elements, a centre depends on the node's own values.
+        has_fitted=not (censored or variable.graph.op.ndim_supp),
+        covariates=tuple(covariates),
+        clocks=tuple(one for one in clocks if one.name not in contexts[variable.name]),
+    )
+
+
+def _conditional(variable: Variable, draws: Draws, positions: Array, count: int) -> Conditional:
+    found = variable.law.at(take(draws, positions), count)
+    centres = np.broadcast_to(found.centres, found.values[:, :1].shape)
+    parts = found.values, centres, found.scores, found.rivals
+    return Conditional(*map(variable.layout.arrange, parts))

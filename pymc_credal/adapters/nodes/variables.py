@@ -1,0 +1,111 @@
+"""A model's random variables, each with its law and its layout, or the reason that it has none."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+
+from pymc_credal.adapters.covariates import Grid
+from pymc_credal.adapters.nodes.graph import Detached, Draws, take
+from pymc_credal.adapters.nodes.laws import Law, is_unbounded, law_of, values_of
+from pymc_credal.adapters.nodes.layout import Layout, axes_in
+from pymc_credal.adapters.nodes.skipping import reasons_to_skip
+from pymc_credal.backend.records import Array
+from pymc_credal.limits import MIN_POINTS
+
+
+@dataclass(frozen=True)
+class Variable:
+    name: str
+    role: Literal["observed", "effects", "prior"]
+    graph: Detached
+    value: Array  # at the first draw
+    law: Law
+    layout: Layout
+
+    @property
+    def has_bounds(self) -> bool:
+        return type(self.graph.op).__name__ == "CensoredRV"
+
+    def censored_by(self, sides: Array) -> "Variable":
+        """`sides` is (row of the grid,)."""
+        cells = np.zeros(self.value.size)
+        cells[self.layout.cells] = sides[:, None]
+        law = law_of(self.graph, cells.size, False, cells.reshape(self.value.shape))
+        return replace(self, law=law)
+
+    def sides(self, draws: Draws) -> Array:
+        """(row of the grid, series): where a `pm.Censored` variable lies at a bound."""
+        bounds = self.graph.constant_or_function(self.graph.dist.owner.inputs[1:3])
+        lower, upper = (bound[0] for bound in bounds(take(draws, [0])))
+        return np.ravel((self.value >= upper) * 1 - (self.value <= lower))[self.layout.cells]
+
+
+def read_variables(
+    model: Any, draws: Draws, rng: np.random.Generator
+) -> tuple[dict[str, Variable], dict[str, str]]:
+    """Parents come before their children. The second dict says why each of the rest is skipped."""
+    reasons, variables, skipped = reasons_to_skip(model), {}, {}
+    for name, (dist, value, parts) in _declared(model).items():
+        if reason := next((reasons[part.name] for part in parts if part.name in reasons), None):
+            skipped[name] = reason
+            continue
+        is_observed = any(part in model.observed_RVs for part in parts)
+        graph = Detached(model, dist, rng.spawn(1)[0], joined=value)
+        try:
+            variables[name] = _variable(model, name, graph, is_observed, take(draws, [0]))
+        except MemoryError:
+            raise
+        except Exception as error:  # A user's own `random` may raise anything.
+            cause = " ".join(str(error).split("\nApply node")[0].split())
+            skipped[name] = f"it cannot be drawn from ({type(error).__name__}: {cause:.120})"
+    return variables, skipped
+
+
+def _declared(model: Any) -> dict[str, tuple[Any, Any, list[Any]]]:
+    """By name: the law, the value if it is in parts, and the model's variables that hold it."""
+    found = {}
+    for rv in model.named_vars.values():
+        if rv not in model.basic_RVs:
+            continue
+        if type(rv.owner.op).__name__ == "PartialObservedRV":
+            # Part of a vector is missing. With its imputed part, it has its declared law again.
+            name = rv.name.rpartition("_")[0]
+            found[name] = rv.owner.inputs[0], model[name], list(rv.owner.outputs)
+        else:
+            found[rv.name] = rv, None, [rv]
+    return found
+
+
+def _variable(model: Any, name: str, graph: Detached, is_observed: bool, first: Draws) -> Variable:
+    value = values_of(graph)(first)[0]
+    # A fixed law with a bound is a choice of range. Fixed normal ones may be standardised effects.
+    is_range = not graph.needs([graph.dist]) and not is_unbounded(graph)
+    is_prior = not is_observed and (value.size < MIN_POINTS or is_range)
+    law = law_of(graph, value.size, is_prior, None)
+    shape = law.at(first, 1).values.shape[2:]
+    layout = Layout.of(name, axes_in(model, name, shape), law.time)
+    if not layout.scored.size or not value.size:
+        raise ValueError("it has no values to score")
+    if is_observed and f"{name.removesuffix('_observed')}_unobserved" in first:
+        layout = replace(layout, grid=_among_imputed(model, name, layout.grid, first, graph.rng))
+    role = "observed" if is_observed else "prior" if is_prior else "effects"
+    return Variable(name, role, graph, value, law, layout)  # type: ignore[arg-type]
+
+
+def _among_imputed(
+    model: Any, name: str, grid: Grid, first: Draws, rng: np.random.Generator
+) -> Grid:
+    """The observed part's place in the whole: the cells that the imputed values do not move."""
+    whole = name.removesuffix("_observed")
+    if whole == name:
+        return grid
+    twice = {key: np.repeat(array, 2, axis=0) for key, array in first.items()}
+    twice[f"{whole}_unobserved"][1] += 1
+    before, after = values_of(Detached(model, model[name], rng, joined=model[whole]))(twice)
+    kept = before == after
+    while kept.ndim > 1 and kept.sum() != len(grid):  # whole vectors are missing
+        kept = kept.all(axis=-1)
+    if kept.sum() != len(grid):
+        return grid
+    return Grid(grid.axes, tuple(axes_in(model, whole, kept.shape)), np.flatnonzero(kept))

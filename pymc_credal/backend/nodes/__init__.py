@@ -1,0 +1,1 @@
+"""The check of every random variable of a model, given its parents."""

@@ -1,0 +1,99 @@
+"""Features of a node's values in a batch of draws. Each has mean zero, up to a constant."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import chdtr, logit, ndtr
+
+from pymc_credal.backend import scores
+from pymc_credal.backend.caching import cached_property
+from pymc_credal.backend.models.features import MAX_RESIDUAL, OF_RANKS, Support, geary
+from pymc_credal.backend.records import Array, Conditional
+from pymc_credal.errors import SolverError
+
+N_GRADES = 4_096  # into which exact scores are sorted, to look their features up
+
+
+class NodeSupport(Support):
+    """Raw values are of no use here, as their law changes from draw to draw."""
+
+    def offers(self, feature: str, censored: bool) -> bool:
+        return not feature.startswith("raw ") and super().offers(feature, censored)
+
+
+@dataclass(frozen=True)
+class Series:
+    """One series of a `Conditional`: arrays are (draw, data set, row), and the node's own first."""
+
+    values: Array
+    centres: Array
+    exact: Array | None
+    rivals: Array | None
+
+    @classmethod
+    def all_of(cls, batch: Conditional) -> list["Series"]:
+        parts = batch.values, batch.centres, batch.scores, batch.rivals
+        if any(np.isnan(part).any() for part in parts if part is not None):
+            raise SolverError("A node's law gave NaN at a posterior draw, so there is no p-value.")
+        return [
+            cls(*(None if part is None else part[..., series] for part in parts))  # type: ignore[arg-type]
+            for series in range(batch.values.shape[-1])
+        ]
+
+    @classmethod
+    def between(cls, series: list["Series"], projections: Array) -> list["Series"]:
+        """Projections of several series' scores, and last their distance from the centre."""
+        if not len(projections):
+            return []
+        normal = np.stack([one.normal_scores for one in series])
+        directions = projections / np.linalg.norm(projections, axis=1, keepdims=True)
+        distance = scores.normal_score(chdtr(len(series), np.square(normal).sum(axis=0)))
+        joint = [*np.tensordot(directions, normal, 1), distance]
+        return [cls(one, np.zeros_like(one[:, :1]), one, None) for one in joint]
+
+    def feature(self, name: str, support: Support | None = None) -> Array:
+        """(draw, data set, row, k). A tie's randomisation is averaged out, not drawn."""
+        if name in OF_RANKS:
+            below, through, count = self._ranks
+            return scores.over_ranges(name, below, through, count, 1.0)
+        if name == "geary":
+            return geary(self.residuals)[..., None]
+        if name == "pearson":
+            return np.square(self.residuals)[..., None]
+        assert support is not None
+        assert self.rivals is not None
+        counted = [0] if name == "zero" else support.values
+        surplus = [(self.values == v) - (self.rivals == v).mean(1, keepdims=True) for v in counted]
+        return np.stack(surplus, axis=-1, dtype=np.float32)
+
+    @cached_property
+    def normal_scores(self) -> Array:
+        return self.feature("score")[..., 0] if self.exact is None else self.residuals
+
+    @cached_property
+    def residuals(self) -> Array:
+        """In standard deviations. Ranks cannot tell a near miss from a gross one."""
+        found = self.exact
+        if found is None:
+            assert self.rivals is not None
+            found = (self.values - self.centres) / (self.rivals.std(axis=1, keepdims=True) + 1e-300)
+        return np.asarray(found.clip(-MAX_RESIDUAL, MAX_RESIDUAL), np.float32)
+
+    def fitted(self, binary: bool) -> Array:
+        """(draw, row): the centres, standardised in each draw by that draw alone."""
+        centres = self.centres[:, 0]
+        if binary:  # a binary model is a line on about this scale
+            low, high = self.values.min(), self.values.max()
+            centres = logit(np.clip((centres - low) / (high - low or 1), 0.01, 0.99))
+        centres = centres - centres[:, :1]  # so that equal ones give exactly zero
+        spread = centres.std(axis=1, keepdims=True) + 1e-300
+        return np.asarray((centres - centres.mean(axis=1, keepdims=True)) / spread)
+
+    @cached_property
+    def _ranks(self) -> tuple[Array, Array, int]:
+        if self.rivals is None:
+            grades = np.minimum(ndtr(self.residuals) * N_GRADES, N_GRADES - 1).astype(np.intp)
+            return grades, grades + 1, N_GRADES
+        values, rivals = self.values[:, :, None], self.rivals[:, None]
+        below, through = (test.sum(2, np.int16) for test in (rivals < values, rivals <= values))
+        return below, through + 1, rivals.shape[2] + 1

@@ -1,0 +1,111 @@
+"""One pass over the posterior draws: each view's sums, for the node and for its replicates."""
+
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pymc_credal.backend.bases import Basis, covariate_bases, of_fitted
+from pymc_credal.backend.models.design import Design, Term, lay_out
+from pymc_credal.backend.models.regimes import Regime
+from pymc_credal.backend.neighbours import find_neighbours, products
+from pymc_credal.backend.nodes.features import NodeSupport, Series
+from pymc_credal.backend.options import Options
+from pymc_credal.backend.records import FITTED, Array, Node
+
+N_GRID = 256  # standardised fitted values at which their bases are tabulated
+NEAR = 1.5  # standard errors of their centres: rows within this of each other are alike
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The views of one node."""
+
+    design: Design
+    supports: tuple[NodeSupport, ...]
+    grids: tuple[Array, ...]  # for each series, the fitted values that its bases' rows stand for
+    has_neighbours: Array  # (row,) bool
+
+    @classmethod
+    def of(cls, node: Node, first: Sequence[Series], options: Options) -> "Layout":
+        """`first` is the first batch, which shows the kind of values and how the centres lie."""
+        rng = options.rng(f"layout of {node.name}")
+        given = covariate_bases(node.covariates, rng)
+        shape = node.n_rows, len(node.series)
+        near = find_neighbours(given.numeric, node.clocks, given.factors, shape, rng)
+        supports = tuple(_support(one) for one in first)
+        grids = tuple(
+            np.quantile(one.fitted(support.binary), (np.arange(N_GRID) + 0.5) / N_GRID)
+            for one, support in zip(first, supports, strict=True)
+        )
+        fitted: list[list[Basis]] = [
+            of_fitted(grid) if node.has_fitted and _centres_differ(one) else []
+            for one, grid in zip(first, grids, strict=True)
+        ]
+        # Given its parents, a node has not been fitted to anything.
+        regime = Regime("held out", False, node.censored)
+        design = lay_out(
+            node.series, supports, given.bases, fitted, near.near, regime, node.n_rows, rng
+        )
+        return cls(replace(design, terms=_claimed(node, design.terms)), supports, grids, near.rows)
+
+    def sums(self, own: Sequence[Series]) -> list[Array]:
+        """For each term, (draw, data set, number)."""
+        series = [*own, *Series.between(list(own), self.design.projections)]
+        supports = dict(enumerate(self.supports))
+
+        @functools.lru_cache(4)
+        def feature(position: int, name: str) -> Array:
+            return series[position].feature(name, supports.get(position))
+
+        @functools.cache
+        def places(position: int) -> Array:
+            grid, fitted = self.grids[position], own[position].fitted(supports[position].binary)
+            return np.searchsorted((grid[1:] + grid[:-1]) / 2, fitted)
+
+        found = {}
+        for term in sorted(self.design.terms, key=lambda t: (t.source.series, t.source.feature)):
+            values = feature(term.source.series, term.source.feature)
+            if term.neighbours is not None:
+                rows = values[:, :, self.has_neighbours, 0]
+                total = products(term.neighbours, rows.reshape(-1, rows.shape[2]).T.copy())
+            else:
+                assert term.source.block is not None
+                basis = self.design.blocks[term.source.block][:, term.columns]
+                if term.about == (FITTED,):  # each draw has its own
+                    basis = basis[places(term.source.series)]
+                    basis = (basis - basis.mean(axis=1, keepdims=True))[:, None]
+                total = values.swapaxes(2, 3) @ basis
+            found[id(term)] = total.reshape(*values.shape[:2], -1)
+        return [found[id(term)] for term in self.design.terms]
+
+
+def _support(series: Series) -> NodeSupport:
+    if series.rivals is None:  # only a continuous law has exact scores
+        return NodeSupport(np.zeros(0), np.zeros(0), binary=False, integer=False, has_zeros=False)
+    support = NodeSupport.of(series.rivals[:, :8], series.values[0, 0])
+    assert isinstance(support, NodeSupport)
+    return support
+
+
+def _centres_differ(series: Series) -> bool:
+    """The means of a few rivals differ by chance, even where all rows have one law."""
+    if series.rivals is None:
+        return True
+    noise = series.rivals.var(axis=1).mean() / series.rivals.shape[1]
+    return bool(series.centres.var(axis=2).mean() > NEAR**2 * noise)
+
+
+def _claimed(node: Node, terms: Sequence[Term]) -> tuple[Term, ...]:
+    """The views of what the model claims."""
+    # A fit matches the line along its own fitted value.
+    kept = (term for term in terms if (term.kind.aspect, term.about) != ("trend", (FITTED,)))
+    return tuple(kept if node.role == "observed" else map(_of_effects, kept))
+
+
+def _of_effects(term: Term) -> Term:
+    """Effects may be narrower than their prior, and they fall into clusters as often as not."""
+    if term.kind.family == "spread":
+        return replace(term, upward_only=True)
+    return replace(term, kind=replace(term.kind, downward=0.5))
