@@ -14,9 +14,11 @@ from pymc_credal.api.specification_test import specification_test
 from pymc_credal.backend.kernels import Kernel
 from pymc_credal.errors import CredalError, CredalWarning, InputError, SolverError
 from pymc_credal.reporting.page import report
+from pymc_credal.reporting.plots.bounds import plot_bounds
 from pymc_credal.reporting.plots.calibration import plot_calibration
 from pymc_credal.reporting.plots.credal import plot_credal
 from pymc_credal.reporting.plots.hulls import plot_hulls
+from pymc_credal.reporting.plots.nodes import plot_nodes
 from pymc_credal.reporting.plots.null import plot_null
 from pymc_credal.reporting.plots.weights import plot_weights
 from pymc_credal.reporting.plots.witness import plot_witness
@@ -39,9 +41,11 @@ __all__ = [
     "inclusion_test",
     "load_result",
     "plausibility_test",
+    "plot_bounds",
     "plot_calibration",
     "plot_credal",
     "plot_hulls",
+    "plot_nodes",
     "plot_null",
     "plot_weights",
     "plot_witness",

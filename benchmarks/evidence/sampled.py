@@ -55,7 +55,7 @@ def slopes(pm: Any, x: Any, y: Any) -> None:
     pm.Normal("y", u[0, GROUPS] + u[1, GROUPS] * x, pm.HalfNormal("sigma", 2), observed=y)
 
 
-def autoregression(pm: Any, x: Any, y: Any) -> None:
+def autoregression(pm: Any, y: Any) -> None:
     rho, sigma = pm.Normal("rho", shape=2), pm.HalfNormal("sigma", 2)
     pm.AR("y", rho, sigma, constant=True, init_dist=pm.Normal.dist(0, 10), observed=y)
 
@@ -75,7 +75,7 @@ def simulate(build: Callable[..., None], rng: Rng) -> Data:
     if build is slopes:
         u = rng.multivariate_normal([1, 1], [[1, 0.3], [0.3, 0.25]], 40)[GROUPS]
         return {"x": x, "y": rng.normal(u[:, 0] + u[:, 1] * x)}
-    return {"x": x, "y": paths(np.zeros(1), np.array([0.7]), np.ones(1), 200, rng)[0]}
+    return {"y": paths(np.zeros(1), np.array([0.7]), np.ones(1), 200, rng)[0]}
 
 
 @functools.cache
@@ -99,7 +99,7 @@ def sample(build: Callable[..., None], rng: Rng) -> Graph:
     data = {name: model[name].get_value() for name in data}
     options = {"draws": 500, "tune": 300, "chains": 1, "progress_bar": False}
     fit = nutpie.sample(sampler.with_data(**data), seed=int(rng.integers(2**31)), **options)
-    return Graph(model, fit, "x_data")
+    return Graph(model, fit, [name for name in data if name == "x_data"])
 
 
 SCENARIOS = {

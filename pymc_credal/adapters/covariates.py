@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,7 @@ from pymc_credal.adapters.labels import (
     same_values,
     sizes,
 )
-from pymc_credal.adapters.ordered import ordered_numbers
+from pymc_credal.adapters.ordered import ordered_covariate
 from pymc_credal.backend.records import Array, Covariate
 from pymc_credal.errors import InputError, listing
 from pymc_credal.limits import MAX_COLUMNS, check_limit
@@ -173,8 +173,8 @@ def _encode(name: str, column: pd.Series, argument: str) -> Covariate:
     try:
         if column.dtype.kind == "c":
             raise TypeError("complex")
-        if argument not in GROUPINGS and (numbers := ordered_numbers(column, what)) is not None:
-            return Covariate(name, np.where(np.isfinite(numbers), numbers, np.nan))
+        if argument not in GROUPINGS and (found := ordered_covariate(name, column, what)):
+            return replace(found, values=np.where(np.isfinite(found.values), found.values, np.nan))
         codes, uniques = pd.factorize(column, sort=True)
     except TypeError as error:
         raise InputError(
@@ -201,7 +201,7 @@ def take_covariate(covariate: Covariate, rows: Array) -> Covariate:
     """Some rows, none of them missing, with only the levels that they use."""
     values = covariate.values[rows]
     if covariate.levels is None:
-        return Covariate(covariate.name, values)
+        return replace(covariate, values=values)
     used, codes = np.unique(values, return_inverse=True)
     return Covariate(covariate.name, codes, tuple(covariate.levels[code] for code in used))
 

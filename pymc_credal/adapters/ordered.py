@@ -7,24 +7,26 @@ from numbers import Real
 import numpy as np
 import pandas as pd
 
-from pymc_credal.backend.records import Array
+from pymc_credal.backend.records import Array, Covariate
 from pymc_credal.errors import InputError, listing
 
 
-def ordered_numbers(column: pd.Series, what: str) -> Array | None:
+def ordered_covariate(name: str, column: pd.Series, what: str) -> Covariate | None:
     """Floats in the order of the values, NaN where one is missing; None if they are labels."""
     if column.dtype.kind in "iuf":
-        return np.asarray(column.to_numpy(dtype=np.float64, na_value=np.nan))
+        return Covariate(name, column.to_numpy(dtype=np.float64, na_value=np.nan))
     if isinstance(column.dtype, pd.CategoricalDtype) and column.cat.ordered:
         steps = pd.to_numeric(column.cat.categories.astype(str), errors="coerce")
         steps = steps if steps.is_monotonic_increasing else np.arange(len(steps))
-        return np.asarray(np.append(steps, np.nan)[column.cat.codes])
+        return Covariate(name, np.append(steps, np.nan)[column.cat.codes])
     codes, distinct = pd.factorize(column)
     values = pd.Index(distinct.tolist(), tupleize_cols=False)
     if values.inferred_type == "string":
         values = _from_iso(values, what)
-    numbers = _as_numbers(values) if len(values) else None
-    return None if numbers is None else np.append(numbers, np.nan)[codes]
+    if not len(values) or (numbers := _as_numbers(values)) is None:
+        return None
+    in_seconds = not isinstance(values[0], Decimal | Real)
+    return Covariate(name, np.append(numbers, np.nan)[codes], in_seconds=in_seconds)
 
 
 def _as_numbers(values: pd.Index) -> Array | None:

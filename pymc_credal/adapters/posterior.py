@@ -10,6 +10,7 @@ from pymc_credal.adapters.labels import Variable
 from pymc_credal.adapters.selection import infer_sample_dims
 from pymc_credal.backend.records import Array
 from pymc_credal.errors import InputError
+from pymc_credal.limits import MIN_POINTS
 
 _RANK_DRAWS = 256
 _MAX_COLUMNS = 640  # that are read of each variable: enough for one alone to saturate the draws
@@ -23,6 +24,31 @@ def count_parameters(posterior: xr.Dataset, n_rows: int) -> float:
         return math.inf
     # So few are few enough, even if some are functions of others.
     return n_scalars if n_scalars <= math.sqrt(n_rows) / 2 else max(_rank(parameters, n_rows), 1)
+
+
+def looks_multilevel(posterior: xr.Dataset) -> bool:
+    """Whether some vector is scattered as group effects are, under a scale that was estimated.
+
+    Centred effects have about the spread of that scale in each draw, and follow it from draw to
+    draw. Non-centred ones have a spread of 1. This only decides whether a note is added.
+    """
+    tables = []
+    for variable, dims in _parameters(posterior):
+        others = [str(dim) for dim in variable.dims if dim not in dims]
+        few = thin(variable, dims, _RANK_DRAWS) | thin(variable, others, _MAX_COLUMNS)
+        tables.append(
+            np.asarray(as_cube(variable.isel(few), dims, others, "posterior"), float)[..., 0]
+        )
+    tables = [table for table in tables if np.isfinite(table).all()]
+    scalars = [column for table in tables if table.shape[1] < MIN_POINTS for column in table.T]
+    scales = [np.log(one) for one in scalars if one.min() > 0 and np.ptp(one)]
+    for table in (table for table in tables if table.shape[1] >= MIN_POINTS and scales):
+        spread, error = np.log(table.std(axis=1) + 1e-300), (2 * table.shape[1]) ** -0.5
+        for gaps in (spread, *(spread - scale for scale in scales)):
+            # The log of a chi-squared spread varies by `error`, less what the data pin down.
+            if abs(gaps.mean()) < 2 * error and 0.5 * error < gaps.std() < 1.5 * error:
+                return True
+    return False
 
 
 def relative_efficiency(posterior: xr.Dataset) -> float:

@@ -1,4 +1,4 @@
-"""Which of a model's potentials look like the likelihood of some rows, as censored ones' often is."""
+"""Potentials that look like the likelihood of some rows, such as the censored ones."""
 
 import re
 from collections.abc import Iterator

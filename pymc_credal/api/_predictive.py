@@ -7,8 +7,10 @@ from pymc_credal.backend.models.check import ModelCheck
 from pymc_credal.backend.models.tiles import MAX_DRAWS
 from pymc_credal.backend.records import Verdict
 from pymc_credal.diagnostics import model_witnesses
+from pymc_credal.diagnostics.findings.of_models import MAX_MEASURED, ModelFindings
 from pymc_credal.results.build import (
     Findings,
+    fault_variables,
     member_variables,
     verdict_variables,
 )
@@ -48,13 +50,15 @@ def findings_of(labelled: LabelledPredictive, check: ModelCheck, verdict: Verdic
     intervals = model_witnesses.weight_intervals(check, verdict.weights)
     variables["weight_interval"] = ("vertex", "bound"), intervals
     variables["contribution"] = ("observation",), fitted.contributions
-    if verdict.likely_fault is not None:
-        rejected = verdict.p_value <= options.alpha
-        variables["likely_fault"] = (), verdict.likely_fault.name if rejected else ""
-    found = [influence.pareto_k for influence in labelled.data.influences]
-    if any(k is not None for k in found):
+    if verdict.weighed:
+        found = ModelFindings(
+            check, verdict, labelled.observations, labelled.outcomes, labelled.levels
+        )
+        variables |= found.variables() | fault_variables(verdict, labelled.models, options)
+    each_k = [influence.pareto_k for influence in labelled.data.influences]
+    if any(k is not None for k in each_k):
         unknown = np.full(len(labelled.observations), np.nan)
-        pareto_k = np.stack([unknown if k is None else k for k in found])
+        pareto_k = np.stack([unknown if k is None else k for k in each_k])
         variables["pareto_k"] = ("vertex", "observation"), pareto_k
     notes = (*labelled.notes, *verdict.notes, *_left_out(check))
     return Findings(variables, notes, labelled.warnings, labelled.n_omitted)
@@ -75,4 +79,6 @@ def _left_out(check: ModelCheck) -> list[str]:
     if check.neighbourhood.thinned:
         count = check.neighbourhood.rows.sum()
         notes.append(f"Neighbours were compared among {count:,} of the observations.")
+    if len(check.observed) > MAX_MEASURED:
+        notes.append(f"The findings' sizes were measured on {MAX_MEASURED:,} of the observations.")
     return notes

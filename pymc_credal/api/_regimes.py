@@ -31,8 +31,10 @@ LIMITED = (
     "The check was limited, since {cause}. It can see faults along covariates, in the raw values, "
     "and too much spread, but little else, so a pass says little. {remedy}"
 )
-GIVE_LIKELIHOOD = "Add one (in PyMC, with pm.compute_log_likelihood), or pass model=."
-GIVE_NEW_DATA = 'For a full check, pass held-out data with group="predictions".'
+GIVE_LIKELIHOOD = (
+    "Add one (in PyMC, with pm.compute_log_likelihood), pass model=, or use check_nodes."
+)
+GIVE_NEW_DATA = 'For a full check, use check_nodes, or pass held-out data with group="predictions".'
 
 
 def regime_remarks(

@@ -11,8 +11,16 @@ from pymc_credal.adapters.nodes.read import LabelledGraph, NodeArguments, read_g
 from pymc_credal.backend.nodes.check import NodeCheck, check_graph
 from pymc_credal.backend.options import Options
 from pymc_credal.backend.records import Variables
+from pymc_credal.diagnostics.findings.of_nodes import node_findings
 from pymc_credal.errors import listing
-from pymc_credal.results.build import Findings, Header, finish, member_variables, verdict_variables
+from pymc_credal.results.build import (
+    Findings,
+    Header,
+    fault_variables,
+    finish,
+    member_variables,
+    verdict_variables,
+)
 from pymc_credal.results.result import CredalResult
 
 
@@ -94,8 +102,8 @@ def _findings(checks: Sequence[tuple[LabelledGraph, NodeCheck]], options: Option
     variables = verdict_variables(verdict, options) | _node_variables(checks, best)
     variables |= member_variables(sizes, np.arange(sum(map(len, rows))), verdict)
     del variables["observation"]
-    rejected = verdict.p_value <= options.alpha and verdict.likely_fault is not None
-    variables["likely_fault"] = (), verdict.likely_fault.name if rejected else ""
+    variables |= fault_variables(verdict, list(sizes), options)
+    variables |= node_findings(check, graph.labels, options.alpha)
     doubts = tuple(doubt for one, _ in checks for doubt in one.warnings)
     return Findings(variables, _notes(checks), doubts)
 

@@ -35,4 +35,5 @@ def conclude(tests: Sequence[Verdict], weights: Array) -> Verdict:
     for test in tests:
         if test.weights.max() == 1:
             alone[test.weights.argmax()] = test.p_value
-    return replace(largest_p(tests), weights=weights, vertex_p_values=alone)
+    deciding = largest_p(tests)
+    return replace(deciding, weights=weights, tested=deciding.weights, vertex_p_values=alone)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from pymc_credal.backend.records import FITTED, Array, View
+from pymc_credal.backend.records import FITTED, Weighed
 
 #: Evidence, about -log p before adjustment, that a cause must have of its own. The null has
 #: already been rejected, so it need only stand out among the few causes of that symptom.
@@ -12,19 +12,6 @@ LEAST_EVIDENCE = 3.5
 PLAIN_EVIDENCE = 9.0
 OF_THE_MEAN = ("trend", "bend", "link", "curve", "levels", "interaction")
 OVERALL = ("spread", "skew", "tails", "shape")
-
-
-@dataclass(frozen=True)
-class Weighed:
-    """A view, in one direction if it has two, and the evidence in it."""
-
-    view: View
-    family: str
-    evidence: Array  # (1 + replicate,), about -log p
-    about: frozenset[str] = frozenset()  # the covariates that it involves
-    downward: bool = False
-    absorbed: bool = False
-    in_plane: bool = False  # it compares neighbours in the plane of two covariates
 
 
 @dataclass(frozen=True)
@@ -39,7 +26,13 @@ def _is_excess_of_zeros(one: Weighed, symptom: Weighed) -> bool:
     return one.view.aspect == "zeros" and not one.downward
 
 
+def _is_within(one: Weighed, other: Weighed) -> bool:
+    return set(one.about) <= set(other.about)
+
+
 CAUSES = (
+    # A fit matches the overall mean, unless a prior holds it back.
+    Cause(("location",), 0.0, lambda one, _: one.family == "prior"),
     # Excess zeros always overdisperse, and overdispersion adds only a few zeros.
     Cause(OVERALL, 0.2, _is_excess_of_zeros, 1.7),
     # Stray zeros lie furthest off where the mean is high.
@@ -55,7 +48,7 @@ CAUSES = (
     Cause(
         ("trend", "bend", "curve", "interaction"),
         0.65,
-        lambda one, symptom: one.in_plane and one.about >= symptom.about,
+        lambda one, symptom: one.in_plane and _is_within(symptom, one),
     ),
     # Observations that share a missed level or slope are alike as neighbours.
     Cause(
@@ -63,7 +56,7 @@ CAUSES = (
         0.3,
         lambda one, symptom: (
             one.family in ("levels", "interaction")
-            and one.about <= symptom.about
+            and _is_within(one, symptom)
             and len(symptom.about) > 1
             and not symptom.in_plane
         ),
@@ -71,10 +64,13 @@ CAUSES = (
 )
 
 
-def likely_fault(weighed: Sequence[Weighed], strongest: Weighed) -> View:
+def likely_fault(weighed: Sequence[Weighed]) -> Weighed:
     """The strongest view, unless a more specific one accounts for it."""
-    rivals = [one for one in weighed if one.view.outcome == strongest.view.outcome]
-    return _plain_cause(rivals, _subtle_cause(rivals, strongest)).view
+    strongest = max(weighed, key=lambda one: one.strength)
+    outcome = strongest.view.outcome
+    rivals = [one for one in weighed if one.view.outcome == outcome or one.family == "prior"]
+    fault = _plain_cause(rivals, _subtle_cause(rivals, strongest))
+    return _subtle_cause(rivals, fault) if fault.family == "location" else fault
 
 
 def _subtle_cause(rivals: Sequence[Weighed], symptom: Weighed) -> Weighed:
@@ -100,9 +96,9 @@ def _plain_cause(rivals: Sequence[Weighed], symptom: Weighed) -> Weighed:
     causes = [
         one
         for one in rivals
-        if one.family in OF_THE_MEAN
-        and (one.about <= symptom.about or not symptom.about)
+        if one.family in (*OF_THE_MEAN, "location")
+        and (_is_within(one, symptom) or not symptom.about)
         and one.evidence[0] >= least
     ]
     # A covariate says more than the fitted value about what to mend.
-    return max(causes, key=lambda one: (one.about != {FITTED}, one.evidence[0]), default=symptom)
+    return max(causes, key=lambda one: (one.about != (FITTED,), one.evidence[0]), default=symptom)

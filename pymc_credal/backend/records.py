@@ -44,6 +44,7 @@ class Covariate:
     name: str
     values: Array  # (observation,) float, or int codes into `levels`
     levels: tuple[str, ...] | None = None
+    in_seconds: bool = False  # it holds durations, or dates counted from the first
 
 
 @dataclass(frozen=True)
@@ -132,6 +133,27 @@ FITTED = "fitted value"
 
 
 @dataclass(frozen=True)
+class Weighed:
+    """A view of a model or a node, in one direction if it has two, and the evidence in it."""
+
+    view: View
+    family: str
+    evidence: Array  # (1 + replicate,), about -log p
+    along: str = "all"  # as in `ViewKind`
+    about: tuple[str, ...] = ()  # the covariates that it involves
+    series: int = 0  # the position of its outcome
+    downward: bool = False
+    absorbed: bool = False
+    pairs: Array | None = None  # as in `Neighbours`, if it compares them
+    in_plane: bool = False
+
+    @property
+    def strength(self) -> float:
+        """The data's evidence, less what its share of the level asks for."""
+        return float(self.evidence[0] + np.log(self.view.share))
+
+
+@dataclass(frozen=True)
 class Verdict:
     """What a method concludes, before any diagnostics."""
 
@@ -147,7 +169,8 @@ class Verdict:
     vertex_p_values: Array = field(default_factory=lambda: np.zeros(0))
     notes: tuple[str, ...] = ()
     unused: tuple[View, ...] = ()  # views that are listed, but do not apply here
-    likely_fault: View | None = None  # the view that best names what is wrong, if anything is
+    weighed: tuple[Weighed, ...] = ()  # the views of a model or of nodes, to find the faults in
+    tested: Array | None = None  # the mixture that the views are of, if `weights` is another
 
 
 #: Named arrays with their dimensions, as xarray takes them.

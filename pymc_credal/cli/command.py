@@ -180,6 +180,7 @@ def _as_json(result: CredalResult) -> str:
         attrs[name] = json.loads(attrs[name])
     document = {
         "reject": bool(result.reject.any()),
+        "findings": records(summary(result, kind="finding")),
         "verdict": "\n".join(verdict_lines(result.dataset)),
         "tests": records(summary(result)),
         "vertices": records(summary(result, kind="vertex")),

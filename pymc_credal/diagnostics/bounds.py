@@ -55,7 +55,8 @@ class Bounds:
             estimates.append(np.transpose([_mean(column, sample) for column in values.T]))
         if len(seen) > 1:
             raise InputError(f"{argument} must return the same outputs for every vertex.")
-        result = self._label(np.array(estimates), {dim: list(labels or [0])})
+        quantity = "probability" if argument == "event" else "expectation"
+        result = self._label(np.array(estimates), {dim: list(labels or [0])}, quantity)
         if func is None:
             return result.squeeze(dim) if len(labels) == 1 else result
         return result if labels else result.squeeze(dim, drop=True)
@@ -79,9 +80,24 @@ class Bounds:
             found = [_quantiles(column, sample, levels) for column in sample.values.T]
             estimates.append(np.stack(found, axis=-1))
         coords = {"quantile": levels, "column": list(self._lead.columns)}
-        result = self._label(np.array(estimates), coords)
+        result = self._label(np.array(estimates), coords, "quantile")
         result = result.squeeze("column") if self._lead.width == 1 else result
         return result if np.ndim(q) else result.squeeze("quantile")
+
+    def percentiles(self, count: int) -> xr.DataArray:
+        """(vertex, level, column) values that each stand for an equal share of a vertex."""
+        levels, found = (np.arange(count) + 0.5) / count, []
+        for _, sample in self._vertices():
+            values = with_indicators(sample.values, self._lead).astype(float)
+            found.append(
+                np.quantile(values, levels, 0, method="inverted_cdf", weights=sample.weights)
+            )
+        coords = {
+            "vertex": self._names,
+            "level": levels,
+            "column": list(indicator_names(self._lead)),
+        }
+        return xr.DataArray(np.array(found), coords)
 
     def _vertices(self) -> Iterator[tuple[str, Sample]]:
         """Each vertex in turn, in memory."""
@@ -93,7 +109,7 @@ class Bounds:
             values = read_only(np.asarray(sample.values))
             yield where, Sample(values, sample.steps, weights=sample.weights)
 
-    def _label(self, estimates: Array, coords: dict[str, Any]) -> xr.Dataset:
+    def _label(self, estimates: Array, coords: dict[str, Any], quantity: str) -> xr.Dataset:
         """`estimates` is (vertex, 2, ...): values and their errors."""
         if not np.isfinite(estimates).all():
             raise InputError("The values are too large to average in float64. Rescale them.")
@@ -105,7 +121,8 @@ class Bounds:
             data[f"{bound}_vertex"] = dims, np.array(self._names)[vertex]
         data |= {"value": (("vertex", *dims), value), "mcse": (("vertex", *dims), mcse)}
         n_omitted = sum(int((~mask).sum()) for mask in self._finite.values())
-        return xr.Dataset(data, {"vertex": self._names, **coords}, {"n_omitted": n_omitted})
+        attrs = {"n_omitted": n_omitted, "quantity": quantity}
+        return xr.Dataset(data, {"vertex": self._names, **coords}, attrs)
 
 
 def _read_output(found: Any, n: int, argument: str, where: str) -> tuple[Array, tuple[Any, ...]]:

@@ -5,12 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pymc_credal.backend.records import Array, Variables
+from pymc_credal.backend.records import Array, Covariate, Variables
 
 N_POINTS = 64
 N_QUANTILES = 128
 MAX_COLUMNS = 6
 MAX_LEVELS = 20
+MAX_CODES = 256
+FEWEST_NEAR = 5  # rows under each point of a smooth curve
 
 
 @dataclass(frozen=True)
@@ -80,6 +82,34 @@ class Smoother:
         counts = np.bincount(cells, None if mass is None else mass.ravel(), n_groups * n_bins)
         totals: Array = counts.reshape(n_groups, n_bins) @ self.bumps
         return totals
+
+
+def local_weights(covariate: Covariate) -> tuple[Array, Array, list[str]]:
+    """Points along a covariate, their (point, row) weights, and their names if they are levels."""
+    x = covariate.values.astype(np.float64)
+    present = np.unique(x)
+    # Whole numbers in a row from 0 or 1 are a group's code, whose neighbours are no more alike.
+    is_code = present[0] in (0, 1) and (np.diff(present) == 1).all()
+    most = min(MAX_CODES if is_code else MAX_LEVELS, max(len(x) / 3, 2))
+    if covariate.levels is not None or len(present) <= most:
+        return level_weights(covariate)
+    at = np.linspace(present[0], present[-1], N_POINTS)
+    gaps = np.abs(np.subtract.outer(at, x))
+    # Where rows are sparse the smoother widens, so that none can raise a spike by itself.
+    nearest = np.partition(gaps, rank := min(FEWEST_NEAR, len(x)) - 1, axis=1)[:, [rank]]
+    width = np.maximum(nearest, max(np.ptp(present) * 0.09 * len(x) ** -0.2, at[1] - at[0]))
+    local = np.exp(-0.5 * np.square(gaps / width))
+    return at, local / local.sum(axis=1, keepdims=True), []
+
+
+def level_weights(covariate: Covariate) -> tuple[Array, Array, list[str]]:
+    """As `local_weights`, for the largest levels."""
+    present, counts = np.unique(covariate.values, return_counts=True)
+    largest = np.sort(np.argsort(-counts, kind="stable")[:MAX_CODES])
+    at = present[largest]
+    local = np.equal.outer(at, covariate.values) / counts[largest, None]
+    names = [covariate.levels[int(a)] if covariate.levels else f"{a:g}" for a in at]
+    return at.astype(np.float64), local, names
 
 
 def span_of(left: Array, right: Array) -> tuple[float, float]:

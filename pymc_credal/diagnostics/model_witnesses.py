@@ -174,20 +174,11 @@ def _along_context(
         residuals[plotted] = data
     else:
         null, data = noise, residuals[plotted]
-    present = np.unique(x[plotted])
-    if covariate.levels is None and len(present) > min(curves.MAX_LEVELS, len(x) / 3):
-        at = np.linspace(present[0], present[-1], curves.N_POINTS)
-        width = max(np.ptp(present) * 0.09 * len(data) ** -0.2, at[1] - at[0])
-        local = np.exp(-0.5 * np.square(np.subtract.outer(at, x[plotted]) / width))
-        local[local.sum(axis=1) < 0.2] = np.nan
-        levels = []
-    else:
-        codes = np.searchsorted(present, x[plotted])
-        strength = np.abs(np.bincount(codes, data)) / np.sqrt(np.bincount(codes))
-        at = present[np.sort(np.argsort(-strength)[: curves.N_POINTS])]
-        local = np.equal.outer(at, x[plotted]).astype(np.float64)
-        levels = [covariate.levels[int(a)] if covariate.levels else f"{a:g}" for a in at]
-    local /= local.sum(axis=1, keepdims=True)
+    at, local, levels = curves.local_weights(replace(covariate, values=covariate.values[plotted]))
+    if len(at) > curves.N_POINTS:
+        strength = np.abs(local @ data) / np.linalg.norm(local, axis=1)
+        kept = np.sort(np.argsort(-strength)[: curves.N_POINTS])
+        at, local, levels = at[kept], local[kept], [levels[i] for i in kept]
     lower, upper = np.quantile(local @ null, quantiles, axis=1)
     return curves.Panel(
         name, covariate.name, label, at, local @ data, lower, upper, x, residuals, levels

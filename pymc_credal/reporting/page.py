@@ -13,19 +13,25 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from pymc_credal.api.credal_set import CredalSet
+from pymc_credal.reporting.bounds import as_bounds, quantity_of
+from pymc_credal.reporting.plots.bounds import plot_bounds
 from pymc_credal.reporting.plots.calibration import plot_calibration
 from pymc_credal.reporting.plots.credal import plot_credal
 from pymc_credal.reporting.plots.hulls import plot_hulls
+from pymc_credal.reporting.plots.nodes import plot_nodes
 from pymc_credal.reporting.plots.null import plot_null
 from pymc_credal.reporting.plots.weights import plot_weights
 from pymc_credal.reporting.plots.witness import plot_witness
-from pymc_credal.reporting.tables import Results, named_results, summary
+from pymc_credal.reporting.tables import Shown, named_results, summary
 from pymc_credal.results import storage
 from pymc_credal.results.result import CredalResult
-from pymc_credal.results.schema import is_stacked
+from pymc_credal.results.schema import is_stacked, spoken
 from pymc_credal.results.text import verdict_html
 
 MAX_ROWS = 200
+MAX_LEADING = 12  # vertices in the table under a verdict
+NOTABLE = 0.5  # a view with a larger p-value tells a reader nothing
 MAX_GROUPS = 3  # that are plotted
 DPI = 130
 HEAD = """<!doctype html>
@@ -49,14 +55,14 @@ img { max-width: 100% }
 """
 
 
-def report(results: Results, path: str | os.PathLike[str]) -> Path:
-    """Write verdicts, tables, plots, warnings and settings to one HTML page.
+def report(results: Shown, path: str | os.PathLike[str]) -> Path:
+    """Write one HTML page: all verdicts and findings, then the figures, then the details.
 
     The page has no scripts and loads nothing. Its plots show individual observations.
 
     Parameters
     ----------
-    results : CredalResult or dict of them
+    results : CredalResult, CredalSet or Dataset of bounds, or a dict of them
         With ``by=``, the three groups with the smallest p-values are plotted.
     path : str or path
         The file to make, or an earlier page to replace. A failed write leaves that one whole.
@@ -75,44 +81,54 @@ def report(results: Results, path: str | os.PathLike[str]) -> Path:
     'report.html'
     """
     named, target = named_results(results, "results"), storage.destination(path)
-    parts = [HEAD, _table(summary(named))]
-    if len(named) > 1:
+    parts, tests = [HEAD], {k: v for k, v in named.items() if isinstance(v, CredalResult)}
+    if len(tests) > 1:
+        parts.append(_table(summary(tests)[["test", "p_value", "reject"]]))
         parts.append("<p>The p-values are not adjusted for there being several results.</p>")
-    for name, result in named.items():
-        parts += ["<section>", f"<h2>{escape(str(name))}</h2>", *_section(result), "</section>"]
+    for heading, write in ("", _answer), ("Figures", _all_figures), ("Details", _details):
+        parts += ["<section>", f"<h2>{heading}</h2>" * bool(heading)]
+        for name, shown in named.items():
+            parts += [f"<h3>{escape(str(name))}</h3>" * (len(named) > 1), *write(shown)]
+        parts.append("</section>")
     with storage.replacing(path) as scratch:
         scratch.write_text("\n".join([*parts, "</body></html>\n"]), "utf-8", "backslashreplace")
     return target
 
 
-def _section(result: CredalResult) -> Iterator[str]:
-    dataset = result.dataset
-    yield verdict_html(dataset)
-    if is_stacked(dataset):
+def _answer(shown: Any) -> Iterator[str]:
+    if not isinstance(shown, CredalResult):
+        yield f"<p>Lower and upper {quantity_of(as_bounds(shown))}, over all mixtures:</p>"
+        yield _table(summary(shown))
+        return
+    yield verdict_html(shown.dataset)
+    if shown.dataset.sizes["vertex"] > 1 and not is_stacked(shown.dataset):
+        yield _table(
+            summary(shown, kind="vertex").drop(columns="unpinned", errors="ignore"), MAX_LEADING
+        )
+
+
+def _all_figures(shown: Any) -> Iterator[str]:
+    if not isinstance(shown, CredalResult):
+        yield _figure(plot_bounds, shown, "Bounds")
+        if isinstance(shown, CredalSet):
+            yield _figure(plot_credal, shown, "Cumulative distributions")
+    elif is_stacked(dataset := shown.dataset):
         by, tested = dataset.attrs["by"], np.count_nonzero(dataset["testable"])
         order = np.argsort(dataset["p_value"].values, kind="stable")[: min(tested, MAX_GROUPS)]
         if tested > MAX_GROUPS:
             yield f"<p>Plots are for the {MAX_GROUPS} groups with the smallest p-values.</p>"
         for label in dataset[by].values[order].tolist():
-            yield f"<h3>{escape(f'{by} {label}')}</h3>"
-            yield from _figures(result.sel(label))
+            yield f"<h4>{escape(f'{spoken(by)} {label}')}</h4>"
+            yield from _figures(shown.sel(label))
     else:
-        yield from _figures(result)
-    for title, table in {
-        "By vertex": summary(result, kind="vertex"),
-        "By view": summary(result, kind="view").dropna(subset="statistic"),
-        "To repeat this run": _settings(dataset),
-    }.items():
-        state = " open" if len(table) <= 25 else ""
-        yield f"<details{state}><summary>{title}</summary>{_table(table)}</details>"
+        yield from _figures(shown)
 
 
 def _figures(result: CredalResult) -> Iterator[str]:
-    from matplotlib import pyplot
-
     dataset = result.dataset
-    mixed = dataset.sizes["source"] > 2
+    mixed = dataset.sizes["source"] > 2 and "node" not in dataset.dims
     plots: list[tuple[Callable[..., Any], str, bool]] = [
+        (plot_nodes, "The nodes", "node" in dataset.dims),
         (plot_calibration, "Calibration", "curve" in dataset.dims),
         (plot_witness, "Where the difference lies", "witness" in dataset),
         (plot_credal, "Cumulative distributions", "cdf_at" in dataset),
@@ -120,19 +136,41 @@ def _figures(result: CredalResult) -> Iterator[str]:
         (plot_hulls, "Map of the hulls", mixed and "map_position" in dataset),
         (plot_null, "The statistic under the null", dataset.sizes["replicate"] > 0),
     ]
-    for plot, title, applies in plots:
-        if applies:
-            with pyplot.ioff():
-                figure = plot(result, backend="matplotlib").viz["figure"].item()
-            try:
-                figure.savefig(image := io.BytesIO(), format="png", dpi=DPI)
-            finally:
-                pyplot.close(figure)
-            source = f"data:image/png;base64,{base64.b64encode(image.getvalue()).decode()}"
-            yield (
-                f'<figure><figcaption>{title}</figcaption><img alt="{title}" '
-                f'width="{figure.get_figwidth() * 88:.0f}" src="{source}"></figure>'
-            )
+    yield from (_figure(plot, result, title) for plot, title, applies in plots if applies)
+
+
+def _figure(plot: Callable[..., Any], shown: Any, title: str) -> str:
+    from matplotlib import pyplot
+
+    with pyplot.ioff():
+        figure = plot(shown, backend="matplotlib").viz["figure"].item()
+    try:
+        figure.savefig(image := io.BytesIO(), format="png", dpi=DPI)
+    finally:
+        pyplot.close(figure)
+    source = f"data:image/png;base64,{base64.b64encode(image.getvalue()).decode()}"
+    return (
+        f'<figure><figcaption>{title}</figcaption><img alt="{title}" '
+        f'width="{figure.get_figwidth() * 88:.0f}" src="{source}"></figure>'
+    )
+
+
+def _details(shown: Any) -> Iterator[str]:
+    tables = {"By vertex": summary(shown, kind="vertex")}
+    if isinstance(shown, CredalResult):
+        dataset, views = shown.dataset, summary(shown, kind="view")
+        if dataset.sizes["vertex"] <= (1 if is_stacked(dataset) else MAX_LEADING):
+            tables = {}  # There is nothing to compare, or the answer has shown them all.
+        tables["The test"] = summary(shown)
+        if "finding" in dataset.dims:
+            tables["Findings"] = summary(shown, kind="finding")
+        if "node" in dataset.dims:
+            tables["By node"] = summary(shown, kind="node")
+        tables[f"Views with p below {NOTABLE}"] = views.loc[views["p_value"] < NOTABLE, ["p_value"]]
+        tables["To repeat this run"] = _settings(dataset)
+    for title, table in tables.items():
+        if len(table):
+            yield f"<details><summary>{title}</summary>{_table(table)}</details>"
 
 
 def _settings(dataset: xr.Dataset) -> pd.DataFrame:
@@ -146,7 +184,7 @@ def _settings(dataset: xr.Dataset) -> pd.DataFrame:
     return pd.Series(settings, name="value").rename_axis("setting").to_frame()
 
 
-def _table(table: pd.DataFrame) -> str:
+def _table(table: pd.DataFrame, most: int = MAX_ROWS) -> str:
     def cell(value: Any) -> str:
         if pd.api.types.is_scalar(value) and pd.isna(value):
             return "–"
@@ -154,7 +192,7 @@ def _table(table: pd.DataFrame) -> str:
             return "yes" if value else "no"
         return f"{value:.3g}" if isinstance(value, float) else escape(str(value))
 
-    shown, n_labels = table.head(MAX_ROWS).reset_index(), table.index.nlevels
+    shown, n_labels = table.head(most).reset_index(), table.index.nlevels
     rows = ["".join(f"<th>{escape(name.replace('_', ' '))}</th>" for name in shown.columns)]
     rows += [
         "".join(
@@ -163,6 +201,6 @@ def _table(table: pd.DataFrame) -> str:
         for row in shown.itertuples(index=False)
     ]
     body = "".join(f"<tr>{row}</tr>" for row in rows)
-    rest = len(table) - MAX_ROWS
+    rest = len(table) - most
     more = f"<p>... and {rest:,} more rows, which summary() gives.</p>" * (rest > 0)
     return f'<div class="wide"><table>{body}</table></div>{more}'

@@ -8,27 +8,33 @@ import pandas as pd
 import xarray as xr
 
 from pymc_credal.adapters.arguments import check_choice
+from pymc_credal.api.credal_set import CredalSet
 from pymc_credal.errors import InputError
+from pymc_credal.reporting.bounds import bounds_table, is_set_or_bounds
 from pymc_credal.results.result import CredalResult
 from pymc_credal.results.schema import is_stacked
 from pymc_credal.results.text import remarks, view_order
 
-Results = CredalResult | Mapping[Any, CredalResult]
+Shown = CredalResult | CredalSet | xr.Dataset | Mapping[Any, CredalResult | CredalSet | xr.Dataset]
 Row = dict[str, Any]
-LEVELS = ("result", "group", "vertex", "view")
+LEVELS = ("result", "group", "vertex", "view", "node", "rank")
 
 
 def summary(
-    result_or_dict: Results, *, kind: Literal["tests", "vertex", "view"] = "tests"
+    result_or_dict: Shown, *, kind: Literal["tests", "finding", "vertex", "node", "view"] = "tests"
 ) -> pd.DataFrame:
-    """Tabulate one result, or a dict of them.
+    """Tabulate a result, a credal set or its bounds, or a dict of one of those kinds.
 
     Parameters
     ----------
-    result_or_dict : CredalResult or dict of them
-        A dict's keys, and the groups of ``by=``, become levels of the index.
-    kind : {"tests", "vertex", "view"}
+    result_or_dict : CredalResult, CredalSet or Dataset of bounds, or a dict of them
+        A dict's keys, and the groups of ``by=``, become levels of the index. A set gives the
+        bounds on its means; with ``kind="vertex"``, each vertex's own value.
+    kind : {"tests", "finding", "vertex", "node", "view"}
         ``"tests"``: a row for each test, with its p-value, decision and distance.
+        ``"finding"``: each fault in words, the most specific first, with its size and the range
+        that the model expects. After a pass, those that came nearest.
+        ``"node"``: for `check_nodes`, each node's p-value, or why it was skipped.
         ``"vertex"``: each vertex's weight in the nearest mixture, and for a model its p-value
         alone; for inclusion and equality, each tested vertex's adjusted p-value and the vertex
         that weighs most in its nearest mixture.
@@ -48,8 +54,17 @@ def summary(
     """
     check_choice("kind", kind, tuple(ROWS))
     named = named_results(result_or_dict, "result_or_dict")
+    if not any(isinstance(one, CredalResult) for one in named.values()):
+        tables = {name: bounds_table(one, kind) for name, one in named.items()}
+        is_lone = is_set_or_bounds(result_or_dict)
+        return tables.popitem()[1] if is_lone else pd.concat(tables, names=["result"])
     rows = []
     for name, result in named.items():
+        if not isinstance(result, CredalResult):
+            raise InputError(
+                f"result_or_dict[{name!r}] is a credal set or its bounds, among results of tests. "
+                "They have different columns, so summarise them apart."
+            )
         for group, dataset in _parts(result, whole=kind != "tests"):
             rows += [{"result": name, **group, **row} for row in ROWS[kind](dataset)]
     table = pd.DataFrame(rows)
@@ -66,16 +81,22 @@ def summary(
     return table.set_index(index)
 
 
-def named_results(results: Any, argument: str) -> dict[Any, CredalResult]:
-    """A dict of results. A lone one is named after its test."""
+def named_results(results: Any, argument: str) -> dict[Any, Any]:
+    """A dict of results, sets and bounds. A lone one is named after what it is."""
     if isinstance(results, CredalResult):
         return {results.dataset.attrs["test"]: results}
-    way_out = "Pass what a test returned, or a dict of those by name; read a file with load_result."
-    if not isinstance(results, Mapping) or not results:
-        what = "empty" if isinstance(results, Mapping) else f"a {type(results).__name__}"
+    if is_set_or_bounds(results):
+        return {"credal set": results}
+    way_out = (
+        "Pass what a test returned, a CredalSet or its bounds, or a dict of those by name; read a "
+        "file with load_result."
+    )
+    if not isinstance(results, Mapping) or isinstance(results, xr.Dataset) or not results:
+        is_empty = isinstance(results, dict)
+        what = "empty" if is_empty else f"a {type(results).__name__}"
         raise InputError(f"{argument} is {what}. {way_out}")
     for name, result in results.items():
-        if not isinstance(result, CredalResult):
+        if not (isinstance(result, CredalResult) or is_set_or_bounds(result)):
             raise InputError(f"{argument}[{name!r}] is a {type(result).__name__}. {way_out}")
     return dict(results)
 
@@ -131,6 +152,8 @@ def _vertex_rows(dataset: xr.Dataset) -> list[Row]:
         if "vertex_p_value" in dataset:
             columns["p_value"] = dataset["vertex_p_value"].values
         order = np.lexsort([-weights, sides != sides[0]])
+    if dataset.attrs["test"] == "node check":  # It tests each model alone, and no mixture.
+        del columns["weight"]
     if dataset.attrs["test"] in ("equality", "plausibility"):
         columns["side"] = dataset["vertex_side"].sel(vertex=columns["vertex"]).values
     return [{key: np.asarray(v[i]).item() for key, v in columns.items()} for i in order]
@@ -142,4 +165,35 @@ def _view_rows(dataset: xr.Dataset) -> list[Row]:
     return [{"view": str(views[i]), "p_value": p_values[i], "statistic": sizes[i]} for i in order]
 
 
-ROWS = {"tests": _test_rows, "vertex": _vertex_rows, "view": _view_rows}
+def _finding_rows(dataset: xr.Dataset) -> list[Row]:
+    """A result that stores no findings lists the views that reject, or the one that came nearest."""
+    if dataset.sizes.get("finding"):
+        names = ("text", "observed", "lower", "upper", "p_value")
+        rows = list(
+            zip(*(dataset[f"finding_{name}"].values.tolist() for name in names), strict=True)
+        )
+    else:
+        views, alpha = _view_rows(dataset), dataset.attrs["alpha"]
+        verb = "Seen in" if views[0]["p_value"] <= alpha else "Not shown"
+        seen = [view for view in views if view["p_value"] <= alpha] or views[:1]
+        rows = [(f"{verb}: {v['view']}.", np.nan, np.nan, np.nan, v["p_value"]) for v in seen]
+    columns = ("rank", "finding", "observed", "lower", "upper", "p_value")
+    return [dict(zip(columns, (rank, *row), strict=True)) for rank, row in enumerate(rows, 1)]
+
+
+def _node_rows(dataset: xr.Dataset) -> list[Row]:
+    if "node" not in dataset.dims:
+        raise InputError(f'kind="node" is for check_nodes, and this is a {dataset.attrs["test"]}.')
+    columns = {name: dataset[f"node_{name}"].values for name in ("role", "p_value", "skipped")}
+    order = np.argsort(columns["p_value"], kind="stable")
+    columns["node"] = dataset["node"].values
+    return [{key: np.asarray(v[i]).item() for key, v in columns.items()} for i in order]
+
+
+ROWS = {
+    "tests": _test_rows,
+    "finding": _finding_rows,
+    "vertex": _vertex_rows,
+    "node": _node_rows,
+    "view": _view_rows,
+}

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from pymc_credal.backend.causes import likely_fault
 from pymc_credal.backend.options import Options
 from pymc_credal.backend.records import Array, Variables, Verdict
 from pymc_credal.errors import warn
@@ -67,6 +68,16 @@ def verdict_variables(verdict: Verdict, options: Options) -> Variables:
         },
         "view_p_value": (("view",), np.r_[verdict.view_p_values, np.ones(n_unused)]),
         "view_statistic": (("view",), np.r_[verdict.view_statistics, [np.nan] * n_unused]),
+    }
+
+
+def fault_variables(verdict: Verdict, models: Sequence[str], options: Options) -> Variables:
+    """The view that names the fault, and the model that the views are of, if it is one."""
+    weights = verdict.weights if verdict.tested is None else verdict.tested
+    rejected = verdict.p_value <= options.alpha
+    return {
+        "likely_fault": ((), likely_fault(verdict.weighed).view.name if rejected else ""),
+        "deciding_vertex": ((), models[int(weights.argmax())] if weights.max() == 1 else ""),
     }
 
 

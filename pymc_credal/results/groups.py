@@ -1,5 +1,6 @@
 """One test for each group of ``by=``, adjusted and stacked."""
 
+import itertools
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
@@ -13,7 +14,7 @@ from pymc_credal.backend.records import Array, Variables
 from pymc_credal.errors import TooSmallError
 from pymc_credal.results.build import Findings, Header, finish
 from pymc_credal.results.result import CredalResult
-from pymc_credal.results.schema import COORDINATES, Remark
+from pymc_credal.results.schema import COORDINATES, RANKED, Remark, spoken
 
 CORRECTIONS = ("holm", "fdr")
 
@@ -61,12 +62,12 @@ def finish_groups(
     # What holds for all groups is said once; the rest names its group.
     common = set.intersection(*(set(part.remarks) for part in parts.values()))
     remarks = [
-        one if one in common else Remark(one.kind, f"{by} {labels[i]}: {one.text}", keys[i])
+        one if one in common else Remark(one.kind, f"{spoken(by)} {labels[i]}: {one.text}", keys[i])
         for i, part in parts.items()
         for one in part.remarks
     ]
     remarks += [
-        Remark("notes", f"{by} {labels[i]} was not tested: {error}", keys[i])
+        Remark("notes", f"{spoken(by)} {labels[i]} was not tested: {error}", keys[i])
         for i, error in enumerate(found)
         if i not in parts
     ]
@@ -96,6 +97,9 @@ def _adjust(p_values: Array, correction: str) -> Array:
 def _stack(parts: dict[int, Variables], dim: str, labels: Array) -> Variables:
     """Stack along `dim`, uniting labels. Observations are listed one group after another."""
     datasets = [xr.Dataset(variables) for variables in parts.values()]
+    for one, name in itertools.product(datasets, RANKED):
+        if name in one.dims:
+            one[f"{name}_order"] = name, np.arange(one.sizes[name], dtype=float)
     first = datasets[0]
     labelled = [name for name in first.indexes if name != "observation"]
     united = xr.Dataset()

@@ -10,7 +10,7 @@ import xarray as xr
 
 from pymc_credal.errors import InputError, listing
 from pymc_credal.results import storage
-from pymc_credal.results.schema import is_stacked, migrate, remark_attrs, remarks_of
+from pymc_credal.results.schema import in_own_order, is_stacked, migrate, remark_attrs, remarks_of
 from pymc_credal.results.text import verdict_html, verdict_lines
 
 #: Stacking pads each group to all groups' labels. These variables are NaN on the padding.
@@ -110,6 +110,7 @@ class CredalResult:
             raise InputError(f"group={group!r} was too small to test. Select another.")
         own = self.dataset["observation_group"].values == labels[found[0]]
         part = self.dataset.isel({dim: found[0], "observation": np.flatnonzero(own)})
+        part = in_own_order(part)
         for name, marker in MARKERS.items():
             if name in part.dims:
                 part = part.dropna(name, how="all", subset=[marker])

@@ -13,6 +13,8 @@ FORMAT_VERSION = 2
 NEEDED_VARIABLES = ("p_value", "reject", "statistic", "min_p_value", "weights", "view_p_value")
 NEEDED_ATTRS = ("test", "null", "method", "alpha", "n_omitted", "notes", "warnings")
 KINDS = ("notes", "warnings")
+#: Dimensions whose order has a meaning. Stacked groups share labels, so each stores its order.
+RANKED = ("finding", "picture")
 VIEW_FIELDS = ("aspect", "context", "outcome")
 #: Variables that describe a dimension's labels, and so are the same in every group of ``by=``.
 COORDINATES = (
@@ -52,6 +54,20 @@ def remarks_of(dataset: xr.Dataset, group: Any = None) -> list[Remark]:
 def is_stacked(dataset: xr.Dataset) -> bool:
     """Whether the result holds one test for each group of ``by=``."""
     return dataset.attrs.get("by") in dataset.dims
+
+
+def spoken(by: str) -> str:
+    """What to call the groups. Values that came without a name are stored under the argument's."""
+    return "group" if by == "by" else by
+
+
+def in_own_order(group: xr.Dataset) -> xr.Dataset:
+    """One group's part of a stacked result, with only its own findings and pictures."""
+    for dim in (dim for dim in RANKED if f"{dim}_order" in group):
+        order = group[f"{dim}_order"].values
+        kept = np.argsort(order)[: np.isfinite(order).sum()]
+        group = group.isel({dim: kept}).drop_vars(f"{dim}_order")
+    return group
 
 
 def migrate(dataset: xr.Dataset) -> xr.Dataset:

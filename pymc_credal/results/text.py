@@ -1,14 +1,21 @@
 """A result in plain words."""
 
 import html
-from collections.abc import Iterable
 
 import numpy as np
 import xarray as xr
 
 from pymc_credal.backend.records import FITTED, SUMMED
 from pymc_credal.results.calibration_text import calibration_lines
-from pymc_credal.results.schema import is_stacked, remarks_of
+from pymc_credal.results.findings_text import (
+    finding_texts,
+    listed,
+    model_lines,
+    node_lines,
+    unseen_lines,
+    with_p_values,
+)
+from pymc_credal.results.schema import in_own_order, is_stacked, remarks_of, spoken
 
 TITLES = {
     "specification": "Specification test",
@@ -20,15 +27,15 @@ TITLES = {
     "calibration": "Calibration test",
 }
 CAVEAT = "Not rejecting proves nothing: the data may be too few to show a difference."
-MAX_LISTED = 5
 MAX_GROUPS = 20
 
 
 def verdict_lines(dataset: xr.Dataset) -> list[str]:
     """The verdict, as a headline and a few indented lines."""
     attrs = dataset.attrs
-    details = [f"Null: {attrs['null']}"]
-    details += _group_lines(dataset) if is_stacked(dataset) else _finding_lines(dataset)
+    details = _group_lines(dataset) if is_stacked(dataset) else _answer_lines(dataset)
+    # Findings lead. The four tests have none, and their lines make sense only after the null.
+    details.insert(len(details) * ("finding" in dataset.dims), f"Null: {attrs['null']}")
     if attrs["n_omitted"]:
         details.append(f"Omitted for missing values: {attrs['n_omitted']:,}.")
     for kind, key in ("Note", "notes"), ("Warning", "warnings"):
@@ -46,16 +53,18 @@ def verdict_lines(dataset: xr.Dataset) -> list[str]:
 def verdict_html(dataset: xr.Dataset) -> str:
     """The verdict as HTML, in which names stay text. It takes its colours from the page."""
     first, *rest = (html.escape(line.strip()) for line in verdict_lines(dataset))
+    count = 0 if is_stacked(dataset) else len(finding_texts(dataset))
+    findings = "".join(f"<li>{line.partition(' ')[2]}</li>" for line in rest[:count])
     items = "".join(
         f"<li><strong>{line}</strong></li>" if line.startswith("Warning:") else f"<li>{line}</li>"
-        for line in rest
+        for line in rest[count:]
     )
     edge = "#d55e00" if dataset["reject"].any() else "#888"
     # The classes keep a notebook's MathJax off names with dollar signs.
     return (
         '<div class="credal-verdict tex2jax_ignore mathjax_ignore" '
         f'style="border-left: 4px solid {edge}; padding-left: 1em">'
-        f"<p><strong>{first}</strong></p><ul>{items}</ul></div>"
+        f"<p><strong>{first}</strong></p>{f'<ol>{findings}</ol>' * bool(count)}<ul>{items}</ul></div>"
     )
 
 
@@ -72,9 +81,11 @@ def headline(dataset: xr.Dataset) -> str:
     if by in dataset.dims:
         counts = int(dataset["reject"].sum()), int(dataset["testable"].sum())
         control = "Holm" if attrs["correction"] == "holm" else "false discovery rate"
-        return f"{title} by {by}: rejected in {counts[0]} of {counts[1]} ({control}, {level})"
+        return (
+            f"{title} by {spoken(by)}: rejected in {counts[0]} of {counts[1]} ({control}, {level})"
+        )
     if by is not None:
-        title = f"{title}, {by} {dataset[by].item()}"
+        title = f"{title}, {spoken(by)} {dataset[by].item()}"
     return f"{title}: {_decision(dataset)}, {level})"
 
 
@@ -96,37 +107,47 @@ def _group_lines(dataset: xr.Dataset) -> list[str]:
         one = dataset[["p_value", "adjusted_p_value", "reject", "testable"]].isel({by: index})
         text = f"{_decision(one)})" if one["testable"] else "too small to test"
         lines.append(f"{one[by].item()}: {text}")
+        if one["reject"] and "finding_order" in dataset:
+            own = in_own_order(dataset.isel({by: index}))
+            lines[-1] += "".join(f". {first}" for first in finding_texts(own)[:1])
     rest = len(order) - MAX_GROUPS
     return lines + [f"... and {rest:,} more, with larger p-values or none."] * (rest > 0)
 
 
-def _finding_lines(dataset: xr.Dataset) -> list[str]:
-    lines, alpha = [], dataset.attrs["alpha"]
-    if dataset["reject"]:
-        if "tested_vertex" in dataset.dims:
-            outside = "outer" if dataset.attrs["test"] == "inclusion" else "other"
-            lines.append(
-                f"Outside the {outside} set: {_significant(dataset['vertex_p_value'], alpha)}."
-            )
-        if fault := str(dataset.get("likely_fault", xr.DataArray("")).item()):
-            lines.append(f"Likely fault: {fault}.")
-        if dataset.sizes["view"] > 1:
-            views = dataset["view_p_value"][view_order(dataset)]
-            named = views[views["view_aspect"] != SUMMED.aspect]
-            lines.append(
-                f"Seen in: {_significant(named if (named <= alpha).any() else views, alpha)}."
-            )
-    if dataset.attrs["test"] == "calibration":
+def _answer_lines(dataset: xr.Dataset) -> list[str]:
+    test, alpha = dataset.attrs["test"], dataset.attrs["alpha"]
+    lines = [f"{number}. {text}" for number, text in enumerate(finding_texts(dataset), 1)]
+    if dataset["reject"] and not lines:
+        lines += _view_lines(dataset)
+    lines += unseen_lines(dataset)
+    if test in ("model check", "node check"):
+        lines += model_lines(dataset)
+    if test == "node check":
+        return lines + node_lines(dataset)
+    if test == "calibration":
         lines += calibration_lines(dataset)
     if dataset["weights"].dims == ("vertex",) and dataset.attrs["method"] != "adaptive":
         lines += _mixture_lines(dataset)
-    if "distance" in dataset:
+    # Where there are findings, the distance is said only if the null is about it.
+    if "distance" in dataset and ("finding" not in dataset.dims or dataset.attrs["tolerance"]):
         low, high = dataset["distance_interval"].values
-        where = (
-            " of the raw values" if dataset.attrs["test"] in ("model check", "calibration") else ""
-        )
+        where = " of the raw values" if test in ("model check", "calibration") else ""
         interval = f"{100 * (1 - alpha):g}% interval {low:.2g} to {high:.2g}"
         lines.append(f"Kernel distance{where}: {float(dataset['distance']):.2g} ({interval}).")
+    return lines
+
+
+def _view_lines(dataset: xr.Dataset) -> list[str]:
+    lines, alpha = [], dataset.attrs["alpha"]
+    if "tested_vertex" in dataset.dims:
+        outside = "outer" if dataset.attrs["test"] == "inclusion" else "other"
+        lines.append(
+            f"Outside the {outside} set: {_significant(dataset['vertex_p_value'], alpha)}."
+        )
+    if dataset.sizes["view"] > 1:
+        views = dataset["view_p_value"][view_order(dataset)]
+        named = views[views["view_aspect"] != SUMMED.aspect]
+        lines.append(f"Seen in: {_significant(named if (named <= alpha).any() else views, alpha)}.")
     return lines
 
 
@@ -154,24 +175,16 @@ def _mixture_lines(dataset: xr.Dataset) -> list[str]:
             names = [str(bare.get(name, name)) for name in weights["vertex"].values]
             # A bare number beside a weight would read as one.
             names = [f"#{name}" if name.isdecimal() else name for name in names]
-            listed = _listed(f"{names[i]} {weights.values[i]:.2f}" for i in order)
+            heaviest = listed(f"{names[i]} {weights.values[i]:.2f}" for i in order)
             loose = "weight_unpinned" in dataset and dataset["weight_unpinned"][sides == side].any()
             remark = " (the data do not pin these weights down)" if loose else ""
             owner = f" of {side}" if len(set(sides)) > 1 else ""
             lines.append(
-                f"Nearest mixture{owner}: {listed or 'every weight is below 0.005'}{remark}."
+                f"Nearest mixture{owner}: {heaviest or 'every weight is below 0.005'}{remark}."
             )
     return lines
 
 
 def _significant(p_values: xr.DataArray, alpha: float) -> str:
-    labels, values = p_values[p_values.dims[0]].values, p_values.values
-    order = np.argsort(values, kind="stable")
-    chosen = order[: max(np.count_nonzero(values <= alpha), 1)]
-    return _listed(f"{labels[i]} (p = {values[i]:.2g})" for i in chosen)
-
-
-def _listed(items: Iterable[str]) -> str:
-    texts = list(items)
-    rest = len(texts) - MAX_LISTED
-    return ", ".join(texts[:MAX_LISTED]) + (f" and {rest:,} more" if rest > 0 else "")
+    order = np.argsort(p_values.values, kind="stable")
+    return with_p_values(p_values[order[: max(np.count_nonzero(p_values <= alpha), 1)]])

@@ -1,6 +1,7 @@
 """A model's posterior draws, once the fit is seen to belong to that model."""
 
 import math
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -43,7 +44,7 @@ def draws_of(model: ModelAdapter, groups: Groups, what: str) -> Draws:
     return draws
 
 
-def _picked(dataset: xr.Dataset, places: dict[str, xr.Variable]) -> xr.Dataset:
+def _picked(dataset: xr.Dataset, places: dict[str, Any]) -> xr.Dataset:
     labels = [name for name, coord in dataset.coords.items() if set(coord.dims) & set(places)]
     return dataset.drop_vars(labels).isel(places)
 
@@ -97,7 +98,7 @@ def _check_variables(model: ModelAdapter, posterior: xr.Dataset, what: str) -> N
         )
 
 
-def _stored_density(groups: Groups, places: dict[str, xr.Variable]) -> Array | None:
+def _stored_density(groups: Groups, places: dict[str, Any]) -> Array | None:
     """The log density that NUTS recorded at the chosen draws, if it can be trusted."""
     stats, posterior = groups.get("sample_stats", xr.Dataset()), groups["posterior"]
     name = next((name for name in ("lp", "logp") if name in stats), None)

@@ -1,6 +1,7 @@
 """The covariates of each node: those given for it, and those that reach it through its groups."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -80,7 +81,7 @@ def _placed(
     scopes: Mapping[str, cov.Scope],
     notes: list[str],
 ) -> dict[str, list[Covariate]]:
-    """On the nodes that have one of its `dims`; else on the data, or else on effects of its size."""
+    """On the nodes that have one of its `dims`; else on the data, else on effects of its size."""
     named = [n for n, s in scopes.items() if dims & {*sizes(s.grid.axes), *sizes(s.grid.whole)}]
     by_role = ([n for n in scopes if variables[n].role == role] for role in ("observed", "effects"))
     errors = []
@@ -156,4 +157,4 @@ def _shared(covariate: Covariate, groups: Array, n_groups: int) -> Covariate | N
     is_name = len(covariate.levels or ()) > cov.LONELY * len(np.unique(groups))
     if is_name or (by_group[groups] != values).any():
         return None
-    return Covariate(covariate.name, by_group, covariate.levels)
+    return replace(covariate, values=by_group)

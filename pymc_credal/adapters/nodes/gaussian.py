@@ -1,6 +1,7 @@
 """Gaussian laws, whose values can be turned into independent residuals in closed form."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -21,11 +22,11 @@ def whitening(node: Detached) -> tuple[list[Any], Whiten] | None:
             return list(op.dist_params(owner)), lambda x, mean, sd: (x - mean, sd)
         case "MvNormalRV":
             seed = node.rng.integers(2**63)
-            return list(op.dist_params(owner)), lambda *arrays: _multivariate(*arrays, seed=seed)
+            return list(op.dist_params(owner)), partial(_multivariate, seed=seed)
         case "ZeroSumNormalRV":
             return [owner.inputs[2]], lambda x, sd: _zero_sum(x, sd, op.ndim_supp, node.rng)
         case "AutoRegressiveRV":
-            return list(owner.inputs[:2]), lambda *arrays: _autoregressive(*arrays, op=op)
+            return list(owner.inputs[:2]), partial(_autoregressive, op=op)
     return None
 
 

@@ -44,7 +44,7 @@ class Detached:
         return self._cut([self.attached if self.joined is None else self.joined])[0]
 
     def repeated(self, count: Any) -> Any:
-        """The law, along a new first axis. A `CustomDist` rebuilds itself from its first parents."""
+        """The law, along a new first axis. A `CustomDist` is rebuilt from its true parents."""
         from pymc.distributions.shape_utils import change_dist_size
 
         with quietly():

@@ -47,16 +47,34 @@ def _on_whole_arrays(_: Any, node: Any) -> list[Any] | None:
             return [pt.log(-pt.expm1(x))]
         case "Softplus":
             return [pt.maximum(x, 0) + pt.log1p(pt.exp(-abs(x)))]
+        case "Clip":
+            return [pt.minimum(pt.maximum(*node.inputs[:2]), x)]
+        case "BernoulliRV":
+            next_rng, chance = _uniform_for(node, x.shape)
+            return [next_rng, _like(chance < x, node.outputs[1])]
         case "Second" if x.dtype != "bool":
             like = node.inputs[0]
             return [x + pt.specify_shape(pt.zeros(like.shape, x.dtype), like.type.shape)]
         case "CategoricalRV":
-            rng, size, _ = node.inputs
-            shape = size if hasattr(size, "ndim") else x.shape[:-1]
-            next_rng, chance = pt.random.uniform(size=shape, rng=rng).owner.outputs
+            next_rng, chance = _uniform_for(node, x.shape[:-1])
             chosen = (chance[..., None] > x.cumsum(axis=-1)[..., :-1]).sum(axis=-1)
-            return [next_rng, pt.specify_shape(chosen, node.outputs[1].type.shape)]
+            return [next_rng, _like(chosen, node.outputs[1])]
     return None
+
+
+def _uniform_for(node: Any, own_shape: Any) -> Any:
+    """The next generator and uniform numbers, in place of a random variable's draws."""
+    import pytensor.tensor as pt
+
+    rng, size, _ = node.inputs
+    shape = size if hasattr(size, "ndim") else own_shape
+    return pt.random.uniform(size=shape, rng=rng).owner.outputs
+
+
+def _like(new: Any, old: Any) -> Any:
+    import pytensor.tensor as pt
+
+    return pt.specify_shape(new.astype(old.dtype), old.type.shape)
 
 
 @contextmanager

@@ -188,7 +188,7 @@ def _by_density(node: Detached, size: int) -> Law:
         # Half of a tie counts, so that nothing is far out in a flat prior.
         lower = sum(np.sum(test, axis=1) for test in (theirs < ours - 1e-9, theirs <= ours + 1e-9))
         scores = node.rng.standard_normal((len(seen), 1 + count, *logs.shape[1:]))
-        scores[:, 0] = -normal_score((lower + 1) / (2 * n_rivals + 2))
+        scores[:, 0] = -normal_score(np.divide(lower + 1, 2 * n_rivals + 2))
         others = rivals[node.rng.integers(n_rivals, size=(len(seen), count))]
         values = np.concatenate([seen[:, None], others], axis=1)
         return (values if values.shape == scores.shape else scores), scores

@@ -14,6 +14,7 @@ from pymc_credal.adapters.chunks import as_cube, join, select_along
 from pymc_credal.adapters.convergence import convergence_doubts
 from pymc_credal.adapters.labels import flat_labels, sizes
 from pymc_credal.adapters.missing import complete_rows
+from pymc_credal.adapters.posterior import looks_multilevel
 from pymc_credal.adapters.predictive import censoring
 from pymc_credal.adapters.predictive.censoring import read_status
 from pymc_credal.adapters.predictive.encoding import (
@@ -49,6 +50,11 @@ from pymc_credal.limits import (
 )
 
 __all__ = ["LabelledPredictive", "check_observation_count", "read_predictive"]
+MAX_LOOKED = 4  # fits in which group effects are looked for
+MULTILEVEL = (
+    "This looks like a multilevel model. Its group effects absorb faults in their own distribution "
+    "and missed group-level covariates. To check those, use check_nodes(fit, model=model)."
+)
 
 
 @contextmanager
@@ -122,6 +128,8 @@ def _read(fits: Any, arguments: CheckArguments, stack: ExitStack) -> LabelledPre
             if fitted
             else HELD_OUT
         )
+    if fitted and any(looks_multilevel(source.posterior) for source in sources[:MAX_LOOKED]):
+        asides.append(MULTILEVEL)
     table, draws = with_ties(table, shared.variables, draws, probes)
     data = Predictive(
         observed=table,

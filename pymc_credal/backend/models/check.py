@@ -6,7 +6,7 @@ does not depend on its rivals, and a model that no mixture needs costs nothing.
 
 import itertools
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -41,6 +41,7 @@ class MixtureTest:
     regime: Regime
     contributions: Array  # (observation,): its share of the misfit
     refined: Array | None  # better weights, if there are any
+    statistics: dict[str, Array]  # the user's own, each (1 + draw,)
 
 
 @dataclass(frozen=True)
@@ -168,13 +169,18 @@ class ModelCheck:
         weighed = evidence.weigh_terms(
             design, studentised(sums, design, regime, supports), by_fitted
         )
+        statistics: dict[str, Array] = {}
         if data.statistics:
-            weighed += evidence.weigh_statistics(
-                *evaluate_statistics(data, weights, regime, options)
-            )
-        verdict = evidence.strongest(weighed, design, weights)
-        refined = mixing.refine(weights, design, sums) if sums.n_members else None
-        return MixtureTest(verdict, regime, evidence.contributions(design, sums), refined)
+            statistics, picks = evaluate_statistics(data, weights, regime, options)
+            weighed += evidence.weigh_statistics(statistics, picks)
+        verdict = evidence.strongest(weighed, evidence.share_out(weighed), weights)
+        return MixtureTest(
+            replace(verdict, unused=design.unused),
+            regime,
+            evidence.contributions(design, sums),
+            mixing.refine(weights, design, sums) if sums.n_members else None,
+            statistics,
+        )
 
     def _fitted_bases(
         self, null: Null, regime: Regime, kept: Array, supports: Sequence[Support]

@@ -8,11 +8,10 @@ import numpy as np
 
 from pymc_credal.backend import pvalues
 from pymc_credal.backend.catalogue import CATALOGUE, FAMILY_SHARES
-from pymc_credal.backend.causes import Weighed, likely_fault
 from pymc_credal.backend.models.design import Design, Term
 from pymc_credal.backend.models.sums import N_ENDS, Sums
 from pymc_credal.backend.neighbours import products
-from pymc_credal.backend.records import FITTED, Array, Verdict, View
+from pymc_credal.backend.records import FITTED, Array, Verdict, View, Weighed
 
 #: In standard errors. Sums that are equal but for rounding, as counts often are, must tie.
 RESOLUTION = 1e-4
@@ -51,9 +50,12 @@ def weigh(seen: Iterable[tuple[Term, Array, Array]]) -> list[Weighed]:
             replace(term.view, share=term.view.share * part),
             term.kind.family,
             evidence,
-            frozenset(term.about),
+            term.kind.along,
+            term.about,
+            term.source.series,
             downward,
             term.absorbed,
+            None if term.neighbours is None else term.neighbours.pairs,
             term.neighbours is not None and term.neighbours.in_plane,
         )
         for (term, part, downward), evidence in zip(
@@ -65,22 +67,27 @@ def weigh(seen: Iterable[tuple[Term, Array, Array]]) -> list[Weighed]:
 def weigh_statistics(statistics: Mapping[str, Array], picks: Array) -> list[Weighed]:
     """The user's statistics, each of the data and of whole draws; `picks` pairs the replicates."""
     found, taken = [], {kind.aspect for kind in CATALOGUE} | {"dependence"}
-    for name, values in statistics.items():
+    for place, (name, values) in enumerate(statistics.items()):
         view = View(f"{name} (statistic)" if name in taken else name)
         scaled = values / (np.abs(values).max() or 1)
         scaled = (scaled - scaled[0]) / (np.ptp(scaled) + 1e-9)
         sides = np.array([_beyond_middle(sign * scaled[:1], sign * scaled[1:]) for sign in (1, -1)])
-        found += [Weighed(view, "statistics", row[np.r_[0, picks]]) for row in _to_evidence(sides)]
+        found += [
+            Weighed(view, "statistics", row[np.r_[0, picks]], series=place)
+            for row in _to_evidence(sides)
+        ]
     return found
 
 
-def strongest(weighed: list[Weighed], design: Design, weights: Array) -> Verdict:
-    evidence, shares = np.stack([one.evidence for one in weighed]), share_out(weighed)
-    views = [replace(one.view, share=share) for one, share in zip(weighed, shares, strict=True)]
-    statistics = evidence[:, 0] + np.log(shares)
-    verdict = pvalues.combine(views, statistics, evidence, weights)
-    fault = likely_fault(weighed, weighed[int(statistics.argmax())])
-    return replace(verdict, unused=design.unused, likely_fault=fault)
+def strongest(weighed: list[Weighed], shares: Array, weights: Array) -> Verdict:
+    """`shares` are the views' parts of the level."""
+    shared = tuple(
+        replace(one, view=replace(one.view, share=share))
+        for one, share in zip(weighed, shares, strict=True)
+    )
+    views, statistics = [one.view for one in shared], np.array([one.strength for one in shared])
+    evidence = np.stack([one.evidence for one in shared])
+    return replace(pvalues.combine(views, statistics, evidence, weights), weighed=shared)
 
 
 def share_out(weighed: list[Weighed]) -> Array:

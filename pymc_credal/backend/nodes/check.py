@@ -4,15 +4,14 @@ If the model is true, a posterior draw and the data together are a draw from its
 distribution (Johnson 2007). Given its parents in that draw, each node is then a held-out sample.
 """
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from pymc_credal.backend import pvalues
-from pymc_credal.backend.causes import likely_fault
-from pymc_credal.backend.models.evidence import ABSORBED, share_out
+from pymc_credal.backend.models.evidence import ABSORBED, share_out, strongest
 from pymc_credal.backend.nodes.examine import Examined, batches, examine
 from pymc_credal.backend.options import Options
 from pymc_credal.backend.records import Array, Node, Verdict
@@ -40,22 +39,17 @@ def check_graph(nodes: Sequence[Node], n_draws: int, options: Options) -> NodeCh
         for one, part in zip(examined, _node_shares(examined), strict=True)
     ]
     weighed = [view for one in examined for view in one.weighed]
-    evidence = np.stack([one.evidence for one in weighed])
-    logs = np.log(np.concatenate(shares))
-    views = [replace(one.view, share=np.exp(log)) for one, log in zip(weighed, logs, strict=True)]
-    statistics = evidence[:, 0] + logs
-    verdict = pvalues.combine(views, statistics, evidence, np.ones(1))
-    fault = likely_fault(weighed, weighed[int(statistics.argmax())])
+    verdict = strongest(weighed, np.concatenate(shares), np.ones(1))
 
+    evidence = np.stack([one.evidence + np.log(one.view.share) for one in verdict.weighed])
     starts = np.cumsum([0, *map(len, shares[:-1])])
-    by_node = np.maximum.reduceat(evidence + logs[:, None], starts)
-    return NodeCheck(replace(verdict, likely_fault=fault), examined, pvalues.step_down(by_node))
+    return NodeCheck(verdict, examined, pvalues.step_down(np.maximum.reduceat(evidence, starts)))
 
 
 def _node_shares(examined: Sequence[Examined]) -> Array:
     """Each role's share, split among its nodes. A node that the data cannot move gets little."""
     claims = [ABSORBED if all(v.absorbed for v in one.weighed) else 1 for one in examined]
-    totals: Counter[str] = Counter()
+    totals: dict[str, float] = defaultdict(float)
     for one, claim in zip(examined, claims, strict=True):
         totals[one.node.role] += claim
     shares = np.array(

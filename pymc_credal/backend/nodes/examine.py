@@ -7,14 +7,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pymc_credal.backend import pvalues
-from pymc_credal.backend.causes import Weighed
 from pymc_credal.backend.models import evidence
 from pymc_credal.backend.models.design import Term
 from pymc_credal.backend.nodes.features import Series
 from pymc_credal.backend.nodes.shrinking import averaged, kept_share
 from pymc_credal.backend.nodes.sums import Layout
 from pymc_credal.backend.options import Options
-from pymc_credal.backend.records import Array, Node, View
+from pymc_credal.backend.records import Array, Node, View, Weighed
 from pymc_credal.backend.scores import normal_score
 from pymc_credal.limits import MIN_POINTS
 
@@ -47,7 +46,8 @@ def examine(node: Node, n_draws: int, options: Options, tick: Callable[[], objec
     """`tick` is called after each of the node's `batches`."""
     has_views = node.role != "prior" and node.n_rows >= MIN_POINTS
     n_kept = int(np.clip(KEPT_VALUES // (node.n_rows * len(node.series)), FEWEST_KEPT, MOST_KEPT))
-    layout, sums, spreads, kept = None, [], [], []
+    layout, sums, spreads = None, [], []
+    kept: list[list[Series]] = []
     moments = np.zeros((2, node.n_rows, len(node.series)))
     for draws in batches(node, n_draws, options):
         series = Series.all_of(node.read(draws, _per_draw(n_draws, options)))
@@ -109,8 +109,8 @@ def _far_out(node: Node, standardised: Array, options: Options) -> Iterator[Weig
     tail = -np.expm1(np.log(chance) / size) / sides
     replicates = np.maximum(-normal_score(tail), 0)
     found = pvalues.to_evidence(np.square([furthest]), np.square([replicates]), evidence.RESOLUTION)
-    aspect = "prior" if node.role == "prior" else "outliers"
-    yield Weighed(View(aspect, "", node.name), "tails", found[0])
+    aspect, family = ("prior", "prior") if node.role == "prior" else ("outliers", "tails")
+    yield Weighed(View(aspect, "", node.name), family, found[0], "furthest")
 
 
 def _slimmed(series: Series, count: int) -> Series:

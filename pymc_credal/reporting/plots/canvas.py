@@ -1,6 +1,7 @@
 """A `PlotCollection` to draw on, and the few things that ArviZ's back ends do differently."""
 
 import html
+import re
 import sys
 import textwrap
 from collections.abc import Sequence
@@ -47,9 +48,13 @@ def one_test(result: Any, group: Any) -> xr.Dataset:
 
 def need_values(dataset: xr.Dataset, variable: str, plot: str) -> None:
     if variable not in dataset:
+        test, other = (
+            ("node check", "nodes")
+            if "node" in dataset.dims
+            else ("calibration test", "calibration")
+        )
         raise InputError(
-            f"result is a calibration test that has no samples for {plot} to draw. "
-            "Use plot_calibration."
+            f"result is a {test} that has no samples for {plot} to draw. Use plot_{other}."
         )
 
 
@@ -68,9 +73,11 @@ def _default_backend() -> str:
 
 
 class Canvas:
-    """A figure headed by the verdict. Users' names pass through `variable` or `label`."""
+    """A figure headed by a title or the verdict. Users' names pass through `variable` or `label`."""
 
-    def __init__(self, dataset: xr.Dataset, backend: str | None, labeller: Any) -> None:
+    def __init__(
+        self, dataset: xr.Dataset, backend: str | None, labeller: Any, title: str = ""
+    ) -> None:
         from arviz_base.labels import BaseLabeller
 
         self.backend: str = _default_backend() if backend is None else backend
@@ -83,7 +90,7 @@ class Canvas:
                 "labeller must be one of ArviZ's labellers, such as "
                 'arviz_base.labels.MapLabeller(var_name_map={"times": "time (ms)"}).'
             )
-        self.dataset = dataset
+        self.dataset, self.title = dataset, title or headline(dataset)
 
     def escape(self, text: str) -> str:
         """Keep text from being read as markup or mathematics."""
@@ -95,6 +102,15 @@ class Canvas:
 
     def variable(self, name: str) -> str:
         return self._safe(name, self.labeller.var_name_to_str(name))
+
+    def phrase(self, text: str, names: Sequence[str], width: int) -> str:
+        """Words in which some variables' names are relabelled, broken into lines."""
+        new = {name: self.variable(name) for name in sorted(names, key=len, reverse=True) if name}
+        pattern = rf"(?<!\w)({'|'.join(map(re.escape, new)) or '$^'})(?!\w)"
+        parts = re.split(pattern, text)
+        words = "".join(new[p] if i % 2 else self.escape(p) for i, p in enumerate(parts))
+        lines = textwrap.wrap(words, width, break_long_words=False, max_lines=3, placeholder="…")
+        return ("<br>" if self.backend == "plotly" else "\n").join(lines)
 
     def label(self, dim: str, index: int) -> str:
         name = self.dataset[dim].values[index : index + 1].tolist()[0]
@@ -116,7 +132,7 @@ class Canvas:
         reach = size[0] if self.backend == "bokeh" else self.width
         self.heading = [
             self.escape(line)
-            for part in (headline(self.dataset), caption)
+            for part in (self.title, caption)
             for line in textwrap.wrap(part, int(reach * 12.5))
         ]
         self.height = size[1] * rows + LINE * len(self.heading) + 0.5

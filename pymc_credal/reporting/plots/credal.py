@@ -4,16 +4,28 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from pymc_credal.api.credal_set import CredalSet, as_vertices
+from pymc_credal.backend.records import Array
+from pymc_credal.diagnostics.bounds import Bounds
+from pymc_credal.diagnostics.curves import MAX_COLUMNS
+from pymc_credal.errors import InputError
 from pymc_credal.reporting.plots.canvas import ONE_MIXTURE, Canvas, need_values, one_test
-from pymc_credal.reporting.plots.pane import ACCENT, MAIN, padded
+from pymc_credal.reporting.plots.pane import ACCENT, GREY, MAIN, padded
 from pymc_credal.results.result import CredalResult
 
 if TYPE_CHECKING:
     from arviz_plots import PlotCollection
 
+N_LEVELS = 200  # percentiles that stand for each vertex of a set
+MAX_CURVES = 8
+
 
 def plot_credal(
-    result: CredalResult, *, group: Any = None, backend: str | None = None, labeller: Any = None
+    result: CredalResult | CredalSet,
+    *,
+    group: Any = None,
+    backend: str | None = None,
+    labeller: Any = None,
 ) -> "PlotCollection":
     """Plot each side's band of CDFs, and the nearest mixture, for each column.
 
@@ -23,7 +35,9 @@ def plot_credal(
 
     Parameters
     ----------
-    result, group, backend, labeller
+    result : CredalResult or CredalSet
+        For a set, its own band is drawn, with its vertices if they are few.
+    group, backend, labeller
         As in `plot_witness`.
 
     Returns
@@ -37,6 +51,10 @@ def plot_credal(
     >>> type(pc.plot_credal(result)).__name__
     'PlotCollection'
     """
+    if isinstance(result, CredalSet):
+        if group is not None:
+            raise InputError(f"group={group!r}: a CredalSet has no groups. Leave it out.")
+        return _plot_set(result, backend, labeller)
     dataset = one_test(result, group)
     need_values(dataset, "cdf_at", "plot_credal")
     canvas = Canvas(dataset, backend, labeller)
@@ -63,6 +81,43 @@ def plot_credal(
             padded(at), (-0.03, 1.03), canvas.variable(columns[index]), "cumulative probability"
         )
     return canvas.finish()
+
+
+def _plot_set(credal_set: CredalSet, backend: str | None, labeller: Any) -> "PlotCollection":
+    percentiles = Bounds(as_vertices(credal_set, "result"), "raise").percentiles(N_LEVELS)
+    curves = [_cdfs(column) for column in percentiles.transpose("column", ...).values]
+    widest = np.argsort([-np.ptp(cdfs, axis=0).max() for _, cdfs in curves], kind="stable")
+    shown, columns = np.sort(widest[:MAX_COLUMNS]), percentiles["column"].values
+    caption = "Every mixture lies in the band. There is no allowance for sampling error."
+    if len(shown) < len(curves):
+        caption += f" The {len(shown)} of {len(curves):,} columns that differ most are shown."
+    title = f"Credal set of {len(credal_set):,} {'vertex' if len(credal_set) == 1 else 'vertices'}"
+    canvas = Canvas(percentiles.to_dataset(name="value"), backend, labeller, title)
+    for index, pane in zip(
+        shown, canvas.panes(columns[shown].tolist(), (4.2, 3.4), caption), strict=True
+    ):
+        at, cdfs = curves[index]
+        x, heights = np.repeat(at, 2), np.repeat(np.c_[0 * cdfs[:, 0], cdfs], 2, axis=1)[:, 1:-1]
+        pane.band(
+            x,
+            heights.min(axis=0),
+            heights.max(axis=0),
+            "lower to upper CDF",
+            color=GREY,
+            alpha=0.35,
+        )
+        for vertex, height in enumerate(heights[: MAX_CURVES * (len(heights) <= MAX_CURVES)]):
+            pane.line(x, height, canvas.label("vertex", vertex), color=f"C{vertex}", width=1.2)
+        pane.frame(
+            padded(at), (-0.03, 1.03), canvas.variable(columns[index]), "cumulative probability"
+        )
+    return canvas.finish()
+
+
+def _cdfs(percentiles: Array) -> tuple[Array, Array]:
+    """From (vertex, level) values, common points and each vertex's CDF at them."""
+    at = np.unique(np.quantile(percentiles, np.linspace(0, 1, 2 * N_LEVELS), method="nearest"))
+    return at, np.array([np.searchsorted(own, at, "right") for own in percentiles]) / N_LEVELS
 
 
 def _keys(canvas: Canvas, index: int) -> tuple[str | None, str]:

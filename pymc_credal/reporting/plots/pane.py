@@ -25,6 +25,16 @@ def padded(values: Any, share: float = 0.05) -> Span:
     return float(low - margin), float(high + margin)
 
 
+def bulk(values: Array) -> Array:
+    """The values that fit on an axis without flattening the rest."""
+    finite: Array = values[np.isfinite(values)]
+    if not finite.size:
+        return finite
+    low, high = np.quantile(finite, [0.05, 0.95], method="nearest")
+    near: Array = finite[np.abs(finite - (low + high) / 2) <= (5 * (high - low) or np.inf)]
+    return near
+
+
 @dataclass
 class Pane:
     """Each method draws one thing; its `key` names it in the figure's legend."""

@@ -7,7 +7,8 @@ import xarray as xr
 
 from pymc_credal.backend.records import Array
 from pymc_credal.reporting.plots.canvas import ONE_MIXTURE, Canvas, need_values, one_test, shorten
-from pymc_credal.reporting.plots.pane import ACCENT, GREY, MAIN, Pane, padded
+from pymc_credal.reporting.plots.pane import ACCENT, GREY, MAIN, Pane, bulk, padded
+from pymc_credal.reporting.plots.pictures import SIZE, band_key, draw_picture
 from pymc_credal.results.result import CredalResult
 
 if TYPE_CHECKING:
@@ -21,9 +22,10 @@ MAX_LEVELS = 24
 def plot_witness(
     result: CredalResult, *, group: Any = None, backend: str | None = None, labeller: Any = None
 ) -> "PlotCollection":
-    """Plot the data less the nearest mixture, along each outcome and covariate.
+    """Plot each finding, then the data less the nearest mixture along each outcome and covariate.
 
-    Along an outcome the curve is a difference of densities; along a covariate it is the smoothed
+    A model check's findings come first, the most specific leading. A discrete outcome is shown
+    by its counts, and a right-censored one by its Kaplan-Meier curve. Along another outcome the curve is a difference of densities; along a covariate it is the smoothed
     residual. The band is pointwise, so a true null leaves it here and there. The observations
     that add most to the distance are named. With many outcomes or covariates, the most telling
     are shown.
@@ -55,15 +57,32 @@ def plot_witness(
     canvas = Canvas(dataset, backend, labeller)
     shares = dataset["contribution"].values
     worst = [int(i) for i in np.argsort(-shares, kind="stable")[:N_NAMED] if shares[i] > 0]
-    panes = canvas.panes(dataset["panel"].values.tolist(), (4.2, 3.3), _caption(dataset))
-    for index, pane in enumerate(panes):
-        _draw(canvas, pane, dataset.isel(panel=index), worst)
+    pictures = dataset["picture"].values.tolist() if "picture" in dataset.dims else []
+    panels = [name for name in dataset["panel"].values.tolist() if not _is_pictured(dataset, name)]
+    panes = canvas.panes([*pictures, *panels], SIZE, _caption(dataset))
+    for name, pane in zip(pictures, panes, strict=False):
+        draw_picture(canvas, pane, dataset.sel(picture=name))
+    for name, pane in zip(panels, panes[len(pictures) :], strict=True):
+        _draw(canvas, pane, dataset.sel(panel=name), worst)
     return canvas.finish()
+
+
+def _is_pictured(dataset: xr.Dataset, panel: str) -> bool:
+    """Whether a picture shows the same, or the counts of the category that the panel is for."""
+    names = dataset["picture"].values.tolist() if "picture" in dataset.dims else []
+    is_outcome = dataset["witness_outcome"].sel(panel=panel) == ""
+    return any(panel == name or (is_outcome and panel.startswith(f"{name}=")) for name in names)
+
+
+def _is_discrete(dataset: xr.Dataset, outcome: str) -> bool:
+    values = dataset["observation_x"].values[dataset["panel"].values == outcome]
+    return bool(values.size and (values == values.round()).all())
 
 
 def _caption(dataset: xr.Dataset) -> str:
     if "observation_source" not in dataset:
-        caption = "The data less the nearest mixture: above 0, the models expect too little."
+        model = "the model" if dataset.sizes["vertex"] == 1 else "the nearest mixture"
+        caption = f"The data against {model}: above the band, it expects too little."
         return f"{caption} {ONE_MIXTURE}" if dataset.attrs["method"] == "adaptive" else caption
     source = shorten(dataset["observation_source"].item())
     if dataset.attrs["test"] == "plausibility":
@@ -80,7 +99,7 @@ def _draw(canvas: Canvas, pane: Pane, panel: xr.Dataset, worst: list[int]) -> No
     )
     x, y = panel["observation_x"].values, panel["observation_y"].values
     xlabel, ylabel = _axis_labels(canvas, panel)
-    band = f"{100 * (1 - panel.attrs['alpha']):g}% null band, pointwise"
+    band = band_key(panel)
     discrete = bool((levels != "").any())
     if discrete and levels.tolist() != [f"{value:g}" for value in at]:
         reach = np.abs(witness) / np.maximum(upper - lower, 1e-300)
@@ -95,8 +114,10 @@ def _draw(canvas: Canvas, pane: Pane, panel: xr.Dataset, worst: list[int]) -> No
     elif discrete and np.ptp(at) <= 12 and (at == at.round()).all():
         pane.ticks("x", at, levels.tolist())
     xspan = padded(at, max(0.5 / len(at), 0.04))
-    yspan = padded(np.r_[0, witness, lower, upper, _bulk(y)], 0.12)
-    rug = not np.isfinite(y).any()
+    # The residuals of a discrete outcome fall in stripes, which would only squash the band.
+    rug = not np.isfinite(y).any() or _is_discrete(canvas.dataset, panel["witness_outcome"].item())
+    y = np.full(len(x), np.nan) if rug else y
+    yspan = padded(np.r_[0, witness, lower, upper, bulk(y)], 0.12)
     if rug:
         y = np.full(len(x), yspan[0])
         yspan = yspan[0] - 0.04 * np.ptp(yspan), yspan[1]
@@ -130,16 +151,6 @@ def _axis_labels(canvas: Canvas, panel: xr.Dataset) -> tuple[str, str]:
         return canvas.variable(name), quantity
     ylabel = canvas.variable(outcome)
     return canvas.variable(name), quantity + (" of\n" if len(ylabel) > 14 else " of ") + ylabel
-
-
-def _bulk(values: Array) -> Array:
-    """The values that fit on an axis without flattening the rest."""
-    finite: Array = values[np.isfinite(values)]
-    if not finite.size:
-        return finite
-    low, high = np.quantile(finite, [0.05, 0.95], method="nearest")
-    near: Array = finite[np.abs(finite - (low + high) / 2) <= (5 * (high - low) or np.inf)]
-    return near
 
 
 def _name_worst(canvas: Canvas, pane: Pane, x: Array, y: Array, worst: list[int]) -> None:

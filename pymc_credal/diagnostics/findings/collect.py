@@ -1,0 +1,115 @@
+"""From faults to findings, and from findings to a result's variables."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from scipy.special import ndtri, ndtri_exp
+
+from pymc_credal.backend.faults import Fault
+from pymc_credal.backend.records import Variables, Weighed
+from pymc_credal.diagnostics.findings import along, overall
+from pymc_credal.diagnostics.findings.pictures import Picture, stack_pictures
+from pymc_credal.diagnostics.findings.residuals import Residuals
+from pymc_credal.diagnostics.findings.wording import Finding
+
+#: By the aspect of a view that sums over all rows.
+OVERALL: dict[str, Callable[[Residuals], Finding]] = {
+    "location": overall.location,
+    "raw values": partial(overall.shape, raw=True),
+    "spread": overall.spread,
+    "dispersion": overall.spread,
+    "skew": overall.skew,
+    "tails": overall.tails,
+    "outliers": overall.tails,
+    "shape": overall.shape,
+    "zeros": overall.zeros,
+    "shares": overall.shares,
+}
+#: By what another view runs along, and whether it is of the mean.
+ALONG: dict[tuple[str, bool], Callable[[Residuals, Weighed], Finding]] = {
+    ("line", True): along.trend,
+    ("parabola", True): along.bend,
+    ("curve", True): along.curve,
+    ("levels", True): along.levels,
+    ("product", True): along.product,
+    ("slopes", True): along.slopes,
+    ("cells", True): along.cells,
+    ("pairs", True): along.neighbours,
+    ("line", False): along.spread_trend,
+    ("slow", False): along.spread_curve,
+    ("levels", False): along.spread_levels,
+}
+COLUMNS = {
+    "finding": str,
+    **dict.fromkeys(["finding_text", "finding_unseen", "finding_picture"], str),
+    **dict.fromkeys(
+        ["finding_observed", "finding_lower", "finding_upper", "finding_p_value"], float
+    ),
+    "finding_direction": int,
+}
+
+
+def measure(residuals: Residuals, clue: Weighed) -> Finding:
+    """The finding of one of the catalogue's views."""
+    if clue.along == "furthest":
+        return overall.furthest(residuals)
+    if clue.along == "all":
+        return OVERALL[clue.view.aspect](residuals)
+    return ALONG[clue.along, clue.view.aspect not in ("spread", "shape")](residuals, clue)
+
+
+def finding_variables(
+    found: Sequence[tuple[Fault, Finding]], always: Sequence[Picture], alpha: float
+) -> Variables:
+    """`always` are pictures to keep even if no finding needs them."""
+    rows, pictures, titles = [], [], set()
+    for fault, finding in found:
+        owner, size = fault.clue.view.outcome, finding.size
+        is_named = not owner or owner in finding.title or fault.clue.family == "prior"
+        title = finding.title if is_named else f"{finding.title} in {owner}"
+        if (title, float(size.observed)) in titles:  # two views that are measured alike
+            continue
+        titles.add((title, float(size.observed)))
+        text, picture = f"Not shown: {title[0].lower()}{title[1:]}; {finding.measure}.", ""
+        if fault.p_value <= alpha:
+            text = f"{title}: {finding.measure}. {finding.mend}".strip()
+            shown = _owned(finding.picture(), owner)
+            pictures.append(replace(shown, title=shown.title or f"{len(rows) + 1}. {title}"))
+            picture = pictures[-1].name
+        unseen = finding.unseen(_reach(fault, finding, alpha)) if finding.unseen else ""
+        rows.append(
+            {
+                "finding": fault.clue.view.name,
+                "finding_text": text,
+                "finding_observed": float(size.observed),
+                "finding_lower": float(size.lower),
+                "finding_upper": float(size.upper),
+                "finding_p_value": fault.p_value,
+                "finding_direction": 1 if size.is_high else -1,
+                "finding_unseen": f"{unseen} in {owner}" if unseen and not is_named else unseen,
+                "finding_picture": picture,
+            }
+        )
+    distinct = {picture.name: picture for picture in reversed([*pictures, *always])}
+    in_order = [distinct[name] for name in dict.fromkeys(p.name for p in (*pictures, *always))]
+    columns: Variables = {
+        name: (("finding",), np.array([r[name] for r in rows], kind))
+        for name, kind in COLUMNS.items()
+    }
+    return columns | stack_pictures(in_order)
+
+
+def _owned(picture: Picture, owner: str) -> Picture:
+    """Named as the witness that it stands in for."""
+    is_named = not owner or picture.name.startswith(owner)
+    return picture if is_named else replace(picture, name=f"{owner}: {picture.name}")
+
+
+def _reach(fault: Fault, finding: Finding, alpha: float) -> float:
+    """The size at which the view would just reject: a fault that large is missed half the time."""
+    sides = 1 if fault.clue.along in ("all", "pairs", "levels", "slopes") else 2
+    needed = -ndtri_exp(-max(fault.needed, 1) - np.log(sides))
+    size = finding.size
+    return float(size.middle + (size.upper - size.middle) * needed / ndtri(1 - alpha / 2))
