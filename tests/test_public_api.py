@@ -102,6 +102,9 @@ def results():
         "model check": pc.check_model(list(draws), observed=a, **quiet),
         "by": pc.check_model(draws[0], observed=a, by={"site": np.arange(40) % 2}, **quiet),
         "calibration": pc.calibration_test(chances, np.arange(40) % 3, **quiet),
+        "quantile calibration": pc.calibration_test(
+            np.sort(draws.T[:, :3], axis=1).swapaxes(1, 2), a, levels=[0.1, 0.5, 0.9], **quiet
+        ),
     }
 
 

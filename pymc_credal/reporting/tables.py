@@ -166,7 +166,7 @@ def _view_rows(dataset: xr.Dataset) -> list[Row]:
 
 
 def _finding_rows(dataset: xr.Dataset) -> list[Row]:
-    """A result that stores no findings lists the views that reject, or the one that came nearest."""
+    """Without stored findings: the views that reject, or else the one that came nearest."""
     if dataset.sizes.get("finding"):
         names = ("text", "observed", "lower", "upper", "p_value")
         rows = list(

@@ -129,8 +129,8 @@ def _stack(parts: dict[int, Variables], dim: str, labels: Array) -> Variables:
         str(name): (v.dims, v.values.astype(float) if v.dtype.kind in "iu" else v.values)
         for name, v in tests.data_vars.items()
     }
-    for name, variable in {**rows.variables, **united.variables}.items():
-        if name not in counted:
-            stacked[str(name)] = variable.dims, variable.values
+    for key, variable in {**rows.variables, **united.variables}.items():
+        if key not in counted:
+            stacked[str(key)] = variable.dims, variable.values
     owners = np.repeat(labels[list(parts)], [one.sizes["observation"] for one in datasets])
     return stacked | {dim: ((dim,), labels), "observation_group": (("observation",), owners)}

@@ -55,6 +55,7 @@ def verdict_html(dataset: xr.Dataset) -> str:
     first, *rest = (html.escape(line.strip()) for line in verdict_lines(dataset))
     count = 0 if is_stacked(dataset) else len(finding_texts(dataset))
     findings = "".join(f"<li>{line.partition(' ')[2]}</li>" for line in rest[:count])
+    numbered = f"<ol>{findings}</ol>" if count else ""
     items = "".join(
         f"<li><strong>{line}</strong></li>" if line.startswith("Warning:") else f"<li>{line}</li>"
         for line in rest[count:]
@@ -64,7 +65,7 @@ def verdict_html(dataset: xr.Dataset) -> str:
     return (
         '<div class="credal-verdict tex2jax_ignore mathjax_ignore" '
         f'style="border-left: 4px solid {edge}; padding-left: 1em">'
-        f"<p><strong>{first}</strong></p>{f'<ol>{findings}</ol>' * bool(count)}<ul>{items}</ul></div>"
+        f"<p><strong>{first}</strong></p>{numbered}<ul>{items}</ul></div>"
     )
 
 
@@ -78,7 +79,7 @@ def remarks(dataset: xr.Dataset, key: str) -> list[str]:
 def headline(dataset: xr.Dataset) -> str:
     attrs, by = dataset.attrs, dataset.attrs.get("by")
     title, level = TITLES[attrs["test"]], f"alpha = {attrs['alpha']:g}"
-    if by in dataset.dims:
+    if by is not None and by in dataset.dims:
         counts = int(dataset["reject"].sum()), int(dataset["testable"].sum())
         control = "Holm" if attrs["correction"] == "holm" else "false discovery rate"
         return (
@@ -126,7 +127,9 @@ def _answer_lines(dataset: xr.Dataset) -> list[str]:
         return lines + node_lines(dataset)
     if test == "calibration":
         lines += calibration_lines(dataset)
-    if dataset["weights"].dims == ("vertex",) and dataset.attrs["method"] != "adaptive":
+    # Weights that are scored beside the even ones are there to be shipped, not to be nearest.
+    is_nearest = dataset.attrs["method"] != "adaptive" and "mixture" not in dataset.dims
+    if dataset["weights"].dims == ("vertex",) and is_nearest:
         lines += _mixture_lines(dataset)
     # Where there are findings, the distance is said only if the null is about it.
     if "distance" in dataset and ("finding" not in dataset.dims or dataset.attrs["tolerance"]):

@@ -64,7 +64,8 @@ def finding_variables(
     found: Sequence[tuple[Fault, Finding]], always: Sequence[Picture], alpha: float
 ) -> Variables:
     """`always` are pictures to keep even if no finding needs them."""
-    rows, pictures, titles = [], [], set()
+    rows: list[dict[str, object]] = []
+    pictures, titles = [], set()
     for fault, finding in found:
         owner, size = fault.clue.view.outcome, finding.size
         is_named = not owner or owner in finding.title or fault.clue.family == "prior"

@@ -77,7 +77,7 @@ def _name(canvas: Canvas, row: xr.Dataset) -> str:
 def _draw_vertices(canvas: Canvas, pane: Pane, row: xr.Dataset, quantity: str, name: str) -> None:
     values, errors = row["value"].values, 2 * row["mcse"].values
     places, span = np.arange(len(values))[::-1], (-0.7, len(values) - 0.3)
-    pane.band(np.array([values.min(), values.max()]), *np.repeat(span, 2).reshape(2, 2), RANGE)
+    pane.band([values.min(), values.max()], np.full(2, span[0]), np.full(2, span[1]), RANGE)
     ends = values - errors, values + errors
     pane.segments(ends, (places, places), "two Monte Carlo errors", color=INK, width=1.2)
     pane.points(values, places, "a vertex")

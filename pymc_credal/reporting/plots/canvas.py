@@ -73,7 +73,7 @@ def _default_backend() -> str:
 
 
 class Canvas:
-    """A figure headed by a title or the verdict. Users' names pass through `variable` or `label`."""
+    """A figure under a title or the verdict. Users' names pass through `variable` or `label`."""
 
     def __init__(
         self, dataset: xr.Dataset, backend: str | None, labeller: Any, title: str = ""

@@ -31,15 +31,16 @@ def draw_picture(canvas: Canvas, pane: Pane, picture: xr.Dataset) -> None:
     if kind == "map":
         _draw_map(pane, x, y, values)
         return
+    places, curve, low, high = _stepped(kind, at, observed, lower, upper)
     pane.points(x, y, "observations", color=GREY, alpha=0.55, size=11)
     if kind == "levels":
         pane.segments((at, at), (lower, upper), band_key(picture), color=MAIN, alpha=0.35, width=7)
         texts = [canvas.escape(shorten(level, 16)) for level in levels]
         pane.ticks("x", at, texts, rotation=90 * (max(map(len, texts)) * len(texts) > 40))
     else:
-        pane.band(*_stepped(kind, at, lower, upper), band_key(picture))
+        pane.band(places, low, high, band_key(picture))
     if kind in ("curve", "steps"):
-        pane.line(*_stepped(kind, at, observed), "the data's curve")
+        pane.line(places, curve, "the data's curve")
     else:
         pane.points(at, observed, "the data", size=30 if kind == "levels" else 10)
     outside = (observed < lower - 1e-12) | (observed > upper + 1e-12)

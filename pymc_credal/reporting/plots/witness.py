@@ -25,10 +25,10 @@ def plot_witness(
     """Plot each finding, then the data less the nearest mixture along each outcome and covariate.
 
     A model check's findings come first, the most specific leading. A discrete outcome is shown
-    by its counts, and a right-censored one by its Kaplan-Meier curve. Along another outcome the curve is a difference of densities; along a covariate it is the smoothed
-    residual. The band is pointwise, so a true null leaves it here and there. The observations
-    that add most to the distance are named. With many outcomes or covariates, the most telling
-    are shown.
+    by its counts, and a right-censored one by its Kaplan-Meier curve. Along another outcome the
+    curve is a difference of densities; along a covariate it is the smoothed residual. The band is
+    pointwise, so a true null leaves it here and there. The observations that add most to the
+    distance are named. With many outcomes or covariates, the most telling are shown.
 
     Parameters
     ----------
