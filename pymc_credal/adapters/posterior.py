@@ -33,7 +33,10 @@ def looks_multilevel(posterior: xr.Dataset) -> bool:
     draw. Non-centred ones have a spread of 1. This only decides whether a note is added.
     """
     tables = []
-    for variable, dims in _parameters(posterior):
+    # Imputed outcomes scatter as effects do. PyMC stores them twice: alone, and among the data.
+    imputed = [name for name in map(str, posterior) if name.endswith("_unobserved")]
+    imputed += [name.removesuffix("_unobserved") for name in imputed]
+    for variable, dims in _parameters(posterior.drop_vars(imputed, errors="ignore")):
         others = [str(dim) for dim in variable.dims if dim not in dims]
         few = thin(variable, dims, _RANK_DRAWS) | thin(variable, others, _MAX_COLUMNS)
         tables.append(

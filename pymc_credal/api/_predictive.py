@@ -10,7 +10,7 @@ from pymc_credal.diagnostics import model_witnesses
 from pymc_credal.diagnostics.findings.of_models import MAX_MEASURED, ModelFindings
 from pymc_credal.results.build import (
     Findings,
-    fault_variables,
+    deciding_vertex,
     member_variables,
     verdict_variables,
 )
@@ -54,7 +54,7 @@ def findings_of(labelled: LabelledPredictive, check: ModelCheck, verdict: Verdic
         found = ModelFindings(
             check, verdict, labelled.observations, labelled.outcomes, labelled.levels
         )
-        variables |= found.variables() | fault_variables(verdict, labelled.models, options)
+        variables |= found.variables() | deciding_vertex(verdict, labelled.models)
     each_k = [influence.pareto_k for influence in labelled.data.influences]
     if any(k is not None for k in each_k):
         unknown = np.full(len(labelled.observations), np.nan)

@@ -24,8 +24,8 @@ BARE = (
 )
 DEPENDENT = "The observations depend on each other within a draw, so the draws were kept whole."
 CENSORED = (
-    "A censored observation was scored over all ranks beyond its bound. The distance and the plots "
-    "are of normal scores. The fitted value was not checked, so pass the covariates with given=."
+    "A censored observation was scored over all ranks beyond its bound. Residuals and the distance "
+    "are of normal scores, and the fitted value was not checked."
 )
 LIMITED = (
     "The check was limited, since {cause}. It can see faults along covariates, in the raw values, "

@@ -16,7 +16,7 @@ from pymc_credal.errors import listing
 from pymc_credal.results.build import (
     Findings,
     Header,
-    fault_variables,
+    deciding_vertex,
     finish,
     member_variables,
     verdict_variables,
@@ -102,7 +102,7 @@ def _findings(checks: Sequence[tuple[LabelledGraph, NodeCheck]], options: Option
     variables = verdict_variables(verdict, options) | _node_variables(checks, best)
     variables |= member_variables(sizes, np.arange(sum(map(len, rows))), verdict)
     del variables["observation"]
-    variables |= fault_variables(verdict, list(sizes), options)
+    variables |= deciding_vertex(verdict, list(sizes))
     variables |= node_findings(check, graph.labels, options.alpha)
     doubts = tuple(doubt for one, _ in checks for doubt in one.warnings)
     return Findings(variables, _notes(checks), doubts)

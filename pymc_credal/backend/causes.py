@@ -38,6 +38,8 @@ CAUSES = (
     # Stray zeros lie furthest off where the mean is high.
     Cause(("spread along",), 0.5, _is_excess_of_zeros),
     Cause(OVERALL, 0.2, lambda one, _: one.view.aspect == "dispersion"),
+    # Outliers widen the fitted scale, which leaves the bulk too narrow.
+    Cause(("shape",), 0.4, lambda one, _: one.family == "tails" and not one.downward),
     # Groups that differ in spread look heavy-tailed together.
     Cause(
         OVERALL, 0.2, lambda one, _: (one.family, one.view.aspect) == ("spread by level", "spread")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
@@ -22,13 +23,19 @@ class Fault:
     needed: float  # the evidence at which its view alone would reject
 
 
-def find_faults(
-    verdict: Verdict, alpha: float, inflation: Callable[[Weighed], float]
-) -> list[Fault]:
-    """The most specific first. After a pass, the views that came nearest to rejecting.
+class Errors(Protocol):
+    """What the residuals behind a view say, beyond its evidence."""
 
-    `inflation` gives the variance of a view's residuals, over what the model expects.
-    """
+    @property
+    def inflation(self) -> float:
+        """Their variance, over what the model expects."""
+
+    @property
+    def is_overdispersed_beyond_zeros(self) -> bool: ...
+
+
+def find_faults(verdict: Verdict, alpha: float, errors: Callable[[Weighed], Errors]) -> list[Fault]:
+    """The most specific first. After a pass, the views that came nearest to rejecting."""
     p_values = dict(zip((view.name for view in verdict.views), verdict.view_p_values, strict=True))
     critical = float(np.quantile(verdict.null, 1 - alpha))
 
@@ -44,6 +51,9 @@ def find_faults(
     while left and len(faults) < MAX_FAULTS:
         # The first may be a view that does not reject by itself, but explains one that does.
         cause = likely_fault(left if faults else verdict.weighed)
+        if cause.view.aspect == "zeros" and errors(cause).is_overdispersed_beyond_zeros:
+            own = [one for one in left if one.view.outcome == cause.view.outcome]
+            cause = next((one for one in own if one.view.aspect == "dispersion"), cause)
         explained = [one for one in left if _explains(cause, one)] + left[:1] * (not faults)
         p_value = min(p_values[one.view.name] for one in explained)
         faults.append(Fault(cause, p_value, needed(cause)))
@@ -54,7 +64,7 @@ def find_faults(
             if not _explains(cause, one)
             and (
                 one.family not in (*OF_THE_MEAN, *OF_THE_SPREAD, "location")
-                or one.evidence[0] >= needed(one) * max(inflation(one), 1)
+                or one.evidence[0] >= needed(one) * max(errors(one).inflation, 1)
             )
         ]
     return faults

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from pymc_credal.backend.causes import likely_fault
 from pymc_credal.backend.options import Options
 from pymc_credal.backend.records import Array, Variables, Verdict
 from pymc_credal.errors import warn
@@ -71,14 +70,10 @@ def verdict_variables(verdict: Verdict, options: Options) -> Variables:
     }
 
 
-def fault_variables(verdict: Verdict, models: Sequence[str], options: Options) -> Variables:
-    """The view that names the fault, and the model that the views are of, if it is one."""
+def deciding_vertex(verdict: Verdict, models: Sequence[str]) -> Variables:
+    """The model that the views are of, unless they are of a mixture."""
     weights = verdict.weights if verdict.tested is None else verdict.tested
-    rejected = verdict.p_value <= options.alpha
-    return {
-        "likely_fault": ((), likely_fault(verdict.weighed).view.name if rejected else ""),
-        "deciding_vertex": ((), models[int(weights.argmax())] if weights.max() == 1 else ""),
-    }
+    return {"deciding_vertex": ((), models[int(weights.argmax())] if weights.max() == 1 else "")}
 
 
 def source_variables(sides: Mapping[str, Mapping[str, int]]) -> Variables:

@@ -4,6 +4,8 @@ from collections.abc import Iterable
 
 import xarray as xr
 
+from pymc_credal.backend.records import FITTED
+
 MAX_LISTED = 5
 
 
@@ -22,6 +24,12 @@ def unseen_lines(dataset: xr.Dataset) -> list[str]:
     open_questions = dataset["finding_p_value"].values > dataset.attrs["alpha"]
     sizes = [text.rstrip(".") for text in dataset["finding_unseen"].values[open_questions] if text]
     return [f"Could have gone unseen: {'; '.join(sizes)}."] if sizes else []
+
+
+def covariate_lines(dataset: xr.Dataset) -> list[str]:
+    if "finding" not in dataset.dims or set(dataset["view_context"].values) - {"", FITTED}:
+        return []
+    return ["Nothing was checked along covariates, groups or time. Name them with given=."]
 
 
 def model_lines(dataset: xr.Dataset) -> list[str]:

@@ -8,6 +8,7 @@ import xarray as xr
 from pymc_credal.backend.records import FITTED, SUMMED
 from pymc_credal.results.calibration_text import calibration_lines
 from pymc_credal.results.findings_text import (
+    covariate_lines,
     finding_texts,
     listed,
     model_lines,
@@ -122,7 +123,7 @@ def _answer_lines(dataset: xr.Dataset) -> list[str]:
         lines += _view_lines(dataset)
     lines += unseen_lines(dataset)
     if test in ("model check", "node check"):
-        lines += model_lines(dataset)
+        lines += model_lines(dataset) + covariate_lines(dataset)
     if test == "node check":
         return lines + node_lines(dataset)
     if test == "calibration":

@@ -118,13 +118,19 @@ def _let_scale_vary(name: str) -> str:
     return f"Let the scale depend on {name}."
 
 
+def _spread_or_shape(clue: Weighed, size: Size) -> str:
+    """A view of the whole shape is most often tripped by the spread, which is easier to mend."""
+    is_inside = size.lower <= size.observed <= size.upper
+    return "Shape" if clue.view.aspect == "shape" and is_inside else "Spread"
+
+
 def spread_curve(residuals: Residuals, clue: Weighed) -> Finding:
     (name,) = clue.about
     masks, stretches = _stretches(x := residuals.along(name)[0])
     ratios = residuals.size(residuals.spreads(masks))
     ratio, expected = stated(size := ratios[ratios.worst])
     return Finding(
-        f"{clue.view.aspect.capitalize()} changes along {_the(name)}",
+        f"{_spread_or_shape(clue, size)} changes along {_the(name)}",
         f"{stretches[ratios.worst]}, the {residuals.noun} are {ratio} times as large as the "
         f"model's {expected}",
         _let_scale_vary(name),
@@ -137,6 +143,10 @@ def _levels(residuals: Residuals, name: str) -> tuple[Array, list[str]]:
     """(row, level) masks, and the levels' names."""
     _, local, names = level_weights(residuals.along(name)[0])
     return (local.T > 0).astype(np.float32), names
+
+
+def _of(name: str, levels: list[str]) -> list[str]:
+    return [f"{name}={level}" for level in levels]
 
 
 def _among_levels(
@@ -163,7 +173,7 @@ def levels(residuals: Residuals, clue: Weighed) -> Finding:
     (name,) = clue.about
     masks, names = _levels(residuals, name)
     means, what = residuals.means(masks), f"the mean of the {residuals.noun}"
-    size, measure = _among_levels(residuals, means, masks.sum(axis=0), names, what)
+    size, measure = _among_levels(residuals, means, masks.sum(axis=0), _of(name, names), what)
     ylabel = f"mean {residuals.noun} of {residuals.name}"
     return Finding(
         f"Missed differences between levels of {name}",
@@ -183,10 +193,10 @@ def spread_levels(residuals: Residuals, clue: Weighed) -> Finding:
     (name,) = clue.about
     masks, names = _levels(residuals, name)
     ratios, what = residuals.spreads(masks), f"the size of the {residuals.noun} over the model's"
-    size, measure = _among_levels(residuals, ratios, masks.sum(axis=0), names, what)
+    size, measure = _among_levels(residuals, ratios, masks.sum(axis=0), _of(name, names), what)
     ylabel = f"size of {residuals.noun} of {residuals.name}, over the expected"
     return Finding(
-        f"{clue.view.aspect.capitalize()} differs between levels of {name}",
+        f"{_spread_or_shape(clue, size)} differs between levels of {name}",
         measure,
         f"Give each {name} a scale of its own.",
         size,
@@ -245,7 +255,7 @@ def slopes(residuals: Residuals, clue: Weighed) -> Finding:
     used = np.flatnonzero(weights)
     found, names = found[:, used], [names[level] for level in used]
     what = f"the slope of the {residuals.noun} per {unit}"
-    size, measure = _among_levels(residuals, found, weights[used], names, what)
+    size, measure = _among_levels(residuals, found, weights[used], _of(group, names), what)
     ylabel, is_few = _slope_label(residuals, x), len(names) <= N_FEW
     return Finding(
         f"Slopes along {name} differ by {group}",

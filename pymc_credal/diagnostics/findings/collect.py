@@ -99,7 +99,8 @@ def finding_variables(
         name: (("finding",), np.array([r[name] for r in rows], kind))
         for name, kind in COLUMNS.items()
     }
-    return columns | stack_pictures(in_order)
+    shown_first = next((f.clue.view.name for f, _ in found if f.p_value <= alpha), "")
+    return {"likely_fault": ((), shown_first)} | columns | stack_pictures(in_order)
 
 
 def _owned(picture: Picture, owner: str) -> Picture:

@@ -35,7 +35,7 @@ class ModelFindings:
 
     def variables(self) -> Variables:
         alpha = self.check.options.alpha
-        faults = find_faults(self.verdict, alpha, lambda clue: self._errors(clue.series).inflation)
+        faults = find_faults(self.verdict, alpha, lambda clue: self._errors(clue.series))
         found = [(fault, self._finding(fault.clue)) for fault in faults]
         shown = map(self._outcome_picture, range(min(len(self.outcomes), MAX_JOINT)))
         return finding_variables(found, [one for one in shown if one is not None], alpha)

@@ -67,7 +67,7 @@ def node_findings(check: NodeCheck, labels: dict[str, Array], alpha: float) -> V
         if rest := [one for one in check.nodes if one.layout is None]:
             yield _of_priors(rest, labels, alpha)
 
-    faults = find_faults(check.verdict, alpha, lambda clue: errors_of(clue).inflation)
+    faults = find_faults(check.verdict, alpha, errors_of)
     # What a prior or one odd group could hide cannot be told in a number.
     faults = [one for one in faults if one.p_value <= alpha or one.clue.along != "furthest"]
     found = [(fault, finding(fault.clue)) for fault in faults]

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
-from itertools import combinations
+from itertools import combinations, pairwise
 
 import numpy as np
 
@@ -23,7 +23,7 @@ def location(residuals: Residuals) -> Finding:
     return Finding(
         "Predictions too low" if size.is_high else "Predictions too high",
         f"the {residuals.noun} average {mean}{residuals.unit} {expected}",
-        "Check the intercept and its prior, and whether the data have drifted.",
+        "Check the intercept and its prior, and whether the data were selected or have drifted.",
         size,
         partial(pictures.of_outcome, residuals),
         lambda reach: f"a bias of {rounded(reach - size.middle)}{residuals.unit}",
@@ -166,13 +166,22 @@ def shape(residuals: Residuals, raw: bool = False) -> Finding:
     counts = residuals.size(reached[:, ends] - reached[:, starts])
     size = counts[worst := counts.worst]
     count, expected = stated(size, whole=True)
+    ranges = [between(*pair, np.ptp(cuts)) for pair in pairwise(edges)]
     window = between(edges[starts[worst]], edges[ends[worst]], np.ptp(cuts))
+    axis = residuals.name if raw else f"{what} of {residuals.name}"
     return Finding(
         "Wrong shape",
         f"{count} of {values.shape[1]:,} {what} lie {window}{unit} {expected}",
         "Look for a missed grouping, or try a mixture." if residuals.of_effects else OTHER_FAMILY,
         size,
-        partial(pictures.of_outcome, residuals),
+        partial(
+            pictures.of_levels,
+            f"{residuals.name} (ranges)",
+            axis,
+            "count",
+            residuals.size(np.diff(reached, axis=1)),
+            [text.removeprefix("from ") for text in ranges],
+        ),
     )
 
 

@@ -35,6 +35,8 @@ class Picture:
 def of_levels(name: str, xlabel: str, ylabel: str, size: Size, levels: Sequence[str]) -> Picture:
     """In their own order. Among many, those that lie furthest out, from the lowest."""
     shown = np.arange(len(levels))
+    if all(level.isdecimal() for level in levels):  # as text, 10 would come before 2
+        shown = np.argsort([int(level) for level in levels], kind="stable")
     if len(levels) > MAX_LEVELS:
         shown = np.argsort(-np.abs(size.excess), kind="stable")[:MAX_LEVELS]
         shown = shown[np.argsort(size.observed[shown], kind="stable")]

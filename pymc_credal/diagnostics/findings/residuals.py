@@ -103,6 +103,17 @@ class Residuals:
         squares = self.size(np.square(self.bounded).mean(axis=1))
         return float(squares.observed / (squares.middle or 1))
 
+    @cached_property
+    def is_overdispersed_beyond_zeros(self) -> bool:
+        """Whether counts would vary too much even in a model that has room for their zeros."""
+        present = self.values != 0
+        counts = np.maximum(present.sum(axis=1), 1)
+        # Extra zeros pull the fit down by their share, and so its variance too.
+        lift = (self.values.sum(axis=1) / (present @ self.fitted + 1e-300))[:, None]
+        squares = np.square((self.values - lift * self.fitted) * self.weights) / (lift + 1e-300)
+        size = self.size((squares * present).sum(axis=1) / counts)
+        return bool(size.excess > 2)
+
     def size(self, numbers: Array) -> Size:
         """From (data set, ...) numbers."""
         return compare(numbers[: self.n_own], numbers[self.n_own :], self.alpha)

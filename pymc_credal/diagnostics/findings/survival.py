@@ -45,11 +45,18 @@ def wrong_survival(curve: Picture) -> Finding:
     """At the time where the curve lies furthest out."""
     size, time = curve.size[curve.size.worst], curve.at[curve.size.worst]
     share, expected = stated(size)
+
+    def unseen(reach: float) -> str:
+        """Where the band is widest, since it has no width before the first events."""
+        widest = np.max(curve.size.upper - curve.size.middle)
+        factor = (reach - size.middle) / (size.upper - size.middle or np.inf)
+        return f"survival that is off by {rounded(widest * max(factor, 1))}"
+
     return Finding(
         f"Too {'few' if size.is_high else 'many'} early events",
         f"survival to {rounded(time, np.ptp(curve.at) / 10)} is {share} {expected}",
         "Try a family with another hazard, such as a Weibull, a lognormal or a spline.",
         size,
         lambda: curve,
-        lambda reach: f"survival that is off by {rounded(reach - size.middle)}",
+        unseen,
     )
