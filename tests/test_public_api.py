@@ -7,7 +7,9 @@ from inspect import Parameter
 from pathlib import Path
 
 import numpy as np
+import pymc as pm
 import pytest
+import xarray as xr
 
 import pymc_credal as pc
 from pymc_credal.cli import main
@@ -91,6 +93,13 @@ def breaks(released, current, changed_defaults):
     return found
 
 
+def node_check(y):
+    with pm.Model():
+        pm.Normal("y", pm.Normal("mean"), observed=y)
+        fit = xr.Dataset({"mean": (("chain", "draw"), np.zeros((1, 20)))})
+        return pc.check_nodes(fit, random_seed=0, n_resamples=49)
+
+
 def results():
     rng = np.random.default_rng(0)
     a, b, c = rng.normal(size=(3, 40))
@@ -101,6 +110,7 @@ def results():
         "equality": pc.equality_test([a, b], [b, c], **quiet),
         "model check": pc.check_model(list(draws), observed=a, **quiet),
         "by": pc.check_model(draws[0], observed=a, by={"site": np.arange(40) % 2}, **quiet),
+        "node check": node_check(a),
         "calibration": pc.calibration_test(chances, np.arange(40) % 3, **quiet),
         "quantile calibration": pc.calibration_test(
             np.sort(draws.T[:, :3], axis=1).swapaxes(1, 2), a, levels=[0.1, 0.5, 0.9], **quiet

@@ -21,6 +21,9 @@ class Fault:
     simulate: Callable[[Rng], Fit]
     target: float
     right_views: tuple[str, ...]
+    direction: int = 1
+    #: What was added along a covariate. A curve has no one direction, so its picture must follow.
+    curve: Callable[[np.ndarray], np.ndarray] | None = None
 
 
 def counts(fault: str, rng: Rng) -> Fit:
@@ -109,10 +112,16 @@ SINGLE_LEVEL = (
         0.55,
         ("dispersion", "spread"),
     ),
-    Fault("Underdispersed counts", partial(counts, "under"), 0.22, ("dispersion", "spread")),
+    Fault("Underdispersed counts", partial(counts, "under"), 0.22, ("dispersion", "spread"), -1),
     Fault("8% of counts set to zero", partial(counts, "zeros"), 0.45, ("zeros",)),
     Fault("A bent logit, n = 600", bent_logit, 0.22, bends("fitted value")),
-    Fault("+ 0.25x₀²", partial(regression, "square"), 0.55, bends("x0", "fitted value")),
+    Fault(
+        "+ 0.25x₀²",
+        partial(regression, "square"),
+        0.55,
+        bends("x0", "fitted value"),
+        curve=np.square,
+    ),
     Fault("+ 0.35x₀x₁", partial(regression, "product"), 0.60, ("interaction by x0 and x1",)),
     Fault(
         "+ N(0, 0.6²) for 20 groups of 5",
@@ -134,6 +143,7 @@ SINGLE_LEVEL = (
         partial(regression, "step"),
         0.22,
         ("trend by time", *bends("time")),
+        curve=lambda time: time >= 65,
     ),
     Fault("t(4) noise", partial(regression, "heavy"), 0.48, HEAVY),
     Fault("Noise × exp(0.25x₁)", partial(regression, "unequal"), 0.45, ("spread by x1",)),
@@ -142,11 +152,18 @@ SINGLE_LEVEL = (
         partial(regression, "one of twenty"),
         0.60,
         bends("x7"),
+        curve=np.square,
     ),
 )
 MULTILEVEL = (
     Fault("t(3)/1.4 noise", partial(multilevel, "heavy"), 0.80, HEAVY),
-    Fault("+ 0.5 sin 3x", partial(multilevel, "sine"), 0.33, bends("x")),
+    Fault(
+        "+ 0.5 sin 3x",
+        partial(multilevel, "sine"),
+        0.33,
+        ("mean by x",),
+        curve=lambda x: np.sin(3 * x),
+    ),
     Fault(
         "Noise × exp(0.2x)",
         partial(multilevel, "unequal"),

@@ -33,10 +33,22 @@ def rejects_unaided(fit: Fit, seed: int) -> bool:
     return rejects(replace(fit, log_likelihood=None), seed)
 
 
-def diagnoses(right_views: Sequence[str], fit: Fit, seed: int) -> int:
-    result = check(fit, seed)
-    named = result.dataset["likely_fault"].item()
-    return (RIGHT if named in right_views else WRONG) * bool(result.reject)
+def diagnoses(fault: faults.Fault, fit: Fit, seed: int) -> int:
+    """Whether the first finding is the planted fault, and points the planted way."""
+    dataset = check(fit, seed).dataset
+    if not dataset["reject"]:
+        return 0
+    first = dataset.isel(finding=0)
+    name, direction = first["finding"].item(), first["finding_direction"].item()
+    if name not in fault.right_views:
+        return WRONG
+    if fault.curve is not None and name.startswith("mean by"):
+        picture = dataset.sel(picture=first["finding_picture"].item())
+        marks = picture[["picture_at", "picture_observed"]].dropna("mark")
+        direction = np.sign(
+            np.cov(fault.curve(marks["picture_at"].values), marks["picture_observed"])[0, 1]
+        )
+    return RIGHT if direction == fault.direction else WRONG
 
 
 def among_far_models(n_far: int, rng: Rng) -> list[np.ndarray]:
@@ -130,14 +142,14 @@ def power_rows() -> Iterator[Row]:
     for table, planted in ("fit-power", faults.SINGLE_LEVEL), ("fit-multilevel", faults.MULTILEVEL):
         for fault in planted:
             power = Arm(
-                partial(diagnoses, fault.right_views),
+                partial(diagnoses, fault),
                 N_POWER,
                 fault.target,
                 rerun=3,
                 read=rejected,
             )
             named = replace(power, at_least=0.7, read=named_rightly, follows="power")
-            arms = {"power": power, "right fault named": named}
+            arms = {"power": power, "right finding first": named}
             yield Row(table, fault.name, fault.simulate, arms)
     arms = {
         "alone": Arm(partial(rejects_first, 1), N_POWER),

@@ -16,6 +16,7 @@ from pymc_credal.backend.options import Options
 from pymc_credal.backend.records import Influence, Predictive
 
 N_DRAWS = 400
+N_FITS = 1_000  # data sets for a level
 Outcome = Callable[[np.ndarray, Rng], np.ndarray]
 
 OUTCOMES: dict[str, Outcome] = {
@@ -161,9 +162,8 @@ def rows() -> Iterator[Row]:
     unaided = {"no log likelihood": Arm(rejects_unaided, N_PEER)}
 
     def null(name: str, simulate: Any, floor: float = 0, **arms: Arm) -> Row:
-        return Row(
-            "model-level", name, simulate, {"check": level(rejects, floor)} | arms, floor > 0
-        )
+        check = replace(level(rejects, floor), count=N_FITS)
+        return Row("model-level", name, simulate, {"check": check} | arms, floor > 0)
 
     yield null("Regression, held out", partial(regression, "true", True), 0.025, **pit)
     yield null("Regression, held out, sorted rows", sorted_regression)

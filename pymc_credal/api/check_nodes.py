@@ -86,7 +86,7 @@ def check_nodes(
     ]
     origin = "the model" if len(checks) == 1 else "one of the models"
     names = dict.fromkeys(c.name for graph, _ in checks for n in graph.nodes for c in n.covariates)
-    null = f"the data and the parameters come from {origin}, priors included"
+    null = f"the data and the parameters come from {origin}, priors included."
     header = Header("node check", null, "posterior average", options, {"given": ", ".join(names)})
     return finish(header, _findings(checks, options))
 

@@ -198,7 +198,7 @@ def spread_levels(residuals: Residuals, clue: Weighed) -> Finding:
     return Finding(
         f"{_spread_or_shape(clue, size)} differs between levels of {name}",
         measure,
-        f"Give each {name} a scale of its own.",
+        f"Let the scale differ by {name}.",
         size,
         partial(
             pictures.of_levels, f"{name} (spread)", name, ylabel, residuals.size(ratios), names

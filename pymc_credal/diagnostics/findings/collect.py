@@ -68,8 +68,8 @@ def finding_variables(
     pictures, titles = [], set()
     for fault, finding in found:
         owner, size = fault.clue.view.outcome, finding.size
-        is_named = not owner or owner in finding.title or fault.clue.family == "prior"
-        title = finding.title if is_named else f"{finding.title} in {owner}"
+        is_named = not owner or f"of {owner}" in finding.title or fault.clue.family == "prior"
+        title = finding.title if is_named else f'{finding.title} in "{owner}"'
         if (title, float(size.observed)) in titles:  # two views that are measured alike
             continue
         titles.add((title, float(size.observed)))
@@ -89,7 +89,7 @@ def finding_variables(
                 "finding_upper": float(size.upper),
                 "finding_p_value": fault.p_value,
                 "finding_direction": 1 if size.is_high else -1,
-                "finding_unseen": f"{unseen} in {owner}" if unseen and not is_named else unseen,
+                "finding_unseen": f'{unseen} in "{owner}"' if unseen and not is_named else unseen,
                 "finding_picture": picture,
             }
         )

@@ -1,15 +1,16 @@
 """The findings of a node check, and a picture of each node."""
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import numpy as np
 
-from pymc_credal.backend.faults import find_faults
+from pymc_credal.backend.causes import OF_THE_MEAN
+from pymc_credal.backend.faults import Fault, find_faults
 from pymc_credal.backend.nodes.check import NodeCheck
 from pymc_credal.backend.nodes.examine import Examined
-from pymc_credal.backend.records import Array, Variables, Weighed
+from pymc_credal.backend.records import FITTED, Array, Variables, Weighed
 from pymc_credal.backend.scores import normal_score
 from pymc_credal.diagnostics.findings import overall, pictures
 from pymc_credal.diagnostics.findings.collect import finding_variables, measure
@@ -70,8 +71,24 @@ def node_findings(check: NodeCheck, labels: dict[str, Array], alpha: float) -> V
     faults = find_faults(check.verdict, alpha, errors_of)
     # What a prior or one odd group could hide cannot be told in a number.
     faults = [one for one in faults if one.p_value <= alpha or one.clue.along != "furthest"]
+    faults = _at_the_groups(faults, lambda clue: owners[clue.view.outcome].node.role, alpha)
     found = [(fault, finding(fault.clue)) for fault in faults]
     return finding_variables(found, list(node_pictures()), alpha)
+
+
+def _at_the_groups(
+    faults: list[Fault], role: Callable[[Weighed], str], alpha: float
+) -> list[Fault]:
+    """Shrunken effects pass some of a missed covariate on to the rows. It is their fault."""
+    shown = [one for one in faults if one.clue.family in OF_THE_MEAN and one.p_value <= alpha]
+    of_groups = {one.clue.about: one for one in shown[::-1] if role(one.clue) == "effects"}
+    moved = {
+        one.clue.view.name: of_groups.get(one.clue.about, one)
+        for one in shown
+        if role(one.clue) == "observed" and one.clue.about != (FITTED,)
+    }
+    kept = [moved.get(one.clue.view.name, one) for one in faults]
+    return list({one.clue.view.name: one for one in kept}.values())
 
 
 def _residuals(

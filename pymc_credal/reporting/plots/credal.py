@@ -129,7 +129,8 @@ def _keys(canvas: Canvas, index: int) -> tuple[str | None, str]:
     if len(own) == 1:
         lone = canvas.label("source", int(own[0]))
         names_its_side = (
-            sources[own[0]] == side or sources != dataset["source_name"].values.tolist()
+            side in (sources[own[0]], f"{sources[own[0]]}s")
+            or sources != dataset["source_name"].values.tolist()
         )
         return None, lone if names_its_side else f"{name}: {lone}"
     band = f"{name}: lower to upper CDF"
