@@ -83,13 +83,15 @@ def models(grown: str, scale: float) -> tuple[Call, Call]:
     return partial(pc.check_model, fits, **QUIET), loo
 
 
-def calibration(weights: Any, scale: float) -> tuple[Call, Call]:
+def calibration(weights: Any, alike: bool, scale: float) -> tuple[Call, Call]:
     rng = np.random.default_rng(0)
     probabilities = rng.exponential(size=(int(50_000 * scale), 10, 100))
+    if alike:  # No member is plainly wrong, so each needs replicates of its own.
+        probabilities = probabilities[:, :1] * probabilities**0.05
     probabilities /= probabilities.sum(axis=2, keepdims=True)
     labels = rng.multinomial(1, probabilities[:, 0]).argmax(axis=1)
-    call = partial(pc.calibration_test, probabilities, labels, weights=weights, **QUIET)
-    return call, call
+    call = partial(pc.calibration_test, probabilities, labels, **QUIET)
+    return partial(call, weights=weights), partial(call, weights="adaptive")
 
 
 PASS = "one float32 pass"
@@ -115,9 +117,12 @@ WORKLOADS = {
         partial(specification, 6, 1000, 784, True), "dense NumPy"
     ),
     "Calibration, constant, 50,000 × 10 × 100": Workload(
-        partial(calibration, "constant"), max_mib=2048, scale=0.1
+        partial(calibration, "constant", False), "the adaptive test", 1 / 3, 2048, 0.1
+    ),
+    "Calibration, constant, the same with members alike": Workload(
+        partial(calibration, "constant", True), "the adaptive test", max_mib=2048, scale=0.1
     ),
     "Calibration, adaptive, the same": Workload(
-        partial(calibration, "adaptive"), max_mib=2048, scale=0.1
+        partial(calibration, "adaptive", False), max_mib=2048, scale=0.1
     ),
 }
