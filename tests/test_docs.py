@@ -38,5 +38,5 @@ def test_the_readme_shows_the_verdict_that_it_gets(checkout, capsys):
     shown, printed = blocks(readme, "text")[0].splitlines(), capsys.readouterr().out
     # The draws, and so the later digits, depend on the sampler.
     assert shown[0] in printed
-    assert "mean by times" in shown[2]
-    assert "mean by times" in printed
+    assert shown[1].startswith("  1. Missed curve along times: for times")
+    assert shown[1].partition(":")[0] in printed

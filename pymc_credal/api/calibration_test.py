@@ -93,6 +93,7 @@ def calibration_test(
 
     Examples
     --------
+    >>> import numpy as np
     >>> rng = np.random.default_rng(0)
     >>> too_sure = {"a": np.tile([0.05, 0.95], (300, 1)), "b": np.tile([0.1, 0.9], (300, 1))}
     >>> bool(calibration_test(too_sure, rng.random(300) < 0.7, random_seed=1).reject)

@@ -44,6 +44,16 @@ CAUSES = (
     Cause(
         OVERALL, 0.2, lambda one, _: (one.family, one.view.aspect) == ("spread by level", "spread")
     ),
+    # The whole shape along a covariate includes its mean.
+    Cause(
+        ("spread along", "spread by level"),
+        0.4,
+        lambda one, symptom: (
+            symptom.view.aspect == "shape"
+            and one.family in OF_THE_MEAN
+            and one.about == symptom.about
+        ),
+    ),
     # A wrong link bends the line as a whole, and so multiplies its covariates.
     Cause(("interaction",), 0.5, lambda one, _: one.family == "link"),
     # A field has slopes and bends along each of its axes.

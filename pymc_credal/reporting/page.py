@@ -88,7 +88,7 @@ def report(results: Shown, path: str | os.PathLike[str]) -> Path:
     for heading, write in ("", _answer), ("Figures", _all_figures), ("Details", _details):
         parts += ["<section>", f"<h2>{heading}</h2>" * bool(heading)]
         for name, shown in named.items():
-            parts += [f"<h3>{escape(str(name))}</h3>" * (len(named) > 1), *write(shown)]
+            parts += [f"<h3>{escape(str(name))}</h3>" * isinstance(results, dict), *write(shown)]
         parts.append("</section>")
     with storage.replacing(path) as scratch:
         scratch.write_text("\n".join([*parts, "</body></html>\n"]), "utf-8", "backslashreplace")

@@ -84,7 +84,7 @@ def test_a_drift_along_dates_is_found():
     rng = np.random.default_rng(0)
     y, draws = rng.normal(size=100) + np.linspace(-1, 1, 100), rng.normal(size=(100, 100))
     given = {"day": pd.date_range("2020", periods=100).date}
-    assert "by day" in repr(pc.check_model(draws, observed=y, given=given, random_seed=1))
+    assert "along day" in repr(pc.check_model(draws, observed=y, given=given, random_seed=1))
 
 
 def test_an_outcome_is_no_covariate_as_an_ordered_category_either():

@@ -114,7 +114,7 @@ def test_one_line_for_all_subjects_is_rejected_given_the_subject(check):
 def test_structured_models_get_their_verdict(check, name, given, fault, seed):
     result = check([name], given=given, random_seed=seed)
     assert result.dataset["likely_fault"] == fault
-    assert (f"Likely fault: {fault}." in str(result)) == bool(fault) == result.reject
+    assert ("\n  1. " in str(result)) == bool(fault) == result.reject
 
 
 def test_a_models_own_p_value_is_the_one_that_it_gets_alone(check):

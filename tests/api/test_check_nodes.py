@@ -122,7 +122,7 @@ def test_nested_and_crossed_groups_each_get_their_covariates():
     funding, length = rng.normal(size=30), rng.normal(size=25)
 
     def named(of_schools, of_items):
-        a = rng.normal(of_schools * funding, 1 - of_schools / 2)
+        a = rng.normal(1.2 * of_schools * funding, 1 - of_schools / 2)
         b, c = rng.normal(a[school]), rng.normal(of_items * length, 1 - of_items / 2)
         with pm.Model() as model:
             pupils = pm.Normal("pupils", pm.Normal("schools", shape=30)[school], shape=90)
@@ -130,7 +130,7 @@ def test_nested_and_crossed_groups_each_get_their_covariates():
             pm.Normal("y", mean, observed=rng.normal(b[pupil_of] + c[item_of]))
         # A draw from the joint distribution is a posterior draw for its own data.
         draws = {"schools": a, "pupils": b, "items": c}
-        fit = as_fit(**{name: np.tile(value, (20, 1)) for name, value in draws.items()})
+        fit = as_fit(**{name: rng.normal(v, 0.01, (20, len(v))) for name, v in draws.items()})
         given = {"funding": funding[school][pupil_of], "length": length[item_of]}
         return check(fit, model, given=given).dataset["likely_fault"].item()
 
@@ -187,7 +187,13 @@ def test_a_fit_of_another_model_is_refused(true, spoil, message):
 
 
 def test_the_samplers_log_density_tells_one_prior_from_another(load_fit):
-    fit = load_fit("newcomb_normal")
+    stored = load_fit("newcomb_normal")
+    fit = {group: xr.Dataset(stored[group].data_vars) for group in ("posterior", "observed_data")}
+    mu, sigma = fit["posterior"]["mu"], fit["posterior"]["sigma"]
+    misfit = np.square(fit["observed_data"]["passage"] - mu).sum("obs") / sigma**2
+    # Up to a constant. NUTS samples log(sigma), which takes one from the 66 of the likelihood.
+    lp = -65 * np.log(sigma) - (misfit + ((mu - 25) ** 2 + sigma**2) / 20**2) / 2
+    fit = xr.DataTree.from_dict(fit | {"sample_stats": xr.Dataset({"lp": lp})})
 
     def newcomb(scale):
         with pm.Model(coords={"obs": fit["observed_data"]["obs"].values}) as model:

@@ -147,7 +147,7 @@ def test_the_demo_checks_its_models_and_writes_a_report(load_fit, monkeypatch, c
     monkeypatch.chdir(tmp_path)
     assert command.main(["demo"]) == 0
     assert pc.summary(written["credal-demo.html"])["reject"].tolist() == [True, False, True]
-    assert "Seen in: mean by times" in capsys.readouterr().out
+    assert "1. Missed curve along times" in capsys.readouterr().out
 
 
 def test_the_command_loads_nothing_heavy_to_start():

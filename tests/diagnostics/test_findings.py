@@ -15,6 +15,7 @@ COUNTS = RNG.poisson(4, (200, N))
 SITE = np.array(["north", "south", "east"])[np.arange(N) % 3]
 MANY = np.char.add("g", (np.arange(N) % 20).astype(str))
 EFFECTS = np.tile([-1, 1], 10)[np.arange(N) % 20]
+SLOPE = np.polyfit(X, NOISE, 1)[0]
 SERIES = (NOISE + np.roll(NOISE, 1)) / 2**0.5
 
 
@@ -33,7 +34,7 @@ def first_picture(result):
         (NOISE - 0.5, {}, "Predictions too high", -0.5),
         (NOISE * 1.4, {}, "Too much spread", 1.4),
         (NOISE * 0.7, {}, "Too little spread", 0.7),
-        (NOISE - 0.7 * X, {"x": X}, "Missed trend along x: the residuals fall", -0.7),
+        (NOISE - 0.7 * X, {"x": X}, "Missed trend along x: the residuals fall", SLOPE - 0.7),
         (NOISE + 1.2 * (X**2 - 1 / 3), {"x": X}, "Missed upward bend along x", 1.1),
         (NOISE + 0.8 * np.sin(7 * X), {"x": X}, "Missed curve along x", None),
         (NOISE * np.exp(-0.4 * X), {"x": X}, "Spread shrinks with x", np.exp(-0.4 * 4 / 3)),

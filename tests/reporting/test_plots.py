@@ -34,16 +34,17 @@ def words(plot):
 
 def test_the_witness_shows_the_dip_that_a_line_misses(fit_path):
     result = pc.check_model(fit_path("mcycle_linear"), given="times", **FEW)
-    axes = pane(pc.plot_witness(result), "times")
-    curve = drawn(axes, "smoothed difference")
+    plot = pc.plot_witness(result)
+    axes = pane(plot, "times")
+    curve = drawn(axes, "the data's curve")
     time, depth = curve[curve[:, 1].argmin()]
     assert 19 < time < 24
     assert depth < -60 < drawn(axes, "95% null band")[:, 1].min()
     assert time in drawn(axes, "outside the band")[:, 0]
-    assert (abs(drawn(axes, "largest contributions")[:, 0] - 21) < 4).all()
-    assert (axes.get_xlabel(), axes.get_ylabel()) == ("times", "residual of accel")
+    assert (axes.get_xlabel(), axes.get_ylabel()) == ("times", "residuals of accel")
     worst = result.dataset["contribution"].to_series().nlargest(3).index
-    assert [text.get_text() for text in axes.texts] == list(map(str, worst))
+    assert (drawn(pane(plot, "accel"), "largest contributions")[:, 0] < -100).all()
+    assert sorted(text.get_text() for text in pane(plot, "accel").texts) == sorted(map(str, worst))
 
 
 def test_each_level_of_a_covariate_has_its_own_mean_residual():
@@ -54,7 +55,7 @@ def test_each_level_of_a_covariate_has_its_own_mean_residual():
     axes = pane(pc.plot_witness(result), "site")
     assert [tick.get_text() for tick in axes.get_xticklabels()] == ["a", "b", "c"]
     means = [observed[site == level].mean() for level in "abc"]
-    assert_allclose(drawn(axes, "difference at a level"), np.c_[range(3), means], atol=0.05)
+    assert_allclose(drawn(axes, "the data"), np.c_[range(3), means], atol=0.05)
 
 
 def test_an_outlier_is_named_without_flattening_the_residuals():
