@@ -88,6 +88,14 @@ class TestBambi:
         assert not unbuilt.built
         assert set(groups_of(fit)) == {"posterior", "observed_data"}
 
+    def test_nodes_are_checked_along_columns_of_the_data(self, fit, model):
+        result = pc.check_nodes(fit, model=model, given=["x", "site"], **QUICK)
+        assert set(result.dataset["node"].values) == {"Intercept", "x", "sigma", "y"}
+        assert "y: mean by site" in result.dataset["view"]
+        assert not result.reject
+        with pytest.raises(pc.InputError, match="day"):
+            pc.check_nodes(fit, model=bambi.Model("y ~ x + day", rows(0).assign(day=range(60))))
+
     def test_given_and_by_name_columns_of_the_data(self, whole, model):
         result = read(whole, model=model, given=["x", "day"], by="site")
         assert_array_equal(result.data.covariates[0].values, rows(0)["x"])

@@ -13,6 +13,7 @@ import xarray as xr
 import pymc_credal as pc
 from benchmarks.evidence import posteriors
 from benchmarks.evidence.nodes import as_fit
+from pymc_credal import progress
 
 QUICK = {"n_resamples": 199, "random_seed": 1}
 RNG = np.random.default_rng(0)
@@ -204,6 +205,13 @@ def test_the_samplers_log_density_tells_one_prior_from_another(load_fit):
     assert "Heavy tails" in repr(check(fit, newcomb(20)))
     with pytest.raises(pc.InputError, match="log density"):
         check(fit, newcomb(1))
+
+
+@pytest.mark.parametrize("progressbar", [True, False])
+def test_long_work_shows_a_bar_unless_declined(true, progressbar, monkeypatch, capsys):
+    monkeypatch.setattr(progress, "PATIENCE", 0)
+    check(*true, progressbar=progressbar)
+    assert ("Checking nodes" in capsys.readouterr().err) == progressbar
 
 
 def test_a_model_is_needed(true):

@@ -180,3 +180,17 @@ def test_files_of_version_2_hold_what_the_migration_gives_those_of_version_1(nam
         ours, migrated = xr.align(new.dataset[record], old.dataset[record])
         assert ours.size > 0
         assert (ours == migrated).all()
+
+
+@pytest.mark.parametrize(
+    ("name", "finding", "plot"),
+    [
+        ("model_check", "1. Missed curve along times", pc.plot_witness),
+        ("node_check", "u[0] lies", pc.plot_nodes),
+    ],
+)
+def test_files_of_version_2_keep_their_findings_and_pictures(name, finding, plot):
+    result = pc.load_result(STORED / f"v2_{name}.nc")
+    assert finding in repr(result)
+    title = plot(result).viz["plot"].values[0].get_title()
+    assert " ".join(title.split()) in repr(result)

@@ -4,6 +4,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pymc as pm
+import xarray as xr
 
 import pymc_credal as pc
 from pymc_credal.results.schema import FORMAT_VERSION
@@ -29,6 +31,14 @@ def results():
     labels = rng.integers(3, size=200)
     members = rng.dirichlet(np.ones(3), (200, 1)) * 0.9 + rng.dirichlet(np.ones(3), (200, 2)) * 0.1
     yield "calibration", pc.calibration_test(members, labels, weights="adaptive", **few)
+
+    groups, effects = np.arange(100) // 5, np.r_[6, rng.normal(size=19)]
+    y = rng.normal(effects[groups])
+    with pm.Model():
+        pm.Normal("y", pm.Normal("u", shape=20)[groups], observed=y)
+        draws = rng.normal(np.bincount(groups, y) / 6, 6**-0.5, (1, 100, 20))
+        fit = xr.Dataset({"u": (("chain", "draw", "group"), draws)})
+        yield "node_check", pc.check_nodes(fit, **few)
 
 
 if __name__ == "__main__":

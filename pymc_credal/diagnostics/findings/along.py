@@ -184,7 +184,7 @@ def levels(residuals: Residuals, clue: Weighed) -> Finding:
         lambda reach: (
             f"a bias of {rounded(reach - size.middle)}{residuals.unit} in one level of {name}"
             if len(names) <= N_FEW
-            else f"effects of {name} with sd {_extra(size, reach)}{residuals.unit}"
+            else f"effects of {name} with sd {_extra(size, reach)}"
         ),
     )
 
