@@ -18,7 +18,7 @@ from pymc_credal.reporting.bounds import as_bounds, quantity_of
 from pymc_credal.reporting.plots.bounds import plot_bounds
 from pymc_credal.reporting.plots.calibration import plot_calibration
 from pymc_credal.reporting.plots.credal import plot_credal
-from pymc_credal.reporting.plots.hulls import plot_hulls
+from pymc_credal.reporting.plots.hulls import models_coincide, plot_hulls
 from pymc_credal.reporting.plots.nodes import plot_nodes
 from pymc_credal.reporting.plots.null import plot_null
 from pymc_credal.reporting.plots.weights import plot_weights
@@ -127,13 +127,14 @@ def _all_figures(shown: Any) -> Iterator[str]:
 def _figures(result: CredalResult) -> Iterator[str]:
     dataset = result.dataset
     mixed = dataset.sizes["source"] > 2 and "node" not in dataset.dims
+    is_mapped = "map_position" in dataset and not models_coincide(dataset)
     plots: list[tuple[Callable[..., Any], str, bool]] = [
         (plot_nodes, "The nodes", "node" in dataset.dims),
         (plot_calibration, "Calibration", "curve" in dataset.dims),
         (plot_witness, "Where the difference lies", "witness" in dataset),
         (plot_credal, "Cumulative distributions", "cdf_at" in dataset),
         (plot_weights, "Weights", mixed),
-        (plot_hulls, "Map of the hulls", mixed and "map_position" in dataset),
+        (plot_hulls, "Map of the hulls", mixed and is_mapped),
         (plot_null, "The statistic under the null", dataset.sizes["replicate"] > 0),
     ]
     yield from (_figure(plot, result, title) for plot, title, applies in plots if applies)

@@ -3,6 +3,9 @@
 import numpy as np
 import xarray as xr
 
+from pymc_credal.backend.pvalues import holm
+from pymc_credal.results.findings_text import with_p_values
+
 SCORES = {
     "log_loss": ("log loss", ".3g"),
     "brier_score": ("Brier score", ".3g"),
@@ -16,6 +19,18 @@ def calibration_lines(dataset: xr.Dataset) -> list[str]:
         return _class_lines(dataset) if dataset["reject"] and "class" in dataset.dims else []
     lines = _size_lines(dataset) + (_even_lines(dataset) if "even_p_value" in dataset else [])
     return lines + (_shipping_lines(dataset) if "mixture" in dataset.dims else [])
+
+
+def even_group_lines(dataset: xr.Dataset) -> list[str]:
+    """For the groups of ``by=``: some mixture may pass where the one that is shipped does not."""
+    if "even_p_value" not in dataset or _is_lone(dataset):
+        return []
+    p_values = dataset["even_p_value"].dropna(dataset.attrs["by"])
+    adjusted = p_values.copy(data=holm(p_values.values))
+    fallen = adjusted[adjusted <= dataset.attrs["alpha"]]
+    return [f"The even mixture is rejected, by Holm's method, in {with_p_values(fallen)}."] * bool(
+        len(fallen)
+    )
 
 
 def _size_lines(dataset: xr.Dataset) -> list[str]:

@@ -6,7 +6,7 @@ import numpy as np
 import xarray as xr
 
 from pymc_credal.backend.records import FITTED, SUMMED
-from pymc_credal.results.calibration_text import calibration_lines
+from pymc_credal.results.calibration_text import calibration_lines, even_group_lines
 from pymc_credal.results.findings_text import (
     covariate_lines,
     finding_texts,
@@ -113,7 +113,8 @@ def _group_lines(dataset: xr.Dataset) -> list[str]:
             own = in_own_order(dataset.isel({by: index}))
             lines[-1] += "".join(f". {first}" for first in finding_texts(own)[:1])
     rest = len(order) - MAX_GROUPS
-    return lines + [f"... and {rest:,} more, with larger p-values or none."] * (rest > 0)
+    lines += [f"... and {rest:,} more, with larger p-values or none."] * (rest > 0)
+    return lines + even_group_lines(dataset)
 
 
 def _answer_lines(dataset: xr.Dataset) -> list[str]:
@@ -121,13 +122,12 @@ def _answer_lines(dataset: xr.Dataset) -> list[str]:
     lines = [f"{number}. {text}" for number, text in enumerate(finding_texts(dataset), 1)]
     if dataset["reject"] and not lines:
         lines += _view_lines(dataset)
-    lines += unseen_lines(dataset)
     if test in ("model check", "node check"):
-        lines += model_lines(dataset) + covariate_lines(dataset)
+        lines += model_lines(dataset) + unseen_lines(dataset) + covariate_lines(dataset)
     if test == "node check":
         return lines + node_lines(dataset)
     if test == "calibration":
-        lines += calibration_lines(dataset)
+        lines += unseen_lines(dataset) + calibration_lines(dataset)
     # Weights that are scored beside the even ones are there to be shipped, not to be nearest.
     is_nearest = dataset.attrs["method"] != "adaptive" and "mixture" not in dataset.dims
     if dataset["weights"].dims == ("vertex",) and is_nearest:

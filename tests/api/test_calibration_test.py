@@ -292,3 +292,12 @@ def test_quantiles_pass_if_an_average_is_true_and_are_named_too_narrow_if_none_i
 def test_bad_options_get_errors_that_name_the_cause(options, cause):
     with pytest.raises(pc.InputError, match=cause):
         pc.calibration_test(np.full(20, 0.5), np.arange(20) % 2, **options)
+
+
+def test_groups_in_which_only_the_even_mixture_fails_are_named():
+    site = np.repeat(["north", "south"], 300)
+    labels = np.arange(600) % 10 < np.where(site == "north", 5, 8)
+    members = np.tile([0.2, 0.8], (600, 1))[..., None]
+    result = pc.calibration_test(members, labels, by={"site": site}, **QUICK)
+    assert not result.reject.any()
+    assert "The even mixture is rejected, by Holm's method, in south (p" in repr(result)

@@ -71,3 +71,13 @@ def test_a_browser_shows_the_plots_and_keeps_names_as_text(page):
 def test_a_report_needs_an_existing_folder(stored, tmp_path):
     with pytest.raises(pc.InputError, match="no folder"):
         pc.report(stored("by"), tmp_path / "missing" / "report.html")
+
+
+def test_censored_rivals_get_no_map_on_which_they_would_coincide(fit_path, tmp_path):
+    def has_map(*names):
+        fits = {str(index): fit_path(name) for index, name in enumerate(names)}
+        result = pc.check_model(fits, n_resamples=49, random_seed=1)
+        return "Map of the hulls" in pc.report(result, tmp_path / "page.html").read_text("utf-8")
+
+    assert has_map("newcomb_normal", "newcomb_student")
+    assert not has_map("gbsg_lognormal", "gbsg_lognormal")

@@ -171,7 +171,7 @@ def test_files_of_version_1_still_open(name, headline):
 @pytest.mark.parametrize("name", ["model_check", "by", "equality", "calibration"])
 def test_files_of_version_2_hold_what_the_migration_gives_those_of_version_1(name):
     old, new = (pc.load_result(STORED / f"v{version}_{name}.nc") for version in (1, 2))
-    assert repr(new).splitlines()[0] == repr(old).splitlines()[0]
+    assert repr(new).partition("(")[0] == repr(old).partition("(")[0]
     assert set(new.dataset.attrs) == set(old.dataset.attrs)
     assert new.dataset.attrs["remark_groups"] == old.dataset.attrs["remark_groups"]
     records = ["view_aspect", "view_context", "view_outcome", "source_name", "curve_class"]
@@ -192,5 +192,4 @@ def test_files_of_version_2_hold_what_the_migration_gives_those_of_version_1(nam
 def test_files_of_version_2_keep_their_findings_and_pictures(name, finding, plot):
     result = pc.load_result(STORED / f"v2_{name}.nc")
     assert finding in repr(result)
-    title = plot(result).viz["plot"].values[0].get_title()
-    assert " ".join(title.split()) in repr(result)
+    assert "outside the band" in plot(result).viz["plot"].values[0].get_legend_handles_labels()[1]

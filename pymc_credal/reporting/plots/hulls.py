@@ -89,4 +89,15 @@ def _caption(dataset: xr.Dataset, gap: float) -> str:
     caption += f" The map shows {share:.0%} of the squared distances between all vertices."
     if "observation_source" not in dataset:
         caption += " It is of the raw values, pooled, so misfit along a covariate may not show."
+    if models_coincide(dataset):
+        caption += " The models share one point, as they always do for censored data."
     return caption
+
+
+def models_coincide(dataset: xr.Dataset) -> bool:
+    models = dataset["map_position"].values[1:]
+    return (
+        "observation_source" not in dataset
+        and len(models) > 1
+        and np.allclose(models, models[0], 0, 1e-6)
+    )
