@@ -70,6 +70,10 @@ class Series:
         found: Array = getattr(self, f"_{name.replace(' ', '_')}")()
         return np.atleast_3d(found).astype(np.float32)
 
+    def has_atoms(self, name: str) -> bool:
+        """Whether many data sets may have just the same sum of this feature."""
+        return name == "zero" or (self.support is not None and self.support.integer)
+
     def normal_scores(self) -> Array:
         """(observation, column), for all columns of the tile."""
         below, through, count = self._ranks

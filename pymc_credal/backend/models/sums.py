@@ -93,6 +93,11 @@ class _Summer:
         in_order = sorted(self.sums, key=_feature_of)
         for (position, name), sums in itertools.groupby(in_order, _feature_of):
             values = self._data_sets(series[position].feature(name), tile, cells, widening)
+            plain = values[:, 0].copy()
+            if self.regime.rule == "left out" and series[position].has_atoms(name):
+                # Widening moves the sum of a data set that lacks a rare value. Unless one end of
+                # the data moves with it, lacking that value would no longer tie, but stand out.
+                values[:, 0] *= widening.astype(np.float32)[:, None]
             listed[position, name] = values[:, 1].copy()
             for one in sums:
                 if one.block is None:
@@ -100,7 +105,7 @@ class _Summer:
                     continue
                 total = np.tensordot(blocks[one.block], values, (0, 0))
                 if one.block in others:
-                    total[:, 0] = others[one.block].T @ values[:, 0]
+                    total[:, 0] = others[one.block].T @ plain
                 totals[one] = total.astype(np.float64)
         return [totals[one] for one in self.sums if one in totals], [listed]
 

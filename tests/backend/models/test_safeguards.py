@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scipy.stats import norm
+from scipy.stats import norm, poisson
 
 import pymc_credal as pc
 from benchmarks.evidence import fits, posteriors, true_models
@@ -272,3 +272,14 @@ def test_a_fitted_covariate_gives_up_its_share_and_an_omitted_one_keeps_it(rng):
     x, w = rng.normal(size=(2, 100))
     fit = posteriors.linear(with_intercept(x), rng.normal(x), rng).given(x=x, w=w)
     assert backend(fit).assessment(0).absorbed == {("line", "x")}
+
+
+def test_data_that_lack_a_very_rare_value_do_not_have_too_much_of_it(rng):
+    # The draws hold one zero, which centres the feature, but which few replicates pick.
+    y, draws = 1 + rng.poisson(12, 40), 1 + rng.poisson(12, (1_000, 40))
+    draws[0, 0] = 0
+    rates = rng.gamma(y.sum() - 40, 1 / 40, (1_000, 1))
+    fit = Fit(observed=y, draws=draws, log_likelihood=poisson.logpmf(y - 1, rates), posterior=rates)
+    result = fits.check(fit.using(n_resamples=49), 1)
+    assert result.dataset.attrs["method"] == "leave-one-out"
+    assert p_of(result, "zeros") > 0.5
