@@ -104,7 +104,9 @@ def _plain_cause(rivals: Sequence[Weighed], symptom: Weighed) -> Weighed:
     """
     if symptom.family not in (*OVERALL, "neighbours") or symptom.view.aspect == "dispersion":
         return symptom
-    least = max(PLAIN_EVIDENCE, 2.5 * max(symptom.evidence[0], 0) ** 0.5)
+    # A field has slopes of its own, so in a plane a slope must account for more of the likeness.
+    factor = 3.5 if symptom.in_plane else 2.5
+    least = max(PLAIN_EVIDENCE, factor * max(symptom.evidence[0], 0) ** 0.5)
     causes = [
         one
         for one in rivals
