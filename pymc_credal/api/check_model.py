@@ -14,12 +14,12 @@ from pymc_credal.adapters.arguments import (
 )
 from pymc_credal.adapters.predictive.read import LabelledPredictive, read_predictive
 from pymc_credal.api._compare import within
+from pymc_credal.api._groups import split_groups
 from pymc_credal.api._predictive import findings_of, outcome_names, settings_of
 from pymc_credal.api._regimes import regime_remarks
-from pymc_credal.backend.categories import rows_by_code
 from pymc_credal.backend.models.check import ModelCheck
 from pymc_credal.backend.options import Options
-from pymc_credal.errors import InputError, TooSmallError
+from pymc_credal.errors import InputError
 from pymc_credal.results.build import Findings, Header, finish
 from pymc_credal.results.groups import CORRECTIONS, finish_groups
 from pymc_credal.results.result import CredalResult
@@ -148,7 +148,7 @@ def check_model(
         if labelled.by is None:
             return finish(header, _check(loo, labelled, options))
         return finish_groups(
-            header, partial(_check, loo), _groups(labelled), labelled.by.name, correction
+            header, partial(_check, loo), split_groups(labelled), labelled.by.name, correction
         )
 
 
@@ -172,21 +172,3 @@ def _check(loo: bool | None, labelled: LabelledPredictive, options: Options) -> 
         warnings=(*findings.warnings, *doubts),
         method="leave-one-out" if rules == {"left out"} else method,
     )
-
-
-def _groups(labelled: LabelledPredictive) -> dict[Any, LabelledPredictive | TooSmallError]:
-    assert labelled.by is not None
-    levels = labelled.by.levels or ()
-    numbered = all(
-        level.removeprefix("-").isdecimal() and str(int(level)) == level for level in levels
-    )
-    groups: dict[Any, LabelledPredictive | TooSmallError] = {}
-    n_omitted = labelled.n_omitted  # counted once, with the first group that is tested
-    for level, rows in zip(levels, rows_by_code(labelled.by.values, len(levels)), strict=True):
-        label = int(level) if numbered else level
-        try:
-            groups[label], n_omitted = replace(labelled.subset(rows), n_omitted=n_omitted), 0
-        except TooSmallError as error:
-            if len(rows):
-                groups[label] = error
-    return groups
