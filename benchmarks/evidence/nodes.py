@@ -17,6 +17,8 @@ from benchmarks.evidence.posteriors import with_intercept
 from benchmarks.evidence.rows import ALPHA, Arm, Rng, Row
 from benchmarks.evidence.sampled import Graph
 
+N_LARGE = 40
+
 
 def as_fit(**draws: np.ndarray) -> xr.Dataset:
     return xr.Dataset(
@@ -154,4 +156,8 @@ def rows() -> Iterator[Row]:
         yield null(f"Binary intercepts, {count} groups of 5", simulate, slow=True)
     yield null("A latent value for each of 200 rows", latent_values)
     for name, scenario in sampled.SCENARIOS.items():
-        yield null(f"NUTS: {name}", scenario, slow=True)
+        yield null(f"NUTS: {name}", scenario, slow=sampled.autoregression not in scenario.args)
+    # Each takes ten seconds, so these are few, and would show only a gross bias.
+    large = Arm(p_value, N_LARGE, read=partial(at_most, ALPHA))
+    name = f"NUTS: zero-inflated counts, 400 groups of 5, {N_LARGE} data sets"
+    yield Row("node-level", name, partial(sampled.sample, sampled.inflated), {"α = 0.05": large})

@@ -110,6 +110,5 @@ SCENARIOS = {
         "correlated slopes": slopes,
         "`pm.Censored`, a third at random, with intercepts": censored,
         "`pm.AR`, ρ = 0.7": autoregression,
-        "zero-inflated counts, 400 groups of 5": inflated,
     }.items()
 }
