@@ -104,15 +104,19 @@ def _plain_cause(rivals: Sequence[Weighed], symptom: Weighed) -> Weighed:
     """
     if symptom.family not in (*OVERALL, "neighbours") or symptom.view.aspect == "dispersion":
         return symptom
-    # A field has slopes of its own, so in a plane a slope must account for more of the likeness.
-    factor = 3.5 if symptom.in_plane else 2.5
-    least = max(PLAIN_EVIDENCE, factor * max(symptom.evidence[0], 0) ** 0.5)
+    root = max(symptom.evidence[0], 0) ** 0.5
+
+    def least(one: Weighed) -> float:
+        # A field has slopes and bends of its own, so those must account for more of the likeness.
+        is_of_a_field = symptom.in_plane and one.family in ("trend", "bend")
+        return float(max(PLAIN_EVIDENCE, (3.5 if is_of_a_field else 2.5) * root))
+
     causes = [
         one
         for one in rivals
         if one.family in (*OF_THE_MEAN, "location")
         and (_is_within(one, symptom) or not symptom.about)
-        and one.evidence[0] >= least
+        and one.evidence[0] >= least(one)
     ]
     # A covariate says more than the fitted value about what to mend.
     return max(causes, key=lambda one: (one.about != (FITTED,), one.evidence[0]), default=symptom)
