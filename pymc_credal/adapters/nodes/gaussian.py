@@ -9,7 +9,8 @@ import numpy as np
 from pymc_credal.adapters.nodes.graph import Detached
 from pymc_credal.backend.records import Array
 
-#: From (draw, ...) values and parameters, the residuals and their standard deviations.
+#: From (draw, ...) values and parameters: the centres that leave independent residuals, and their
+#: standard deviations. Equal centres must be exactly so, as rounding would follow the values.
 Whiten: TypeAlias = Callable[..., tuple[Array, Array]]
 FEW = 8  # elements of a vector that are different quantities, and not rows of data
 
@@ -19,7 +20,10 @@ def whitening(node: Detached) -> tuple[list[Any], Whiten] | None:
     op, owner = node.op, node.dist.owner
     match type(op).__name__:
         case "NormalRV":
-            return list(op.dist_params(owner)), lambda x, mean, sd: (x - mean, sd)
+            return list(op.dist_params(owner)), lambda x, mean, sd: (
+                _aligned(mean, x.ndim),
+                _aligned(sd, x.ndim),
+            )
         case "MvNormalRV":
             seed = node.rng.integers(2**63)
             return list(op.dist_params(owner)), partial(_multivariate, seed=seed)
@@ -42,7 +46,7 @@ def _multivariate(x: Array, mean: Array, covariance: Array, seed: Any) -> tuple[
     root = np.linalg.cholesky(_aligned(covariance, x.ndim + 1)[..., order[:, None], order])
     white = np.linalg.solve(root, (x - _aligned(mean, x.ndim))[..., order, None])[..., 0]
     sd, back = np.diagonal(root, axis1=-2, axis2=-1), np.argsort(order)
-    return (white * sd)[..., back], sd[..., back]
+    return x - (white * sd)[..., back], sd[..., back]
 
 
 def _zero_sum(x: Array, sd: Array, n_axes: int, rng: np.random.Generator) -> tuple[Array, Array]:
@@ -51,11 +55,11 @@ def _zero_sum(x: Array, sd: Array, n_axes: int, rng: np.random.Generator) -> tup
     for axis in range(-n_axes, 0):
         centred = centred - centred.mean(axis=axis, keepdims=True)
     sd = _aligned(sd, x.ndim)
-    return x + sd * (noise - centred), sd
+    return sd * (centred - noise), sd
 
 
 def _autoregressive(x: Array, rho: Array, sd: Array, op: Any) -> tuple[Array, Array]:
-    """The innovations. The first values, which have a law of their own, get a meaningless one."""
+    """One-step predictions. The first values, which have a law of their own, get idle ones."""
     rho, first = _aligned(rho, x.ndim), int(op.constant_term)
     lagged = (rho[..., [first + lag]] * np.roll(x, lag + 1, -1) for lag in range(op.ar_order))
-    return x - first * rho[..., :1] - sum(lagged), _aligned(sd[..., None], x.ndim)
+    return first * rho[..., :1] + sum(lagged), _aligned(sd[..., None], x.ndim)

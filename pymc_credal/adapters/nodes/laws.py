@@ -67,7 +67,13 @@ def fingerprint(node: Detached) -> Callable[[Draws], Array]:
 
     if found := whitening(node):
         arrays, whiten = _parameters(node, found[0]), found[1]
-        return lambda draws: np.divide(*whiten(*arrays(draws)))
+
+        def standardised(draws: Draws) -> Array:
+            values, *rest = arrays(draws)
+            centres, sd = whiten(values, *rest)
+            return np.asarray((values - centres) / sd)
+
+        return standardised
     with quietly():
         density = node.function([pm.logp(node.dist, node.value, warn_rvs=False)])
     return lambda draws: density(draws)[0]
@@ -114,10 +120,9 @@ def _gaussian(node: Detached, parameters: list[Any], whiten: Whiten) -> Law:
 
     def at(draws: Draws, count: int) -> Conditional:
         values, *rest = arrays(draws)
-        residuals, sd = (part[:, None] for part in whiten(values, *rest))
+        centres, sd = (part[:, None] for part in whiten(values, *rest))
         scores = node.rng.standard_normal((len(values), 1 + count, *values.shape[1:]))
-        scores[:, :1] = residuals / sd
-        centres = values[:, None] - residuals
+        scores[:, :1] = (values[:, None] - centres) / sd
         return Conditional(centres + sd * scores, centres, scores)
 
     order = getattr(node.op, "ar_order", None)

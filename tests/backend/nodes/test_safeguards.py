@@ -50,3 +50,13 @@ def test_the_furthest_of_many_priors_is_judged_among_as_many():
         for name in ("many", "one")
     )
     assert_allclose([many, one], [1 - (1 - 0.0027) ** 100, 0.0027], rtol=0.2, atol=0.004)
+
+
+def test_rounding_does_not_give_effects_with_one_mean_a_fitted_value():
+    rng = np.random.default_rng(0)
+    with pm.Model() as model:
+        pm.Normal("y", pm.Normal("u", pm.Normal("mu"), shape=150), 100, observed=np.zeros(150))
+    mu = rng.normal(-1, 0.1, 50)
+    fit = as_fit(mu=mu, u=rng.normal(mu[:, None], 1, (50, 150)))
+    views = pc.check_nodes(fit, model=model, var_names="u", random_seed=1).dataset["view_context"]
+    assert set(views.values) == {""}
