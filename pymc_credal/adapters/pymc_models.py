@@ -72,7 +72,7 @@ class ModelAdapter:
         for name in names:
             dims = self.graph.named_vars_to_dims.get(name, ())
             if set(dims) <= set(draws[name].dims):
-                draws[name] = draws[name].transpose(..., *dims)
+                draws[name] = draws[name].variable.transpose(..., *dims)
         return draws
 
     def _in_graph_terms(self, posterior: xr.Dataset, what: str) -> xr.Dataset:
