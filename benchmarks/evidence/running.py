@@ -15,7 +15,7 @@ import numpy as np
 from rich.progress import track
 from scipy.stats import binomtest, sem
 
-from benchmarks.evidence import classifiers, distances, fits, models, nodes, paper, samples
+from benchmarks.evidence import classifiers, differences, distances, estimates, fits, models, nodes, paper, samples
 from benchmarks.evidence.rows import Row
 from pymc_credal.backend import faces
 from pymc_credal.backend.forecasts import views
@@ -46,7 +46,7 @@ class Rate:
 
 @functools.cache
 def all_rows() -> dict[tuple[str, str], Row]:
-    modules = samples, models, fits, nodes, classifiers, paper, distances
+    modules = samples, differences, estimates, models, fits, nodes, classifiers, paper, distances
     return {(row.table, row.name): row for module in modules for row in module.rows()}
 
 
@@ -56,7 +56,7 @@ def run_task(task: Task) -> list[float]:
     for index in range(start, stop):
         # All arms of a row see the same data sets.
         rng = np.random.default_rng([zlib.crc32(f"{table} {name}".encode()), index])
-        outcomes.append(float(row.arms[arm].judge(row.simulate(rng), index)))
+        outcomes.append(np.asarray(row.arms[arm].judge(row.simulate(rng), index), float).tolist())
     return outcomes
 
 

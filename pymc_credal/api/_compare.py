@@ -18,16 +18,20 @@ from pymc_credal.adapters.samples.read import (
 from pymc_credal.api.credal_set import as_sample, as_vertices
 from pymc_credal.backend.kernels import Kernel
 from pymc_credal.backend.options import Options
-from pymc_credal.backend.records import Variables
-from pymc_credal.backend.samples.full import Hypothesis, comparisons
+from pymc_credal.backend.records import Array, Variables
+from pymc_credal.backend.samples.full import HullPair, Hypothesis, comparisons
 from pymc_credal.backend.samples.run import HullTest
-from pymc_credal.diagnostics.sample_witnesses import describe_samples
+from pymc_credal.diagnostics.column_faults import column_faults, named_columns
+from pymc_credal.diagnostics.misfit import misfit_share
+from pymc_credal.diagnostics.sample_witnesses import describe_samples, show
 from pymc_credal.errors import listing
 from pymc_credal.results.build import Findings, Header, finish, source_variables, verdict_variables
 from pymc_credal.results.groups import CORRECTIONS, finish_groups
 from pymc_credal.results.result import CredalResult
+from pymc_credal.results.sample_text import finding_variables
 
 METHODS = ("full", "split")
+MAX_INTERVALS = 4  # comparisons whose weights get intervals, the most significant first
 NULLS = {
     "specification": "the sample comes from some mixture of the set's vertices",
     "inclusion": "every vertex of the inner set is a mixture of the outer set's",
@@ -106,19 +110,49 @@ def _run(
     variables = verdict_variables(test.verdict, options) | test.effect.interval(options.alpha)
     vertices = zip(arguments, (matched.left, matched.right), strict=True)
     variables |= source_variables({side: {k: len(s) for k, s in v.items()} for side, v in vertices})
-    described, focus = describe_samples(test, n_left, matched.columns)
-    variables |= described
+    sources, worst = variables["source"][1], int(test.ranking[0])
+    focus = int(test.verdict.weights[worst].argmax())
+    shown = show(test.resampler, test.verdict.weights[worst], focus, named_columns(test))
+    variables |= describe_samples(test, shown, worst, n_left, matched.columns)
     variables |= _weights(question.hypothesis, test, matched, variables)
+    sides = [_name_sides(question.hypothesis, pair, variables) for pair in test.pairs]
+    variables |= finding_variables(column_faults(test, shown), matched.columns, sides)
+    share = 0.0
+    if test.without_tolerance[0].p_value <= options.alpha:
+        # The comparison was chosen by the data, so it pays for all of them.
+        level = options.alpha / len(test.pairs)
+        share = misfit_share(test.resampler, shown, test.near_pairs[worst], level)
+    variables["misfit_share"] = (), share
 
-    sources, rows = variables["source"][1], variables["observation"][1]
+    rows = shown.rows[focus]
     labels = np.asarray(rows if matched.rows[focus] is None else matched.rows[focus][rows])
     labels = labels if labels.dtype.kind in "iu" else np.array([str(label) for label in labels])
     variables["observation"] = ("observation",), labels
     variables["observation_source"] = (), sources[focus]
-    features = test.resampler.embedding.embedder.features
+    features = test.whole.embedding.embedder.features
     variables["bandwidth"] = (), features.bandwidths[features.middle]
+    doubts = (*matched.warnings, *_doubts(test, sources))
+    return Findings(variables, (*matched.notes, *test.verdict.notes), doubts, matched.n_omitted)
 
-    doubts = list(matched.warnings)
+
+def _name_sides(hypothesis: Hypothesis, pair: HullPair, known: Variables) -> tuple[str, str]:
+    sources, sides = known["source_name"][1], known["source_side"][1]
+    if hypothesis == "specification":
+        return "the sample", "the nearest mixture"
+
+    def name(members: Array) -> str:
+        side = sides[members[0]]
+        if np.count_nonzero(sides == side) == 1 and sources[members[0]].isdecimal():
+            return f"the {side} set"
+        if len(members) == 1:
+            return f'"{known["source"][1][members[0]]}"'
+        return f"the {side} set's nearest mixture"
+
+    return name(pair[0]), name(pair[1])
+
+
+def _doubts(test: HullTest, sources: Array) -> list[str]:
+    doubts = []
     if unmixed := test.unmixed():
         doubts.append(
             f"Too few independent batches of draws or units in: {listing(sources[unmixed])}. The "
@@ -129,7 +163,17 @@ def _run(
             f"Small vertices that vary in only a few rows: {listing(sources[sparse])}. They may "
             "have missed a rare value, which makes p too small. Give them more rows."
         )
-    return Findings(variables, test.verdict.notes, tuple(doubts), matched.n_omitted)
+    if lopsided := test.lopsided():
+        doubts.append(
+            f"A few large units outweigh all the others in: {listing(sources[lopsided])}. The "
+            "p-value may be off. Keep fewer of their rows, or one summary of each unit."
+        )
+    if heavy := test.heavy():
+        doubts.append(
+            f"A few draws carry the importance weights' variance in: {listing(sources[heavy])}. "
+            "That makes p too small. Use milder powers or more draws, or refit with fit_priors."
+        )
+    return doubts
 
 
 def _weights(
@@ -137,8 +181,10 @@ def _weights(
 ) -> Variables:
     n_left, verdict = len(matched.left), test.verdict
     sources, sides = known["source"][1], known["source_side"][1]
+    weights, intervals = np.abs(verdict.weights), np.full((*verdict.weights.shape, 2), np.nan)
+    for comparison in test.ranking[:MAX_INTERVALS]:
+        intervals[comparison] = test.weight_intervals(comparison)
     # A vertex that is tested alone has a weight of 1 on its own side, which says nothing.
-    weights, intervals = np.abs(verdict.weights), known["weight_interval"][1]
     if hypothesis == "equality":
         np.fill_diagonal(weights, 0)
         intervals[np.arange(len(weights)), np.arange(len(weights))] *= 0

@@ -48,7 +48,8 @@ def specification_test(
     split_power : float
         For ``method="split"``: the testing part has the estimation part's size to this power.
     by : str, optional
-        A column, index level or coordinate. Each of its values gets a test of its own.
+        A column, index level or coordinate. Each of its values gets a test of its own. A side
+        that does not have it serves every group whole.
     correction : {"holm", "fdr"}
         How p-values are adjusted over the groups of `by`.
     unit : str, optional
@@ -63,6 +64,8 @@ def specification_test(
     Returns
     -------
     CredalResult
+        ``dataset["column_p_value"]`` says which columns no mixture explains, and
+        ``dataset["misfit_share"]`` is a lower confidence bound on the share that fits none.
 
     Examples
     --------

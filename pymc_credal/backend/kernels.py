@@ -31,7 +31,7 @@ class Kernel:
     bandwidth : float or sequence of float, optional
         In units of the standardised columns, or of the data with ``standardize=False``. The
         distance is reported at the middle one. By default, the median distance times 2, 1, 1/2
-        and 1/4.
+        and 1/4, and down to 1/32 where the rows are dense enough.
     rank : int or "exact", optional
         The number of Nyström landmarks: by default 128, or 192 past 10,000 rows. ``"exact"``
         uses every row, at quadratic cost.

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pymc_credal.backend.alignment import align, in_own_span
+from pymc_credal.backend.alignment import align
 from pymc_credal.backend.records import Array, Variables
 
 N_REFITS = 60
@@ -26,21 +26,6 @@ def hull_map(means: Array, left: Array, right: Array) -> Variables:
         "map_nearest": (("side", "map_axis"), (nearest - nearest[1]) @ basis),
         "map_share": ((), min(np.square(centred @ basis).sum() / total, 1) if total else 1.0),
     }
-
-
-def weight_intervals(means: Array, n_left: int, noise: Array, alpha: float) -> Array:
-    """(vertex, bound) percentile intervals, from realigning (replicate, vertex, feature) noise."""
-    if len(means) == 2:
-        return np.ones((2, 2))
-    refits = []
-    for errors in noise:
-        points = means + errors
-        if 16 < len(points) < points.shape[1] / 2 and min(n_left, len(points) - n_left) > 1:
-            points = in_own_span(points)[0]
-        aligned = align(points[:n_left], points[n_left:])
-        refits.append(np.r_[aligned.left, aligned.right])
-    bounds: Array = np.quantile(refits, [alpha / 2, 1 - alpha / 2], axis=0).T
-    return bounds
 
 
 def n_refits(n_vertices: int) -> int:

@@ -1,7 +1,7 @@
-"""Diagnostics of a test of samples: weights, the map of the hulls, CDFs and witnesses."""
+"""Diagnostics of a test of samples: the map of the hulls, CDFs and witnesses."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import ndtri
@@ -14,7 +14,8 @@ from pymc_credal.backend.samples.run import HullTest
 from pymc_credal.diagnostics import curves, geometry
 
 MAX_OBSERVATIONS = 10_000  # listed in a result; past that, a random choice of them
-MAX_INTERVALS = 4  # comparisons whose weights get intervals, the most significant first
+MAX_LISTED = 2_000  # columns in a result; past that, the most significant
+MAX_CDFS = 64  # and those among them whose CDFs are kept
 
 
 @dataclass(frozen=True)
@@ -24,10 +25,12 @@ class Shown:
     rows: list[Array]
     values: list[Array]  # (row, every column)
     masses: list[Array]  # (row,), adding up to 1
+    blocks: list[Array]  # (row,): positions in the sample's errors
     columns: Array
 
 
-def show(resampler: Resampler, signed: Array, focus: int) -> Shown:
+def show(resampler: Resampler, signed: Array, focus: int, leading: Sequence[int] = ()) -> Shown:
+    """`leading` are columns to plot before any other."""
     samples = [one.sample for one in resampler.samples]
     rng, width = resampler.options.rng("shown"), samples[0].values.shape[1]
     counts = np.full(len(samples), np.clip(min(2**16, 2**22 // width) // len(samples), 32, 2048))
@@ -41,8 +44,10 @@ def show(resampler: Resampler, signed: Array, focus: int) -> Shown:
         np.ones(len(r)) if s.weights is None else s.weights[r]
         for s, r in zip(samples, rows, strict=True)
     ]
-    columns = curves.telling_columns(values, signed)
-    return Shown(rows, values, [mass / mass.sum() for mass in masses], columns)
+    blocks = [o.batch[o.layout.of_rows(r)] for o, r in zip(resampler.samples, rows, strict=True)]
+    columns = list(dict.fromkeys([*leading, *curves.telling_columns(values, signed)]))
+    plotted = np.array(columns[: curves.MAX_COLUMNS])
+    return Shown(rows, values, [mass / mass.sum() for mass in masses], blocks, plotted)
 
 
 def overview(
@@ -64,39 +69,29 @@ def overview(
     return variables | curves.cdf_bands(plotted, shown.masses, n_left, signed)
 
 
-def describe_samples(test: HullTest, n_left: int, names: Sequence[str]) -> tuple[Variables, int]:
-    """Describe the comparison with the smallest p-value, and say whose rows are listed."""
-    resampler, verdict = test.resampler, test.verdict
-    gaps = np.square(verdict.weights @ resampler.embedding.means).sum(axis=1)
-    order = np.lexsort([-gaps, verdict.vertex_p_values])
-    pair, signed = test.pairs[order[0]], verdict.weights[order[0]]
+def describe_samples(
+    test: HullTest, shown: Shown, comparison: int, n_left: int, names: Sequence[str]
+) -> Variables:
+    """One comparison's curves, and each column's p-value."""
+    signed, p_values = test.verdict.weights[comparison], test.column_p_values
     focus = int(signed.argmax())
-    shown = show(resampler, signed, focus)
-    variables = overview(resampler, shown, pair, signed, n_left, names)
-    variables |= curves.stack_panels(
-        [_witness(resampler, shown, signed, c, names) for c in shown.columns]
-    )
-
-    intervals = np.full((*verdict.weights.shape, 2), np.nan)
-    for index in order[:MAX_INTERVALS]:
-        intervals[index] = 0
-        intervals[index, np.concatenate(test.pairs[index])] = _intervals(
-            resampler, test.pairs[index]
-        )
-    variables["weight_interval"] = ("comparison", "source", "bound"), intervals
-    variables["observation"] = ("observation",), shown.rows[focus]
-    variables["contribution"] = ("observation",), _contributions(resampler, shown, signed, focus)
-    return variables, focus
-
-
-def _intervals(resampler: Resampler, pair: HullPair) -> Array:
-    both, views = np.concatenate(pair), resampler.embedding.views
-    first = slice(geometry.n_refits(len(both)))
-    noise = np.stack([resampler.flipped_part(i, first, slice(None)) for i in both], axis=1)
-    means = views.joint(resampler.embedding.means[both])
-    return geometry.weight_intervals(
-        means, len(pair[0]), views.joint(noise), resampler.options.alpha
-    )
+    ranked = np.lexsort([p_values, ~np.isin(np.arange(len(names)), shown.columns)])
+    listed, drawn = np.sort(ranked[:MAX_LISTED]), np.sort(ranked[:MAX_CDFS])
+    pair = test.pairs[comparison]
+    variables = overview(test.whole, replace(shown, columns=drawn), pair, signed, n_left, names)
+    for name, (dims, values) in variables.items():
+        if name.startswith("cdf_"):
+            padded = np.full((*values.shape[:-2], len(listed), values.shape[-1]), np.nan)
+            padded[..., np.searchsorted(listed, drawn), :] = values
+            variables[name] = dims, padded
+    panels = [_witness(test.resampler, shown, signed, column, names) for column in shown.columns]
+    return {
+        **variables,
+        **curves.stack_panels(panels),
+        "column": (("column",), curves.unique_names([names[column] for column in listed])),
+        "column_p_value": (("column",), p_values[listed]),
+        "contribution": (("observation",), _contributions(test.whole, shown, signed, focus)),
+    }
 
 
 def _contributions(resampler: Resampler, shown: Shown, signed: Array, focus: int) -> Array:
@@ -105,12 +100,9 @@ def _contributions(resampler: Resampler, shown: Shown, signed: Array, focus: int
     features = embedding.embedder.features
     means = embedding.means[:, embedding.views.slices[features.middle]]
     gap, mixture = signed @ means, np.maximum(-signed, 0) @ means
-    along = features.whiteners[features.middle] @ gap
-    heights = []
-    for start in range(0, len(shown.rows[focus]), 512):
-        ladder = features.kernel_values(shown.values[focus][start : start + 512])
-        heights.append(next(v for rung, v in enumerate(ladder) if rung == features.middle) @ along)
-    shares: Array = (np.concatenate(heights) - mixture @ gap) * shown.masses[focus]
+    direction = [np.zeros(whitener.shape[1]) for whitener in features.whiteners]
+    direction[features.middle] = gap
+    shares: Array = (features.heights(shown.values[focus], direction) - mixture @ gap) * shown.masses[focus]
     return shares
 
 
@@ -128,8 +120,7 @@ def _witness(
     unit = axis.bumps.max()  # densities of tiny or huge values cannot be squared
     means, squares, variances = {}, {}, {}
     for index in active:
-        one, mass = resampler.samples[index], shown.masses[index]
-        blocks = one.batch[one.layout.of_rows(shown.rows[index])]
+        one, mass, blocks = resampler.samples[index], shown.masses[index], shown.blocks[index]
         totals = axis.totals(values[index], blocks, len(one.errors), mass) / unit
         means[index] = totals.sum(axis=0)
         squares[index] = mass @ np.square(axis.bumps / unit)[axis.bins(values[index])]

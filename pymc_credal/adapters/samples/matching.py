@@ -39,6 +39,7 @@ class Matched:
     warnings: tuple[str, ...] = ()
     #: For each sample, left then right: the labels of its rows, or None for 0, 1, 2 and so on.
     rows: tuple[Any, ...] = ()
+    notes: tuple[str, ...] = ()
 
 
 def match_sides(
@@ -59,11 +60,16 @@ def match_groups(
     samples, finite = tied_and_finite(samples, nan_policy)
     groups: dict[Any, Matched | TooSmallError] = {}
     if any(str(by) in sample.row_labels for sample in samples.values()):
-        codes, labels = _row_codes(samples, "by", str(by), nan_policy)
+        whole = _ungrouped_side(sides, str(by))
+        kept = [vertex_title(side, name) for side in whole for name in sides[side]]
+        grouped = {where: sample for where, sample in samples.items() if where not in kept}
+        codes, labels = _row_codes(grouped, "by", str(by), nan_policy)
+        said = tuple(f'{side} has no "{by}", so each group met all of it.' for side in whole)
         n_lost = sum(int((found < 0).sum()) for found in codes.values())
         notes = (f'{n_lost:,} row(s) with no "{by}" label were omitted.',) if n_lost else ()
         for label, rows in _row_groups(codes, labels):
-            groups[label] = _attempt(sides, samples, finite, units, rows, notes)
+            found = _attempt(sides, samples, finite, units, rows, notes)
+            groups[label] = replace(found, notes=said) if isinstance(found, Matched) else found
     else:
         for label, places in _column_groups(samples, str(by)).items():
             parts = {where: take_columns(sample, places) for where, sample in samples.items()}
@@ -73,6 +79,11 @@ def match_groups(
     if not groups:
         raise InputError(f'by="{by}" has no labels: all are missing. Name another column.')
     return groups
+
+
+def _ungrouped_side(sides: SetsByName, by: str) -> list[str]:
+    """The side, if any, on which no vertex has the groups. It serves each group whole."""
+    return [side for side, own in sides.items() if all(by not in s.row_labels for s in own.values())]
 
 
 def vertex_title(argument: str, vertex: str) -> str:
@@ -115,9 +126,10 @@ def _row_codes(
     found = {}
     for where, sample in samples.items():
         if name not in sample.row_labels:
+            needs = "Give it to all vertices of a set, or to none." if option == "by" else "Every sample needs it."
             raise InputError(
                 f'{option}="{name}" is no column, index level or coordinate along the rows of '
-                f"{where}, which has: {listing(sample.row_labels)}. Every sample needs it."
+                f"{where}, which has: {listing(sample.row_labels)}. {needs}"
             )
         found[where] = sample.row_labels[name].factorize(len(sample))
         codes = found[where][0]
@@ -212,7 +224,7 @@ def _finish(
     columns = indicator_names(next(iter(samples.values())))
     taken, unit_codes, n_omitted, labels = {}, {}, 0, []
     for where, sample in samples.items():
-        rows = None if group is None else group[where]
+        rows = None if group is None else group.get(where)
         some = slice(None) if rows is None else rows
         checks = [finite[where][some]] if where in finite else []
         checks += [units[where][some] >= 0] if units else []

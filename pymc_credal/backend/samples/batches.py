@@ -1,5 +1,6 @@
 """Merge a chain's blocks into batches that are long enough for its autocorrelation."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -42,6 +43,14 @@ def measure_memory(errors: Array, keys: Array) -> Memory:
     reach = spacing * (np.arange(len(kept)) @ kept) / kept.sum() if kept.sum() > 0 else 0.0
     per_chain = -(-MIN_BATCHES // len(chains))
     return Memory(max(float(reach), 0.0), max(int(spacing * length) // per_chain, 1))
+
+
+def stickiest(errors: Array, slices: Sequence[slice]) -> slice:
+    """The features whose (block, feature) sums are most alike from one block to the next."""
+    starts = [part.start for part in slices]
+    lagged = np.add.reduceat(np.einsum("bf,bf->f", errors[1:], errors[:-1]), starts)
+    total = np.add.reduceat(np.einsum("bf,bf->f", errors, errors), starts)
+    return slices[int(np.argmax(lagged / (total + 1e-12)))]
 
 
 def merge(keys: Array, length: int) -> tuple[Array, Array]:

@@ -1,21 +1,33 @@
 """Reduce each sample to a hundred or so block sums. After that, nothing depends on its size."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Protocol
 
 import numpy as np
 
 from pymc_credal.backend import parallel
 from pymc_credal.backend.options import Options
 from pymc_credal.backend.records import Array, Sample, Steps
-from pymc_credal.backend.samples.features import FeatureMap
 
 N_BLOCKS = 128
 N_FINE_BLOCKS = 512  # for chains, whose blocks are merged once the autocorrelation is known
 TILE = 512  # rows whose kernel values stay in the cache
 RUN = 32  # rows added in float32 before the sum moves to float64
 SLAB = 2**15  # rows in one job
+
+
+class RowMap(Protocol):
+    """Turns each tile of rows into a few (row, value) parts, of this (part, value) shape."""
+
+    @property
+    def shape(self) -> tuple[int, int]: ...
+
+    @property
+    def dtype(self) -> type: ...
+
+    def tiles(self, rows: Array, size: int) -> Iterator[Iterator[Array]]: ...
 
 
 @dataclass(frozen=True)
@@ -94,9 +106,9 @@ def _fine_width(steps: Steps, many: bool) -> int:
 
 
 def block_sums(
-    samples: Sequence[Sample], layouts: Sequence[Layout], features: FeatureMap, options: Options
-) -> list[tuple[Array, Array]]:
-    """Each sample's kernel values summed (bandwidth, block, landmark), and its (block,) masses."""
+    samples: Sequence[Sample], layouts: Sequence[Layout], maps: Sequence[RowMap], options: Options
+) -> list[list[Array]]:
+    """For each sample: each map's sums (part, block, value), and last the (block,) masses."""
     step = int(np.clip(2**22 // samples[0].values.shape[1], TILE, SLAB))
     jobs = []
     for index, (sample, layout) in enumerate(zip(samples, layouts, strict=True)):
@@ -104,7 +116,7 @@ def block_sums(
             weights = None if sample.weights is None else sample.weights[span]
             jobs.append((index, values, _Part.of(layout, span), weights))
     totals = parallel.fold(
-        partial(_sum_slab, features),
+        partial(_sum_slab, maps),
         jobs,
         _add,
         options.label("Embedding"),
@@ -129,11 +141,11 @@ class _Part:
         return cls(layout.labels[first : last + 1], repeats, layout.n_blocks)
 
 
-Totals = dict[int, tuple[Array, Array]]
+Totals = dict[int, list[Array]]
 
 
 def _sum_slab(
-    features: FeatureMap, index: int, values: Array, part: _Part, weights: Array | None
+    maps: Sequence[RowMap], index: int, values: Array, part: _Part, weights: Array | None
 ) -> Totals:
     labels = np.repeat(part.labels, part.repeats)
     counts = np.bincount(labels, minlength=part.n_blocks)
@@ -144,32 +156,39 @@ def _sum_slab(
     order = np.argsort(labels, kind="stable")
     places = np.arange(len(order)) + np.repeat(np.cumsum(padding) - padding, counts)
     rows = np.zeros(n_runs.sum() * run, np.intp)
-    mass: Array = np.zeros((n_runs.sum(), 1, run), features.dtype)
+    mass: Array = np.zeros((n_runs.sum(), 1, run), maps[0].dtype)
     rows[places], mass.ravel()[places] = order, 1 if weights is None else weights[order]
 
-    sums = np.zeros((len(features.bandwidths), part.n_blocks, len(features.landmarks)))
+    totals = [np.zeros((one.shape[0], part.n_blocks, one.shape[1])) for one in maps]
     owners, per_tile = np.repeat(np.arange(part.n_blocks), n_runs), TILE // run
     per_batch = per_tile * int(np.clip(2**18 // (TILE * values.shape[1]), 1, 16))
     for first in range(0, len(owners), per_batch):
         blocks = owners[first : first + per_batch]
-        run_sums: Array = np.empty((len(sums), len(blocks), 1, sums.shape[2]), features.dtype)
         chosen = values[rows[first * run : (first + per_batch) * run]]
-        for number, ladder in enumerate(features.kernel_tiles(chosen, per_tile * run)):
-            runs = slice(number * per_tile, (number + 1) * per_tile)
-            for rung, tile in enumerate(ladder):
-                stacked = tile.reshape(-1, run, tile.shape[1])
-                np.matmul(mass[first:][runs], stacked, out=run_sums[rung, runs])
         span = np.arange(blocks[0], blocks[-1] + 1)
-        if n_runs.max() == 1:
-            sums[:, blocks] = run_sums[:, :, 0]
-        else:
-            sums[:, span] += np.equal.outer(span, blocks).astype(np.float64) @ run_sums[:, :, 0]
-    return {index: (sums, np.bincount(labels, weights, part.n_blocks).astype(np.float64))}
+        for row_map, sums in zip(maps, totals, strict=True):
+            run_sums = _sum_runs(row_map, chosen, mass[first : first + per_batch], per_tile)
+            if n_runs.max() == 1:
+                sums[:, blocks] = run_sums
+            else:
+                sums[:, span] += np.equal.outer(span, blocks).astype(np.float64) @ run_sums
+    return {index: [*totals, np.bincount(labels, weights, part.n_blocks).astype(np.float64)]}
+
+
+def _sum_runs(row_map: RowMap, rows: Array, mass: Array, per_tile: int) -> Array:
+    """(part, run, value) sums, for rows in the order of their (run, 1, row) masses."""
+    run, mass = mass.shape[2], mass.astype(row_map.dtype, copy=False)
+    sums: Array = np.empty((row_map.shape[0], len(mass), 1, row_map.shape[1]), row_map.dtype)
+    for number, parts in enumerate(row_map.tiles(rows, per_tile * run)):
+        runs = slice(number * per_tile, (number + 1) * per_tile)
+        for place, tile in enumerate(parts):
+            np.matmul(mass[runs], tile.reshape(-1, run, tile.shape[1]), out=sums[place, runs])
+    return sums[:, :, 0]
 
 
 def _add(first: Totals, second: Totals) -> Totals:
     merged = dict(first)
-    for index, (sums, mass) in second.items():
+    for index, parts in second.items():
         before = merged.get(index)
-        merged[index] = (sums, mass) if before is None else (before[0] + sums, before[1] + mass)
+        merged[index] = parts if before is None else list(map(np.add, before, parts))
     return merged

@@ -1,18 +1,21 @@
 """Kernel mean embeddings of all of a test's samples, with what is needed to resample them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from pymc_credal import limits
 from pymc_credal.backend import parallel
 from pymc_credal.backend.caching import cached_property
+from pymc_credal.backend.kernels import Kernel
 from pymc_credal.backend.options import Options
 from pymc_credal.backend.records import Array, Sample, View
 from pymc_credal.backend.samples import batches, blocks
-from pymc_credal.backend.samples.blocks import Layout
+from pymc_credal.backend.samples.blocks import Layout, RowMap
 from pymc_credal.backend.samples.features import FeatureMap, fit_landmarks, fit_scales
+from pymc_credal.backend.samples.fine import fine_views, fit_fine
+from pymc_credal.backend.samples.ranks import RankFeatures, fit_ranks
 from pymc_credal.backend.views import Views
 from pymc_credal.errors import SolverError
 
@@ -27,27 +30,42 @@ LADDER_NAMES = (
 
 @dataclass(frozen=True)
 class Embedder:
-    """Maps rows, or sums of their kernel values, to the features of all views side by side."""
+    """Maps rows, or sums of their values, to the features of all views side by side.
+
+    The core comes first: the ladder and the depth. Then the fine bandwidths, then the ranks.
+    """
 
     features: FeatureMap
     depth: Array | None  # (feature,): the pooled mean's direction at the middle bandwidth
+    fine: FeatureMap | None = None
+    ranks: RankFeatures | None = None
 
-    def join(self, by_bandwidth: list[Array]) -> Array:
-        if self.depth is None:
-            return np.hstack(by_bandwidth)
-        depth = by_bandwidth[self.features.middle] @ self.depth.astype(by_bandwidth[0].dtype)
-        return np.hstack([*by_bandwidth, depth[:, None]])
+    @property
+    def maps(self) -> list[RowMap]:
+        return [one for one in (self.features, self.fine, self.ranks) if one is not None]
 
     def of_rows(self, rows: Array) -> Array:
-        return self.join(self.features(rows))
+        fine = [] if self.fine is None else self.fine(rows)
+        ranks = [] if self.ranks is None else [self.ranks(rows)]
+        return self._join([*self.features(rows), *fine, *ranks])
 
-    def of_sums(self, sums: Array) -> Array:
-        whiteners = self.features.whiteners if sums.dtype == np.float64 else self._narrow
-        return self.join([s @ w for s, w in zip(sums, whiteners, strict=True)])
+    def of_sums(self, sums: Sequence[Array]) -> Array:
+        """From each of the `maps`' (part, block, value) sums."""
+        parts = [part for one in sums for part in one]
+        for place, (wide, narrow) in enumerate(self._whiteners):
+            parts[place] = parts[place] @ (wide if parts[place].dtype == np.float64 else narrow)
+        return self._join(parts)
+
+    def _join(self, parts: list[Array]) -> Array:
+        if self.depth is not None:
+            depth = parts[self.features.middle] @ self.depth.astype(parts[0].dtype)
+            parts.insert(len(self.features.bandwidths), depth[:, None])
+        return np.hstack(parts)
 
     @cached_property
-    def _narrow(self) -> tuple[Array, ...]:
-        return tuple(whitener.astype(np.float32) for whitener in self.features.whiteners)
+    def _whiteners(self) -> list[tuple[Array, Array]]:
+        fine = () if self.fine is None else self.fine.whiteners
+        return [(one, one.astype(np.float32)) for one in (*self.features.whiteners, *fine)]
 
 
 @dataclass(frozen=True)
@@ -63,6 +81,8 @@ class Embedded:
     keys: Array | None  # (block, 2); equal keys share a sign
     batch: Array  # each of the layout's blocks as a row of `errors`
     unmixed: bool  # the chains are too short for their autocorrelation
+    shares: Array  # (block,): of the sample's mass
+    variances: Array  # (block,): the squared size of each block's error in the core
 
 
 @dataclass(frozen=True)
@@ -70,44 +90,68 @@ class Embedding:
     """All samples of a test in one feature space."""
 
     embedder: Embedder
-    views: Views
+    views: Views  # those of kernels; only the core's count in their sum
     samples: list[Embedded]
     means: Array  # (sample, feature)
+    core: slice  # the features that choose the nearest mixture
+    columns: Sequence[slice] = ()  # each column's features, then those of all pairs, if any
 
 
-def embed(samples: Sequence[Sample], options: Options, ruler: Array | None = None) -> Embedding:
+def is_default(kernel: Kernel) -> bool:
+    """Whether the views are the library's to choose."""
+    return kernel.bandwidth is None and not callable(kernel.family)
+
+
+def embed(
+    samples: Sequence[Sample],
+    options: Options,
+    ruler: Array | None = None,
+    voters: Array | None = None,
+) -> Embedding:
     """Choose the features, and reduce every sample to a mean and its blocks' errors.
 
-    Scales and bandwidths come from all samples pooled, or from the rows of `ruler`.
+    By default there is only the core, with scales from all samples pooled or from the rows of
+    `ruler`. Given `voters`, those samples alone choose the features, and all views are added.
     """
     n_rows, kernel = sum(map(len, samples)), options.kernel
     rank = n_rows if kernel.rank == "exact" else kernel.rank or (128 if n_rows <= 10_000 else 192)
     rank = min(rank, n_rows)
-    _check_size(samples, rank)
+    _check_size(samples, rank, options.n_resamples * (voters is not None))
     layouts = blocks.lay_out(samples, options)
     rng = options.rng("pilot")
-    share = n_rows if rank == n_rows else max(blocks.N_BLOCKS, -(-2 * rank // len(samples)))
+    pool = list(range(len(samples))) if voters is None else voters.tolist()
+    share = n_rows if rank == n_rows else max(blocks.N_BLOCKS, -(-2 * rank // len(pool)))
     pilots = [
         _pilot_rows(len(s), layout, share, rng) for s, layout in zip(samples, layouts, strict=True)
     ]
-    pooled = pool_rows(samples, pilots, max(N_PILOT, 2 * rank), rng)
+    voting = [samples[index] for index in pool]
+    pooled = pool_rows(voting, [pilots[index] for index in pool], max(N_PILOT, 2 * rank), rng)
     ruler = pooled if ruler is None else ruler
-    scales = fit_scales(ruler, kernel, options.standardize, [s.values for s in samples])
-    default = kernel.bandwidth is None and not callable(kernel.family)
+    scales = fit_scales(ruler, kernel, options.standardize, [s.values for s in voting])
+    default = is_default(kernel)
     features = fit_landmarks(scales, pooled, rank, fast=default and kernel.rank != "exact")
     embedder, views = _choose_views(features, pooled[: N_PILOT // 2], default)
+    core = slice(0, views.slices[-1].stop)
+    columns: list[slice] = []
+    if default and voters is not None:
+        embedder, views = _add_fine(embedder, views, fit_fine(scales, pooled, rank))
+    if voters is not None:
+        own = scales if options.standardize else fit_scales(pooled, Kernel(bandwidth=1), True)
+        ranks, start = fit_ranks(own, pooled), views.slices[-1].stop
+        embedder = replace(embedder, ranks=ranks)
+        columns = [slice(start + one.start, start + one.stop) for one in ranks.slices]
 
-    totals = blocks.block_sums(samples, layouts, features, options)
-    centred = [_centre(embedder, *totals.pop(0)) for _ in samples]
+    totals = blocks.block_sums(samples, layouts, embedder.maps, options)
+    centred = [_centre(embedder, totals.pop(0)) for _ in samples]
     memories = {
-        index: batches.measure_memory(centred[index][1][:, views.slices[0]], layout.keys)
+        index: _longest_memory(centred[index][1], layout.keys, views.slices[0], columns)
         for index, layout in enumerate(layouts)
         if layout.ends is not None and layout.keys is not None
     }
     # One batch length for all, so that draws with equal labels can share a sign.
     length = max((memory.wanted for memory in memories.values()), default=1)
     embedded = [
-        _finish(sample, layout, pilot, parts, memories.get(index), length)
+        _finish(sample, layout, pilot, parts, memories.get(index), length, core)
         for index, (sample, layout, pilot, parts) in enumerate(
             zip(samples, layouts, pilots, centred, strict=True)
         )
@@ -115,7 +159,7 @@ def embed(samples: Sequence[Sample], options: Options, ruler: Array | None = Non
     means = np.stack([one.mean for one in embedded])
     if not np.isfinite(means).all():
         raise SolverError("The kernel features overflowed. Rescale the data, or standardize them.")
-    return Embedding(embedder, views, embedded, means)
+    return Embedding(embedder, views, embedded, means, core, columns)
 
 
 def pool_rows(
@@ -130,7 +174,7 @@ def pool_rows(
     return rng.permutation(pooled)
 
 
-def _check_size(samples: Sequence[Sample], rank: int) -> None:
+def _check_size(samples: Sequence[Sample], rank: int, n_resamples: int) -> None:
     remedy = "Leave rank out of the kernel to use Nyström features, which take linear time."
     limits.check_memory(12 * 8 * rank**2, f"kernel: a rank of {rank:,} rows", remedy)
     limits.check_limit(rank, limits.MAX_EXACT_ROWS, "kernel: rows of the exact kernel", remedy)
@@ -140,6 +184,12 @@ def _check_size(samples: Sequence[Sample], rank: int) -> None:
         f"{len(samples):,} samples at a kernel rank of {rank:,}",
         "Use fewer vertices, or a lower rank: kernel=pc.Kernel(rank=64).",
     )
+    if n_resamples and (n_columns := samples[0].values.shape[1]) > 1:
+        limits.check_memory(
+            2 * n_columns * (12 * blocks.N_BLOCKS * len(samples) + 16 * n_resamples),
+            f"Testing each of {n_columns:,} columns in {len(samples):,} samples",
+            "Use fewer of them, or a lower n_resamples.",
+        )
 
 
 def _pilot_rows(n_rows: int, layout: Layout, share: int, rng: np.random.Generator) -> Array:
@@ -175,13 +225,39 @@ def _choose_views(features: FeatureMap, pilot: Array, default: bool) -> tuple[Em
     return Embedder(features, depth), views
 
 
-def _centre(embedder: Embedder, sums: Array, mass: Array) -> tuple[Array, Array, Array]:
+def _add_fine(embedder: Embedder, views: Views, fine: FeatureMap | None) -> tuple[Embedder, Views]:
+    if fine is None:
+        return embedder, views
+    ends = np.cumsum([views.slices[-1].stop, *(one.shape[1] for one in fine.whiteners)]).tolist()
+    # They stay out of the sum, whose weights their many noisy features would pull toward even.
+    return replace(embedder, fine=fine), Views(
+        (*views.records, *fine_views(fine, embedder.features)),
+        (*views.slices, *map(slice, ends[:-1], ends[1:])),
+        np.r_[views.balance, np.zeros(len(fine.whiteners))],
+        views.resolution,
+    )
+
+
+def _centre(embedder: Embedder, totals: list[Array]) -> tuple[Array, Array, Array]:
+    *sums, mass = totals
     share = mass / mass.sum()
-    total = sums.sum(axis=1, keepdims=True)
+    whole = [one.sum(axis=1, keepdims=True) for one in sums]
     # Once centred, the sums can spare the digits that float32 kernel values never had.
-    centred = ((sums - share[:, None] * total) / mass.sum()).astype(embedder.features.dtype)
+    centred = [
+        ((one - share[:, None] * total) / mass.sum()).astype(embedder.features.dtype)
+        for one, total in zip(sums, whole, strict=True)
+    ]
     deviations = embedder.of_sums(centred).astype(np.float32)
-    return embedder.of_sums(total / mass.sum())[0], deviations, share
+    return embedder.of_sums([total / mass.sum() for total in whole])[0], deviations, share
+
+
+def _longest_memory(
+    deviations: Array, keys: Array, widest: slice, columns: Sequence[slice]
+) -> batches.Memory:
+    # One slow parameter among many hardly shows in a kernel, but its own view would see it.
+    parts = [widest, batches.stickiest(deviations, columns)] if len(columns) > 1 else [widest]
+    memories = (batches.measure_memory(deviations[:, part], keys) for part in parts)
+    return max(memories, key=lambda memory: memory.reach)
 
 
 def _finish(
@@ -191,6 +267,7 @@ def _finish(
     centred: tuple[Array, Array, Array],
     memory: batches.Memory | None,
     length: int,
+    core: slice,
 ) -> Embedded:
     mean, deviations, share = centred
     keys, batch, inflation, unmixed = layout.keys, np.arange(len(share)), 1.0, False
@@ -206,4 +283,7 @@ def _finish(
     # Centring takes the share of a block out of its own variance; this puts it back.
     scale = inflation / np.sqrt(np.maximum(1 - share, 1e-3))
     errors = deviations * scale[:, None].astype(np.float32)
-    return Embedded(sample, layout, pilot, mean, deviations, errors, keys, batch, unmixed)
+    variances = np.einsum("bf,bf->b", errors[:, core], errors[:, core]).astype(np.float64)
+    return Embedded(
+        sample, layout, pilot, mean, deviations, errors, keys, batch, unmixed, share, variances
+    )

@@ -34,6 +34,10 @@ class FeatureMap:
         """The position of the bandwidth at which distances are reported."""
         return (len(self.bandwidths) - 1) // 2
 
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.bandwidths), len(self.landmarks)
+
     def standardise(self, rows: Array) -> Array:
         scaled = _ratio(rows - self.centre, self.scale)
         if not callable(self.family):
@@ -49,7 +53,7 @@ class FeatureMap:
         scaled = self.standardise(rows)
         return kernels.evaluate(self.family, self.bandwidths, scaled, self.landmarks, self.dtype)
 
-    def kernel_tiles(self, rows: Array, size: int) -> Iterator[Iterator[Array]]:
+    def tiles(self, rows: Array, size: int) -> Iterator[Iterator[Array]]:
         """`kernel_values`, for `size` rows at a time."""
         settings = self.family, self.bandwidths, self.standardise(rows), self.landmarks, self.dtype
         return kernels.evaluate_tiles(*settings, size)
@@ -59,6 +63,12 @@ class FeatureMap:
         pairs = zip(self.kernel_values(rows), self.whiteners, strict=True)
         return [values @ whitener.astype(values.dtype) for values, whitener in pairs]
 
+    def heights(self, rows: Array, direction: Sequence[Array]) -> Array:
+        """How far rows lie along a direction, given by its (feature,) part at each bandwidth."""
+        parts = [one @ part for one, part in zip(self.whiteners, direction, strict=True)]
+        tiles = (zip(tile, parts, strict=True) for tile in self.tiles(rows, 512))
+        return np.concatenate([sum(values @ part for values, part in tile) for tile in tiles])
+
 
 def fit_scales(
     pilot: Array, kernel: Kernel, standardize: bool, samples: Sequence[Chunked] = ()
@@ -67,7 +77,7 @@ def fit_scales(
     pilot = pilot.astype(np.float64)
     centre, scale = np.median(pilot, axis=0), np.ones(pilot.shape[1])
     if standardize:
-        scale = _median_above_zero(np.abs(pilot - centre))
+        scale = median_above_zero(np.abs(pilot - centre))
         flat = np.flatnonzero(scale == 0)
         if len(flat) and sum(map(len, samples)) > len(pilot):
             # Values too rare for the pilot to see still set their column's unit.
@@ -80,9 +90,9 @@ def fit_scales(
     if not bandwidths:
         scaled = _ratio(pilot[:256] - centre, scale)
         # In units of a typical row, squares neither overflow nor vanish beside an outlier's.
-        unit = float(_median_above_zero(np.abs(scaled).max(axis=1, keepdims=True))[0]) or 1.0
+        unit = float(median_above_zero(np.abs(scaled).max(axis=1, keepdims=True))[0]) or 1.0
         distances = pdist(np.clip(_ratio(scaled, unit), -1e100, 1e100))
-        median = unit * float(_median_above_zero(distances[:, None])[0]) or 1.0
+        median = unit * float(median_above_zero(distances[:, None])[0]) or 1.0
         bandwidths = tuple(median * rung for rung in kernels.LADDER)
     return FeatureMap(kernel.family, bandwidths, centre, scale, pilot[:0])
 
@@ -127,7 +137,7 @@ def _ratio(values: Array, unit: Array | float) -> Array:
         return values / unit
 
 
-def _median_above_zero(sizes: Array) -> Array:
+def median_above_zero(sizes: Array) -> Array:
     # Zeros are left out, so that binary and zero-inflated columns get a scale too.
     ordered = np.sort(sizes, axis=0)
     middle = (len(sizes) - 1 + (ordered == 0).sum(axis=0)) // 2

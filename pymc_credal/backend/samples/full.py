@@ -11,11 +11,18 @@ from pymc_credal.backend.alignment import align
 from pymc_credal.backend.candidates import largest_p
 from pymc_credal.backend.options import Options
 from pymc_credal.backend.records import Array, Verdict
+from pymc_credal.backend.samples.columns import COLUMNS, DEPENDENCE, ColumnEvidence, ColumnViews
+from pymc_credal.backend.samples.embedding import is_default
 from pymc_credal.backend.samples.nulls import Resampler, studentise
 from pymc_credal.progress import track
 
 Hypothesis = Literal["specification", "inclusion", "equality", "plausibility"]
 HullPair = tuple[Array, Array]  # positions of the left and of the right samples
+
+# Shares of the level, where a view of the core has 1. The core's six views are so alike that they
+# count as about three. Kernels see a few columns well, so those need less than many do.
+COLUMN_SHARE, COLUMNS_SHARE = 0.25, 1.5  # for each column, and at most for all
+FURTHER_SHARE = 0.5  # for a fine bandwidth, and for the dependence
 
 
 @dataclass(frozen=True)
@@ -24,8 +31,9 @@ class Comparison:
 
     weights: Array  # (sample,): aligned on all views together; positive left, negative right
     statistics: Array  # (view,)
-    evidence: Array  # (view, 1 + replicate)
+    evidence: Array  # (view, 1 + replicate), weighted by the views' shares
     error: Array  # (replicate,): the size of the gap's error at the middle bandwidth
+    columns: ColumnEvidence | None = None
 
     @property
     def p_value(self) -> float:
@@ -45,49 +53,92 @@ def comparisons(hypothesis: Hypothesis, n_left: int, n_right: int) -> list[HullP
 
 def full_test(
     resampler: Resampler, pairs: Sequence[HullPair], options: Options
-) -> tuple[Verdict, Array]:
-    """Combine all comparisons and views. Also gives the largest (replicate,) error of a gap."""
-    found = [compare(resampler, p) for p in track(pairs, len(pairs), options.label("Testing"))]
+) -> tuple[Verdict, list[Comparison]]:
+    """Combine all comparisons and views."""
+    columns = ColumnViews(resampler) if len(resampler.embedding.columns) > 1 else None
+    tracked = track(pairs, len(pairs), options.label("Testing"))
+    found = [compare(resampler, pair, columns) for pair in tracked]
     evidence = np.stack([one.evidence for one in found])
     verdict = pvalues.combine(
-        resampler.embedding.views.with_summed,
+        (*resampler.embedding.views.with_summed, COLUMNS, DEPENDENCE)[: evidence.shape[1]],
         np.max([one.statistics for one in found], axis=0),
         evidence.max(axis=0),
         np.stack([one.weights for one in found]),
     )
-    verdict = replace(verdict, vertex_p_values=pvalues.step_down(evidence.max(axis=1)))
-    return verdict, np.max([one.error for one in found], axis=0)
+    return replace(verdict, vertex_p_values=pvalues.step_down(evidence.max(axis=1))), found
 
 
-def compare(resampler: Resampler, sides: HullPair) -> Comparison:
+def column_p_values(found: Sequence[Comparison], overall: float) -> Array:
+    """Each column's p-value, adjusted over columns and comparisons, and no less than `overall`."""
+    parts = [one.columns for one in found if one.columns is not None]
+    if not parts:
+        return np.array([overall])
+    observed = np.max([part.by_column for part in parts], axis=0)
+    strongest = np.sort(np.max([part.evidence[0, 1:] for part in parts], axis=0))
+    n_reached = len(strongest) - np.searchsorted(strongest, observed * (1 - pvalues.TIE))
+    adjusted: Array = np.maximum((1 + n_reached) / (1 + len(strongest)), overall)
+    return adjusted
+
+
+def compare(resampler: Resampler, sides: HullPair, columns: ColumnViews | None) -> Comparison:
     """Measure the distance between two hulls in every view, against its null distribution."""
     embedding, views = resampler.embedding, resampler.embedding.views
     both, n_left = np.concatenate(sides), len(sides[0])
-    means, joint = embedding.means[both], views.joint(embedding.means[both])
+    means = embedding.means[both, : views.slices[-1].stop]
+    joint = views.joint(means[:, embedding.core])
+    in_core = np.r_[views.balance > 0, True]
 
     def signed(weights: Array) -> Array:
         everywhere = np.zeros(len(embedding.means))
         everywhere[both] = np.where(np.arange(len(both)) < n_left, weights, -weights)
         return everywhere
 
-    statistics = views.distances(means[:n_left], means[n_left:])
     aligned = align(joint[:n_left], joint[n_left:])
+    by_view = [align(means[:n_left, view], means[n_left:, view]) for view in views.slices]
+    statistics = np.array([one.squared_distance for one in (*by_view, aligned)])
     weights = face = np.r_[aligned.left, aligned.right]
     if np.count_nonzero(weights) > 2:
         rough = views.joint(resampler.rough(signed(weights)))
         face = faces.select_face(joint[:n_left], joint[n_left:], aligned, rough)
 
+    def finish(evidence: Array, at: Array, noise: Array, freedom: float) -> Comparison:
+        evidence = evidence + np.log(np.where(in_core, 1, FURTHER_SHARE))[:, None]
+        found = None if columns is None else columns.weigh(sides, signed(at), noise, freedom)
+        kernels = Comparison(signed(weights), statistics, evidence, error, found)
+        return _with_columns(kernels) if is_default(resampler.options.kernel) else kernels
+
     noise, freedom = resampler.gap_error(signed(face))
     refitted, sizes = faces.refit(means, face, n_left, noise, views)
     widening = studentise(sizes, freedom)
-    evidence = pvalues.to_evidence(statistics, refitted * widening, views.resolution)
     error = np.sqrt(sizes * widening)[embedding.embedder.features.middle]
-    nearest = Comparison(signed(weights), statistics, evidence, error)
+    evidence = pvalues.to_evidence(statistics, refitted * widening, views.resolution)
+    nearest = finish(evidence, face, noise, freedom)
 
     rival = faces.noisier_mixture(joint, face, n_left, resampler.variances[both])
     if rival is None:
         return nearest
     noise, freedom = resampler.gap_error(signed(rival))
     sizes, gap = views.sizes(noise), views.sizes(signed(rival)[None] @ embedding.means)[:, 0]
+    # The rival was chosen in the core, so the other views keep their own nearest mixtures.
+    gap = np.where(in_core, gap, statistics)
     evidence = pvalues.to_evidence(gap, sizes * studentise(sizes, freedom), views.resolution)
-    return largest_p([nearest, replace(nearest, evidence=evidence)])
+    noisier = finish(evidence, rival, noise, freedom)
+    deciding = largest_p([nearest, noisier])
+    if nearest.columns is None or noisier.columns is None:
+        return deciding
+    # A column is named only if neither mixture's noise explains it.
+    weaker = np.minimum(nearest.columns.by_column, noisier.columns.by_column)
+    return replace(deciding, columns=replace(nearest.columns, by_column=weaker))
+
+
+def _with_columns(kernels: Comparison) -> Comparison:
+    """Let the columns, and their dependence, count as views."""
+    if (found := kernels.columns) is None:
+        return kernels
+    shares = [min(COLUMN_SHARE, COLUMNS_SHARE / len(found.by_column)), FURTHER_SHARE]
+    weighted = found.evidence + np.log(shares[: len(found.evidence)])[:, None]
+    return replace(
+        kernels,
+        statistics=np.r_[kernels.statistics, found.statistics],
+        evidence=np.vstack([kernels.evidence, weighted]),
+    )

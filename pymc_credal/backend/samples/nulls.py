@@ -1,9 +1,13 @@
 """Replicates of the error in the gap between two mixtures of samples."""
 
+from collections.abc import Iterable
+
 import numpy as np
 from scipy.linalg.blas import saxpy
+from scipy.special import ndtri, stdtrit
 
 from pymc_credal.backend import parallel
+from pymc_credal.backend.categories import rows_by_code
 from pymc_credal.backend.options import Options
 from pymc_credal.backend.records import Array
 from pymc_credal.backend.samples.blocks import is_plain
@@ -13,6 +17,7 @@ from pymc_credal.backend.samples.features import distinct_rows
 FEW_ROWS = 50
 THIN_BLOCKS = 20  # a variance that rests on fewer blocks, as with a rare value, is not trusted
 MAX_POOL = 2**17
+CACHE_BYTES = 2**28
 
 
 class Resampler:
@@ -31,13 +36,14 @@ class Resampler:
             self._shared = dict(zip(indices, np.split(shared.ravel(), ends[:-1]), strict=True))
         self.thin = np.array([is_thin(one) for one in self.samples])
         # How much each mean varies. A thin sample may hide its variance, so it borrows some.
-        own = np.array([np.square(embedding.views.joint(o.errors)).sum() for o in self.samples])
+        joint = (embedding.views.joint(one.errors[:, embedding.core]) for one in self.samples)
+        own = np.array([np.square(errors).sum() for errors in joint])
         sizes = np.array([len(one.sample) for one in self.samples])
         plain = [is_plain(one.sample) for one in self.samples]
         borrowed = self.thin * np.mean(own * sizes * plain) / sizes
         self.variances: Array = np.maximum(own, borrowed) + 1e-30
         self._cache: dict[int, Array] = {}
-        self._room = max(2**28 // (4 * options.n_resamples * embedding.means.shape[1]), 2)
+        self._room = max(CACHE_BYTES // (4 * options.n_resamples * embedding.means.shape[1]), 2)
 
     def _signs(self, rng: np.random.Generator, n_blocks: int) -> Array:
         packed = rng.integers(
@@ -52,6 +58,29 @@ class Resampler:
         if one.keys is None:
             return self._signs(self.options.rng("signs", index), len(one.errors))
         return self._shared_signs[:, self._shared[index]]
+
+    def slots(self, index: int) -> Array:
+        """A number for each of a sample's blocks. Blocks that share a sign have the same."""
+        one = self.samples[index]
+        return np.arange(len(one.errors)) if one.keys is None else self._shared[index]
+
+    def covariances(self, members: Array, errors: Iterable[Array]) -> Array:
+        """(part, member, member) products of the members' (block, part, feature) errors."""
+        variances, keyed = [], {}
+        for place, (index, own) in enumerate(zip(members, errors, strict=True)):
+            variances.append(np.einsum("bpf,bpf->p", own, own, dtype=np.float64))
+            if self.samples[index].keys is not None:
+                keyed[place] = own
+        products = np.zeros((len(variances[0]), len(members), len(members)))
+        if len(keyed) > 1:
+            slots = np.concatenate([self.slots(members[place]) for place in keyed])
+            owners = np.repeat(list(keyed), list(map(len, keyed.values())))
+            stacked = np.concatenate(list(keyed.values())).swapaxes(0, 1)
+            for blocks in rows_by_code(slots, slots.max() + 1):
+                shared = stacked[:, blocks].astype(np.float64)
+                products[:, owners[blocks, None], owners[blocks]] += shared @ shared.swapaxes(1, 2)
+        products[:, *np.diag_indices(len(members))] = np.transpose(variances)
+        return products
 
     def flipped(self, index: int) -> Array:
         """The error of one sample's mean, (replicate, feature), by flipping its blocks' signs."""
@@ -70,8 +99,8 @@ class Resampler:
         return part
 
     def rough(self, signed: Array) -> Array:
-        """Enough sign-flip replicates of a gap's error to give standard errors."""
-        first = slice(200), slice(None)
+        """Enough sign-flip replicates of a gap's error in the core to give standard errors."""
+        first = slice(200), self.embedding.core
         parts = (
             np.float32(signed[i]) * self.flipped_part(i, *first)
             for i in np.flatnonzero(signed).tolist()
@@ -97,7 +126,7 @@ class Resampler:
                 part = self.flipped(index)
                 counts.append(freedom(one))
             saxpy(part.ravel(), noise.ravel(), a=signed[index])  # in place
-            variances.append(signed[index] ** 2 * float(np.vdot(one.errors, one.errors)) + 1e-30)
+            variances.append(signed[index] ** 2 * one.variances.sum() + 1e-30)
         shares = np.array(variances) / np.sum(variances)
         keyed = np.array([self.samples[i].keys is not None for i in np.flatnonzero(signed)])
         # Welch's formula. Samples that may share signs count as one.
@@ -173,12 +202,25 @@ def freedom(one: Embedded) -> float:
     return max(min(most, effective_blocks(one) / 2), 2) if one.sample.steps is None else most
 
 
+def student_factor(one: Embedded, alpha: float) -> float:
+    """By how much Student's interval for one direction of a sample's mean outgrows the normal."""
+    return float(stdtrit(max(freedom(one), 1), alpha / 2) / ndtri(alpha / 2))
+
+
+def independent_count(one: Embedded) -> float:
+    """How many independent rows a sample is worth at the least."""
+    return len(one.sample) if is_plain(one.sample) else effective_count(one.shares)
+
+
 def effective_blocks(one: Embedded) -> float:
     """The effective number of blocks that carry a sample's variance."""
-    sizes = np.einsum("kf,kf->k", one.errors, one.errors).astype(np.float64)
-    return (
-        float(sizes.sum() ** 2 / (sizes @ sizes)) if sizes.sum() > 1e-12 / len(one.sample) else 0.0
-    )
+    varies = one.variances.sum() > 1e-12 / len(one.sample)
+    return effective_count(one.variances) if varies else 0.0
+
+
+def effective_count(parts: Array) -> float:
+    """How many equal parts would be as spread out as these (Kish's formula)."""
+    return float(parts.sum() ** 2 / (parts @ parts))
 
 
 def _distinct_pool(pool: list[Embedded], rows: list[Array], shares: Array) -> tuple[Array, Array]:

@@ -1,0 +1,85 @@
+"""What the four tests find, in words."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import xarray as xr
+
+from pymc_credal.backend.records import Variables
+from pymc_credal.diagnostics.column_faults import ColumnFault
+from pymc_credal.diagnostics.curves import unique_names
+from pymc_credal.results.findings_text import with_p_values
+
+#: What is said of each aspect, when the tested side has less of its measure and when it has more.
+DIFFERENCES = {
+    "location": ("is lower", "is higher"),
+    "spread": ("varies less", "varies more"),
+    "shape": ("has another shape",) * 2,
+    "dependence": ("is more negative", "is more positive"),
+}
+
+
+def finding_variables(
+    faults: Sequence[ColumnFault], columns: Sequence[str], sides: Sequence[tuple[str, str]]
+) -> Variables:
+    """`sides` name what each comparison tests, and what it tests that against."""
+    sizes = np.reshape([(f.observed, f.expected, f.p_value) for f in faults], (-1, 3)).T
+    names = [" and ".join(columns[place] for place in fault.columns) for fault in faults]
+    texts = [_sentence(fault, columns, *sides[fault.comparison]) for fault in faults]
+    found = {
+        "finding": unique_names(names).astype(str),
+        "finding_text": np.array(texts, str),
+        "finding_observed": sizes[0],
+        "finding_lower": sizes[1],
+        "finding_upper": sizes[1],
+        "finding_p_value": sizes[2],
+        "finding_direction": np.where(sizes[0] > sizes[1], 1, -1),
+    }
+    return {name: (("finding",), values) for name, values in found.items()}
+
+
+def _sentence(fault: ColumnFault, columns: Sequence[str], tested: str, other: str) -> str:
+    names = [columns[place] for place in fault.columns]
+    subject = " and ".join(f"column {name}" if name.isdecimal() else name for name in names)
+    if fault.aspect == "dependence":
+        subject = f"The dependence of {subject}"
+    elif names[0].isdecimal():
+        subject = subject.capitalize() if len(columns) > 1 else "The value"
+    difference = DIFFERENCES[fault.aspect][int(fault.observed > fault.expected)]
+    values = fault.observed, fault.expected
+    digits = next((n for n in range(2, 16) if len({f"{v:.{n}g}" for v in values}) > 1), 2) + 1
+    return (
+        f"{subject} {difference} in {tested} than in {other}: {fault.measure} "
+        f"{values[0]:.{digits}g} against {values[1]:.{digits}g} (p = {fault.p_value:.2g})."
+    )
+
+
+def sample_lines(dataset: xr.Dataset) -> list[str]:
+    """After a rejection, what the findings leave unsaid. Earlier releases stored none of it."""
+    if "misfit_share" not in dataset or not dataset["reject"]:
+        return []
+    lines, alpha = _column_lines(dataset), dataset.attrs["alpha"]
+    if (percent := int(100 * dataset["misfit_share"].item())) > 0:
+        whose = dataset["observation_source"].item()
+        claim = {
+            "specification": "of the sample fits no mixture",
+            "plausibility": "of any mixture of one set fits no mixture of the other",
+        }.get(dataset.attrs["test"], f'of vertex "{whose}" fits no mixture')
+        lines.append(f"At least {percent}% {claim} ({100 * (1 - alpha):g}% confidence).")
+    return lines
+
+
+def _column_lines(dataset: xr.Dataset) -> list[str]:
+    p_values = dataset["column_p_value"]
+    if len(p_values) == 1 or p_values.isnull().all():
+        return []
+    named = p_values[p_values <= dataset.attrs["alpha"]]
+    if len(named):
+        rest = named[~named["column"].isin(dataset["finding"].values)]
+        return [f"Also unexplained: {with_p_values(rest.sortby(rest))}."] if len(rest) else []
+    if dataset.sizes["finding"]:
+        return ["Each column fits on its own, but their dependence does not."]
+    return [
+        "No column is at fault on its own: the difference lies in their dependence, or is too "
+        "slight in each to be named."
+    ]
