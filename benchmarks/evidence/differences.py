@@ -133,7 +133,9 @@ def level(judge: Callable[[Case, int], float], count: int = N_LEVEL) -> Arm:
 
 def rows() -> Iterator[Row]:
     def power(name: str, simulate: Any, target: float = 0, **arms: Arm) -> Row:
-        return Row("differences", name, simulate, {"full": Arm(rejects, N_POWER, target, rerun=3)} | arms)
+        return Row(
+            "differences", name, simulate, {"full": Arm(rejects, N_POWER, target, rerun=3)} | arms
+        )
 
     peer = {"MMD-FUSE": Arm(fuse_rejects, N_POWER)}
     first, rest = partial(names, slice(1)), partial(names, slice(1, None))

@@ -76,7 +76,9 @@ def rows() -> Iterator[Row]:
     for left, right in ([0.3], [0]), ([2], [0]), ([0], [-1.5, 1.5]), ([1, 2], [-1, 0]):
         truth = true_distance(left, right)
         arms = {
-            "interval misses": Arm(partial(judge_interval, truth), N_SETS, at_most=0.05, read=missed),
+            "interval misses": Arm(
+                partial(judge_interval, truth), N_SETS, at_most=0.05, read=missed
+            ),
             "rejects at the tolerance": Arm(
                 partial(rejects, tolerance=truth), N_SETS, at_most=0.06
             ),
@@ -96,7 +98,13 @@ def rows() -> Iterator[Row]:
         arms = {
             "interval misses": Arm(judge, 200, at_most=0.05, rerun=3, read=missed),
             "half-width over 1.96 × RMSE": Arm(
-                judge, 200, 0, np.inf if "identical" in name else 1.5, 3, relative_width, "interval misses"
+                judge,
+                200,
+                0,
+                np.inf if "identical" in name else 1.5,
+                3,
+                relative_width,
+                "interval misses",
             ),
         }
         yield Row("width", name, partial(in_ten, left, right, n), arms)

@@ -125,7 +125,9 @@ def rows() -> Iterator[Row]:
         yield weights(name, partial(line, truth, n, m), truth)
     yield weights("Paper, n = 300", partial(paper, 300, False), PAPER_WEIGHTS)
     truth = (0.8, 0.2, 0, 0)
-    yield weights("d = 20, 1,000 against four vertices of 50", partial(axes, truth, 1000, 50), truth)
+    yield weights(
+        "d = 20, 1,000 against four vertices of 50", partial(axes, truth, 1000, 50), truth
+    )
     truth = (0.6, 0, 0.4)
     yield weights("Poisson vertices of 50, 2,000 and 200", partial(counts, truth), truth)
     yield weights("Chains that share a seed", one_seed, (0.7, 0.3, 0))

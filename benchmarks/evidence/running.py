@@ -15,7 +15,17 @@ import numpy as np
 from rich.progress import track
 from scipy.stats import binomtest, sem
 
-from benchmarks.evidence import classifiers, differences, distances, estimates, fits, models, nodes, paper, samples
+from benchmarks.evidence import (
+    classifiers,
+    differences,
+    distances,
+    estimates,
+    fits,
+    models,
+    nodes,
+    paper,
+    samples,
+)
 from benchmarks.evidence.rows import Row
 from pymc_credal.backend import faces
 from pymc_credal.backend.forecasts import views

@@ -13,7 +13,9 @@ from pymc_credal.backend.samples.run import HullTest
 from pymc_credal.diagnostics.sample_witnesses import Shown
 
 MAX_FAULTS = 8
-PLAINER = 0.7  # location, and then spread, name a fault if they reach this share of its largest part
+PLAINER = (
+    0.7  # location, and then spread, name a fault if they reach this share of its largest part
+)
 
 
 @dataclass(frozen=True)
@@ -85,7 +87,9 @@ def column_faults(test: HullTest, shown: Shown) -> list[ColumnFault]:
 def _evidence(test: HullTest) -> Array:
     """(comparison, column)"""
     found = [one.columns.by_column for one in test.without_tolerance[1] if one.columns is not None]
-    return np.array(found) if found else np.outer(-test.verdict.vertex_p_values, np.ones(test.width))
+    return (
+        np.array(found) if found else np.outer(-test.verdict.vertex_p_values, np.ones(test.width))
+    )
 
 
 def _nearest(test: HullTest, features: slice, comparison: int) -> tuple[list[Array], Array]:

@@ -98,7 +98,7 @@ def _best_cut(left: list[Rows], right: list[Rows]) -> float:
         moved: Array = mass + sign * np.sqrt(mass * (1 - mass) / effective_count(rows.masses))
         return moved
 
-    gains = np.min([cautious(rows, -1) for rows in left], axis=0)
+    gains: Array = np.min([cautious(rows, -1) for rows in left], axis=0)
     gains -= np.max([cautious(rows, 1) for rows in right], axis=0)
     best = cuts[gains >= gains.max() - 1e-9]
     return float(best[len(best) // 2])

@@ -102,7 +102,9 @@ def _contributions(resampler: Resampler, shown: Shown, signed: Array, focus: int
     gap, mixture = signed @ means, np.maximum(-signed, 0) @ means
     direction = [np.zeros(whitener.shape[1]) for whitener in features.whiteners]
     direction[features.middle] = gap
-    shares: Array = (features.heights(shown.values[focus], direction) - mixture @ gap) * shown.masses[focus]
+    shares: Array = (
+        features.heights(shown.values[focus], direction) - mixture @ gap
+    ) * shown.masses[focus]
     return shares
 
 

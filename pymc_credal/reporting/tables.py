@@ -174,7 +174,7 @@ def _finding_rows(dataset: xr.Dataset) -> list[Row]:
         )
     else:
         views, alpha = _view_rows(dataset), dataset.attrs["alpha"]
-        verb = "Seen in" if views[0]["p_value"] <= alpha else "Not shown"
+        verb = "Seen in" if dataset["reject"] else "Not shown"
         seen = [view for view in views if view["p_value"] <= alpha] or views[:1]
         rows = [(f"{verb}: {v['view']}.", np.nan, np.nan, np.nan, v["p_value"]) for v in seen]
     columns = ("rank", "finding", "observed", "lower", "upper", "p_value")

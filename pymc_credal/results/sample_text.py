@@ -49,8 +49,8 @@ def _sentence(fault: ColumnFault, columns: Sequence[str], tested: str, other: st
     values = fault.observed, fault.expected
     digits = next((n for n in range(2, 16) if len({f"{v:.{n}g}" for v in values}) > 1), 2) + 1
     return (
-        f"{subject} {difference} in {tested} than in {other}: {fault.measure} "
-        f"{values[0]:.{digits}g} against {values[1]:.{digits}g} (p = {fault.p_value:.2g})."
+        f"{subject} {difference} in {tested} than in {other}: the {fault.measure} is "
+        f"{values[0]:.{digits}g}, against {values[1]:.{digits}g} (p = {fault.p_value:.2g})."
     )
 
 

@@ -16,6 +16,7 @@ from pymc_credal.results.findings_text import (
     unseen_lines,
     with_p_values,
 )
+from pymc_credal.results.sample_text import sample_lines
 from pymc_credal.results.schema import in_own_order, is_stacked, remarks_of, spoken
 
 TITLES = {
@@ -35,7 +36,7 @@ def verdict_lines(dataset: xr.Dataset) -> list[str]:
     """The verdict, as a headline and a few indented lines."""
     attrs = dataset.attrs
     details = _group_lines(dataset) if is_stacked(dataset) else _answer_lines(dataset)
-    # Findings lead. The four tests have none, and their lines make sense only after the null.
+    # Findings lead. Earlier releases stored none, and their lines make sense only after the null.
     details.insert(len(details) * ("finding" in dataset.dims), f"Null: {attrs['null']}")
     if attrs["n_omitted"]:
         details.append(f"Omitted for missing values: {attrs['n_omitted']:,}.")
@@ -120,8 +121,9 @@ def _group_lines(dataset: xr.Dataset) -> list[str]:
 def _answer_lines(dataset: xr.Dataset) -> list[str]:
     test, alpha = dataset.attrs["test"], dataset.attrs["alpha"]
     lines = [f"{number}. {text}" for number, text in enumerate(finding_texts(dataset), 1)]
-    if dataset["reject"] and not lines:
-        lines += _view_lines(dataset)
+    if dataset["reject"]:
+        lines += _outside_lines(dataset) + ([] if lines else _view_lines(dataset))
+        lines += sample_lines(dataset)
     if test in ("model check", "node check"):
         lines += model_lines(dataset) + unseen_lines(dataset) + covariate_lines(dataset)
     if test == "node check":
@@ -132,8 +134,9 @@ def _answer_lines(dataset: xr.Dataset) -> list[str]:
     is_nearest = dataset.attrs["method"] != "adaptive" and "mixture" not in dataset.dims
     if dataset["weights"].dims == ("vertex",) and is_nearest:
         lines += _mixture_lines(dataset)
-    # Where there are findings, the distance is said only if the null is about it.
-    if "distance" in dataset and ("finding" not in dataset.dims or dataset.attrs["tolerance"]):
+    # Beside a model's findings, the distance is said only if the null is about it.
+    is_told = "finding_unseen" not in dataset or dataset.attrs["tolerance"]
+    if "distance" in dataset and is_told:
         low, high = dataset["distance_interval"].values
         where = " of the raw values" if test in ("model check", "calibration") else ""
         interval = f"{100 * (1 - alpha):g}% interval {low:.2g} to {high:.2g}"
@@ -141,13 +144,16 @@ def _answer_lines(dataset: xr.Dataset) -> list[str]:
     return lines
 
 
+def _outside_lines(dataset: xr.Dataset) -> list[str]:
+    if "tested_vertex" not in dataset.dims:
+        return []
+    outside = "outer" if dataset.attrs["test"] == "inclusion" else "other"
+    names = _significant(dataset["vertex_p_value"], dataset.attrs["alpha"])
+    return [f"Outside the {outside} set: {names}."]
+
+
 def _view_lines(dataset: xr.Dataset) -> list[str]:
     lines, alpha = [], dataset.attrs["alpha"]
-    if "tested_vertex" in dataset.dims:
-        outside = "outer" if dataset.attrs["test"] == "inclusion" else "other"
-        lines.append(
-            f"Outside the {outside} set: {_significant(dataset['vertex_p_value'], alpha)}."
-        )
     if dataset.sizes["view"] > 1:
         views = dataset["view_p_value"][view_order(dataset)]
         named = views[views["view_aspect"] != SUMMED.aspect]
@@ -186,6 +192,10 @@ def _mixture_lines(dataset: xr.Dataset) -> list[str]:
             lines.append(
                 f"Nearest mixture{owner}: {heaviest or 'every weight is below 0.005'}{remark}."
             )
+    if lines and dataset["reject"] and "misfit_share" in dataset:
+        lines.append(
+            "No mixture fits, so these weights only describe the nearest: they are no proportions."
+        )
     return lines
 
 

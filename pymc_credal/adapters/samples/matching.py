@@ -61,8 +61,8 @@ def match_groups(
     groups: dict[Any, Matched | TooSmallError] = {}
     if any(str(by) in sample.row_labels for sample in samples.values()):
         whole = _ungrouped_side(sides, str(by))
-        kept = [vertex_title(side, name) for side in whole for name in sides[side]]
-        grouped = {where: sample for where, sample in samples.items() if where not in kept}
+        ungrouped = [vertex_title(side, name) for side in whole for name in sides[side]]
+        grouped = {where: sample for where, sample in samples.items() if where not in ungrouped}
         codes, labels = _row_codes(grouped, "by", str(by), nan_policy)
         said = tuple(f'{side} has no "{by}", so each group met all of it.' for side in whole)
         n_lost = sum(int((found < 0).sum()) for found in codes.values())
@@ -83,7 +83,9 @@ def match_groups(
 
 def _ungrouped_side(sides: SetsByName, by: str) -> list[str]:
     """The side, if any, on which no vertex has the groups. It serves each group whole."""
-    return [side for side, own in sides.items() if all(by not in s.row_labels for s in own.values())]
+    return [
+        side for side, own in sides.items() if all(by not in s.row_labels for s in own.values())
+    ]
 
 
 def vertex_title(argument: str, vertex: str) -> str:
@@ -126,7 +128,11 @@ def _row_codes(
     found = {}
     for where, sample in samples.items():
         if name not in sample.row_labels:
-            needs = "Give it to all vertices of a set, or to none." if option == "by" else "Every sample needs it."
+            needs = (
+                "Give it to all vertices of a set, or to none."
+                if option == "by"
+                else "Every sample needs it."
+            )
             raise InputError(
                 f'{option}="{name}" is no column, index level or coordinate along the rows of '
                 f"{where}, which has: {listing(sample.row_labels)}. {needs}"

@@ -52,7 +52,7 @@ class ColumnViews:
         statistics = self._sizes(signed @ embedding.means)
         if sum(map(len, sides)) > 2:
             # The common weights bound a column's distance. Within the noise, that will do.
-            for column in np.flatnonzero(statistics > sizes.mean(axis=1)):
+            for column in np.flatnonzero(statistics > sizes.mean(axis=1)).tolist():
                 means = embedding.means[:, embedding.columns[column]]
                 own = align(means[sides[0]], means[sides[1]])
                 statistics[column] = own.squared_distance

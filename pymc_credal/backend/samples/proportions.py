@@ -36,7 +36,7 @@ def weight_intervals(resampler: Resampler, pair: HullPair, signed: Array) -> Arr
     members = np.concatenate(pair)
     weights, on_left = np.abs(signed[members]), np.arange(len(members)) < len(pair[0])
     is_free = np.where(on_left, *map(len, pair)) > 1
-    bounds = np.c_[~is_free, np.ones(len(members))]
+    bounds: Array = np.c_[~is_free, np.ones(len(members))]
     pinned = np.flatnonzero(is_free)[np.argsort(-weights[is_free], kind="stable")[:MAX_PINNED]]
     if not len(pinned):
         return bounds

@@ -12,7 +12,13 @@ from pymc_credal.backend.samples import batches, proportions, split
 from pymc_credal.backend.samples.distance import Effect, measure_effect, measure_sharply
 from pymc_credal.backend.samples.embedding import embed, is_default
 from pymc_credal.backend.samples.full import Comparison, HullPair, column_p_values, full_test
-from pymc_credal.backend.samples.nulls import THIN_BLOCKS, Resampler, effective_blocks, effective_count, independent_count
+from pymc_credal.backend.samples.nulls import (
+    THIN_BLOCKS,
+    Resampler,
+    effective_blocks,
+    effective_count,
+    independent_count,
+)
 from pymc_credal.backend.samples.screening import REMOTE, far_vertices
 
 MAX_SHARP = 24  # samples, past which the distance gets the cheaper and wider interval
@@ -44,7 +50,8 @@ class HullTest:
         far = far_vertices(self.samples, left, right, self.options)
         if len(self.pairs) > 1:
             return far
-        return np.r_[far_vertices(self.samples, np.setdiff1d(right, far), left, self.options), far]
+        on_left = far_vertices(self.samples, np.setdiff1d(right, far), left, self.options)
+        return np.concatenate([on_left, far])
 
     @cached_property
     def near_pairs(self) -> list[HullPair]:

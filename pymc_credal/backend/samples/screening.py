@@ -20,7 +20,9 @@ MARGIN = 2  # times the furthest tested row's distance, which understates that o
 REMOTE = 0.9  # the share of a vertex that must lie past the margin
 
 
-def far_vertices(samples: Sequence[Sample], tested: Array, others: Array, options: Options) -> Array:
+def far_vertices(
+    samples: Sequence[Sample], tested: Array, others: Array, options: Options
+) -> Array:
     """Those of `others` that lie far outside the ball around the `tested` samples, if not all."""
     if len(others) < 2:
         return others[:0]

@@ -46,6 +46,8 @@ def plot_weights(
     canvas = Canvas(dataset, backend, labeller)
     sides = dataset["vertex_side"].values
     caption = "The nearest mixture. Its weights are not probabilities of the vertices."
+    if "misfit_share" in dataset and dataset["reject"]:
+        caption = "No mixture fits, so these weights only describe the nearest one."
     if "tested_vertex" in dataset.dims:
         parts = _tested_parts(canvas)
         if len(parts) < (count := dataset.sizes["tested_vertex"]):
