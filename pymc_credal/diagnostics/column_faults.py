@@ -8,11 +8,12 @@ import numpy as np
 from pymc_credal.backend.alignment import align
 from pymc_credal.backend.records import Array
 from pymc_credal.backend.samples.columns import DEPENDENCE
-from pymc_credal.backend.samples.ranks import damping
+from pymc_credal.backend.samples.ranks import TAIL, damping
 from pymc_credal.backend.samples.run import HullTest
 from pymc_credal.diagnostics.sample_witnesses import Shown
 
 MAX_FAULTS = 8
+BOTH_TAILS = 0.3  # the least ratio of the two tails' gaps, for a change of spread
 PLAINER = (
     0.7  # location, and then spread, name a fault if they reach this share of its largest part
 )
@@ -111,15 +112,21 @@ def _of_column(test: HullTest, shown: Shown, column: int, comparison: int) -> Co
     tested, other = (_mixture(shown, weights, column) for weights in sides)
     at = np.unique(np.r_[tested.values, other.values])
     context = float(test.column_p_values[column]), comparison
+    shares = tested.cdf(at), other.cdf(at)
+    pooled = np.clip(np.mean(shares, axis=0), TAIL, 1 - TAIL)
+    apart = (shares[0] - shares[1]) / np.sqrt(pooled * (1 - pooled))
+    # A change of spread shows in both tails. One in a single tail is better told as a share.
+    both_tails = min(apart.max(), -apart.min()) >= BOTH_TAILS * np.abs(apart).max()
     parts = gap / damping(len(gap))
     for part, (aspect, measures) in zip(parts, MEASURES.items(), strict=False):
+        if aspect == "spread" and not both_tails:
+            break
         if abs(part) >= PLAINER * np.abs(parts).max() or len(at) == 2:
             for name, measure in measures.items():
                 values = measure(tested), measure(other)
                 if np.sign(values[0] - values[1]) == np.sign(part):
                     return ColumnFault((column,), aspect, name, *values, *context)
-    shares = tested.cdf(at), other.cdf(at)
-    widest = np.abs(shares[0] - shares[1]).argmax()
+    widest = np.abs(apart).argmax()
     name = f"share up to {at[widest]:.4g}"
     return ColumnFault((column,), "shape", name, shares[0][widest], shares[1][widest], *context)
 

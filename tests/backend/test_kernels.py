@@ -106,7 +106,7 @@ def test_block_sums_equal_plain_sums_across_slabs_and_tiles(monkeypatch, kind):
     scales = features.fit_scales(values[:100], pc.Kernel(), True)
     fitted = features.fit_landmarks(scales, values[:100], 10, fast=False)
     (layout,) = blocks.lay_out([sample], options)
-    ((sums, masses),) = blocks.block_sums([sample], [layout], fitted, options)
+    ((sums, masses),) = blocks.block_sums([sample], [layout], [fitted], options)
 
     members = layout.of_rows(np.arange(6_000)) == np.arange(layout.n_blocks)[:, None]
     members = members * (1.0 if sample.weights is None else sample.weights)

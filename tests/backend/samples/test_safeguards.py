@@ -40,7 +40,9 @@ def p_value(sample, vertices, **settings):
 
 def gap_error(first, second, **settings):
     """Replicates of the error in the difference of two means, and their degrees of freedom."""
-    return compare([first], [second], **settings).resampler.gap_error(np.array([1.0, -1.0]))
+    resampler = compare([first], [second], **settings).resampler
+    noise, freedom = resampler.gap_error(np.array([1.0, -1.0]))
+    return noise[:, resampler.embedding.core], freedom
 
 
 def gap_variance(first, second, **settings):
@@ -316,6 +318,33 @@ def test_ties_survive_rounding_so_binary_data_get_fishers_exact_p_value(counts):
     first, second = (rows(ones(count, 10)) for count in counts)
     exact = stats.fisher_exact([[count, 10 - count] for count in counts]).pvalue
     assert p_value(first, [second], kernel=Kernel()) == pytest.approx(exact, abs=0.015)
+
+
+# Single columns, and far vertices
+
+
+def test_a_small_vertex_that_missed_one_columns_rare_value_is_not_rejected_for_it():
+    noise = np.random.default_rng(0).normal(size=(1_040, 3))
+    sample, small = np.c_[noise[:1_000], ones(50, 1_000)], np.c_[noise[1_000:], np.zeros(40)]
+    test = compare(
+        [rows(sample)], [rows(small), rows(sample + 0.5)], kernel=Kernel(), n_resamples=999
+    )
+    assert test.column_p_values[3] > 0.05
+
+
+def test_one_slow_parameter_among_many_sets_the_length_of_the_batches():
+    draws = np.random.default_rng(1).normal(size=(4, 2_000, 100))
+    draws[..., 0] = 0.2 * autoregression(0.98, (4, 2_000))
+    other = chains(np.random.default_rng(2).normal(size=draws.shape), "b")
+    test = compare([chains(draws)], [other], kernel=Kernel(), n_resamples=9)
+    assert len(test.resampler.samples[0].errors) < 64
+
+
+def test_one_row_from_a_far_vertex_keeps_it_in_the_test():
+    near, far = rows(bell(0, 0.1)), rows(bell(50, 0.1))
+    for stray, set_aside in (0, [2]), (50, []):
+        sample = rows(np.r_[stray, bell(0, 0.01, 10_000)])
+        assert compare([sample], [near, far], kernel=Kernel()).far.tolist() == set_aside
 
 
 # The distance's interval
