@@ -36,6 +36,6 @@ print(result.dataset["column_p_value"].to_series().sort_values().head(3))
 assert result.dataset["column_p_value"].idxmin() == "tau"
 lowest = [float(one.quantile(0.05)["lower"].sel(column="tau").item()) for one in (centred, offset)]
 print(
-    f"\nConclusion: they differ in tau (p = {float(result.p_value):.3f}). The centred sampler cannot\n"
-    f"enter the neck of the funnel: its 5% quantile is {lowest[0]:.2f}, against {lowest[1]:.2f}."
+    f"\nConclusion: they differ in tau (p = {float(result.p_value):.3f}). The centred sampler\n"
+    f"cannot enter the funnel's neck: its 5% quantile is {lowest[0]:.2f}, against {lowest[1]:.2f}."
 )

@@ -323,12 +323,11 @@ def test_ties_survive_rounding_so_binary_data_get_fishers_exact_p_value(counts):
 # Single columns, and far vertices
 
 
-def test_a_small_vertex_that_missed_one_columns_rare_value_is_not_rejected_for_it():
-    noise = np.random.default_rng(0).normal(size=(1_040, 3))
-    sample, small = np.c_[noise[:1_000], ones(50, 1_000)], np.c_[noise[1_000:], np.zeros(40)]
-    test = compare(
-        [rows(sample)], [rows(small), rows(sample + 0.5)], kernel=Kernel(), n_resamples=999
-    )
+def test_a_sample_that_could_well_have_missed_one_columns_rare_value_is_not_rejected():
+    noise = np.random.default_rng(0).normal(size=(1_000, 3))
+    vertices = [rows(np.c_[noise + shift, ones(20, 1_000)]) for shift in (0, 3)]
+    sample = rows(np.c_[noise[:100], np.zeros(100)])
+    test = compare([sample], vertices, kernel=Kernel(), n_resamples=999)
     assert test.column_p_values[3] > 0.05
 
 
