@@ -16,6 +16,7 @@ KernelFunction = Callable[[Array, Array], Array]
 FAMILIES = ("gaussian", "laplace", "imq")
 #: The default bandwidths, as multiples of the median distance. Each is half the one before.
 LADDER = (2.0, 1.0, 0.5, 0.25)
+NEAR = 1.58  # of the widest bandwidths, within which even the narrowest kernel is above e^-80
 
 
 @dataclass(frozen=True)
@@ -103,9 +104,12 @@ def evaluate_tiles(
     # The norms ride along as two more columns, so one product gives -(squared distance) / 2.
     left, right = _with_norms(x, bandwidths[0], dtype, -2), _with_norms(y, bandwidths[0], dtype, -1)
     ladder = family == "gaussian" and bandwidths == tuple(bandwidths[0] / 2**i for i in range(4))
+    is_near = sum(np.sqrt(-2 * h.min(initial=0)) for h in (left[:, -2], right[:, -1])) < NEAR
     for tile in tiles:
         halved = left[tile] @ right.T
-        yield _gaussian_ladder(halved) if ladder else _one_by_one(family, bandwidths, halved)
+        yield (
+            _gaussian_ladder(halved, is_near) if ladder else _one_by_one(family, bandwidths, halved)
+        )
 
 
 def _one_by_one(family: str, bandwidths: Sequence[float], halved: Array) -> Iterator[Array]:
@@ -120,13 +124,13 @@ def _one_by_one(family: str, bandwidths: Sequence[float], halved: Array) -> Iter
             yield 1 / np.sqrt(1 - 2 * values)
 
 
-def _gaussian_ladder(exponent: Array) -> Iterator[Array]:
+def _gaussian_ladder(exponent: Array, is_near: bool) -> Iterator[Array]:
     # Halving the bandwidth squares the kernel twice, so one exp serves the whole ladder. The
     # floors keep float32 clear of subnormal numbers, which are many times slower.
-    values = np.exp(exponent.clip(-21, 0, out=exponent), out=exponent)
+    values = np.exp(exponent if is_near else exponent.clip(-21, 0, out=exponent), out=exponent)
     yield values
     for rung in range(1, len(LADDER)):
-        if rung > 1:
+        if rung > 1 and not is_near:
             values.clip(1e-9, 1, out=values)
         yield np.square(np.square(values, out=values), out=values)
 

@@ -1,6 +1,6 @@
 """Reduce each sample to a hundred or so block sums. After that, nothing depends on its size."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Protocol
@@ -10,16 +10,16 @@ import numpy as np
 from pymc_credal.backend import parallel
 from pymc_credal.backend.options import Options
 from pymc_credal.backend.records import Array, Sample, Steps
+from pymc_credal.backend.samples.features import TILE
 
 N_BLOCKS = 128
 N_FINE_BLOCKS = 512  # for chains, whose blocks are merged once the autocorrelation is known
-TILE = 512  # rows whose kernel values stay in the cache
 RUN = 32  # rows added in float32 before the sum moves to float64
-SLAB = 2**15  # rows in one job
+SLAB = 2**16  # rows in one job
 
 
 class RowMap(Protocol):
-    """Turns each tile of rows into a few (row, value) parts, of this (part, value) shape."""
+    """Turns each row into a few parts of many values, of this (part, value) shape."""
 
     @property
     def shape(self) -> tuple[int, int]: ...
@@ -27,7 +27,8 @@ class RowMap(Protocol):
     @property
     def dtype(self) -> type: ...
 
-    def tiles(self, rows: Array, size: int) -> Iterator[Iterator[Array]]: ...
+    def sum_runs(self, rows: Array, mass: Array) -> Array:
+        """(part, run, value) sums, for rows in the order of their (run, 1, row) masses."""
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,9 @@ def lay_out(samples: Sequence[Sample], options: Options) -> list[Layout]:
             layouts.append(Layout(labels, len(keys), keys=keys))
         else:
             count = min(len(sample), N_BLOCKS // 2 if many else N_BLOCKS)
-            labels = np.resize(np.arange(count, dtype=np.uint8), len(sample))
+            labels = np.tile(np.arange(count, dtype=np.uint8), -(-len(sample) // count))[
+                : len(sample)
+            ]
             options.rng("blocks", index).shuffle(labels)
             layouts.append(Layout(labels, count))
     return layouts
@@ -164,26 +167,15 @@ def _sum_slab(
     per_batch = per_tile * int(np.clip(2**18 // (TILE * values.shape[1]), 1, 16))
     for first in range(0, len(owners), per_batch):
         blocks = owners[first : first + per_batch]
-        chosen = values[rows[first * run : (first + per_batch) * run]]
+        chosen = values.take(rows[first * run : (first + per_batch) * run], axis=0)
         span = np.arange(blocks[0], blocks[-1] + 1)
         for row_map, sums in zip(maps, totals, strict=True):
-            run_sums = _sum_runs(row_map, chosen, mass[first : first + per_batch], per_tile)
+            run_sums = row_map.sum_runs(chosen, mass[first : first + per_batch])
             if n_runs.max() == 1:
                 sums[:, blocks] = run_sums
             else:
                 sums[:, span] += np.equal.outer(span, blocks).astype(np.float64) @ run_sums
     return {index: [*totals, np.bincount(labels, weights, part.n_blocks).astype(np.float64)]}
-
-
-def _sum_runs(row_map: RowMap, rows: Array, mass: Array, per_tile: int) -> Array:
-    """(part, run, value) sums, for rows in the order of their (run, 1, row) masses."""
-    run, mass = mass.shape[2], mass.astype(row_map.dtype, copy=False)
-    sums: Array = np.empty((row_map.shape[0], len(mass), 1, row_map.shape[1]), row_map.dtype)
-    for number, parts in enumerate(row_map.tiles(rows, per_tile * run)):
-        runs = slice(number * per_tile, (number + 1) * per_tile)
-        for place, tile in enumerate(parts):
-            np.matmul(mass[runs], tile.reshape(-1, run, tile.shape[1]), out=sums[place, runs])
-    return sums[:, :, 0]
 
 
 def _add(first: Totals, second: Totals) -> Totals:

@@ -14,6 +14,7 @@ from pymc_credal.errors import InputError
 
 FAR = 1e6  # bandwidths from the centre, past which squared distances would lose their digits
 FAR_FOR_FLOAT32 = 12
+TILE = 512  # rows whose kernel values stay in the cache
 
 
 @dataclass(frozen=True)
@@ -63,10 +64,23 @@ class FeatureMap:
         pairs = zip(self.kernel_values(rows), self.whiteners, strict=True)
         return [values @ whitener.astype(values.dtype) for values, whitener in pairs]
 
+    def sum_runs(self, rows: Array, mass: Array) -> Array:
+        """(bandwidth, run, landmark) sums, for rows in the order of their (run, 1, row) masses."""
+        run, mass = mass.shape[2], mass.astype(self.dtype, copy=False)
+        sums: Array = np.empty(
+            (len(self.bandwidths), len(mass), 1, len(self.landmarks)), self.dtype
+        )
+        per_tile = TILE // run
+        for number, ladder in enumerate(self.tiles(rows, per_tile * run)):
+            runs = slice(number * per_tile, (number + 1) * per_tile)
+            for rung, tile in enumerate(ladder):
+                np.matmul(mass[runs], tile.reshape(-1, run, tile.shape[1]), out=sums[rung, runs])
+        return sums[:, :, 0]
+
     def heights(self, rows: Array, direction: Sequence[Array]) -> Array:
         """How far rows lie along a direction, given by its (feature,) part at each bandwidth."""
         parts = [one @ part for one, part in zip(self.whiteners, direction, strict=True)]
-        tiles = (zip(tile, parts, strict=True) for tile in self.tiles(rows, 512))
+        tiles = (zip(tile, parts, strict=True) for tile in self.tiles(rows, TILE))
         return np.concatenate([sum(values @ part for values, part in tile) for tile in tiles])
 
 

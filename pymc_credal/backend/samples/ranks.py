@@ -1,6 +1,6 @@
 """Features of single columns, and of pairs of them: polynomials of the pooled ranks."""
 
-from collections.abc import Iterator
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -42,15 +42,23 @@ class RankFeatures:
         return own + [slice(end, self.shape[1])] * (end < self.shape[1])
 
     def __call__(self, rows: Array) -> Array:
-        cells = _cells(rows, self.centre, self.scale)
-        own = self.table.reshape(-1, self.table.shape[2]).take(cells, axis=0)
-        first, second = self.pairs
-        ranks = np.ascontiguousarray(own[:, :, 0].T)
-        return np.hstack([own.reshape(len(rows), -1), (ranks[first] * ranks[second]).T])
+        own, (first, second) = self._of_columns(rows), self.pairs
+        return np.hstack([own.reshape(len(rows), -1), own[:, first, 0] * own[:, second, 0]])
 
-    def tiles(self, rows: Array, size: int) -> Iterator[Iterator[Array]]:
-        features = self(rows)
-        return (iter([features[start : start + size]]) for start in range(0, len(rows), size))
+    def sum_runs(self, rows: Array, mass: Array) -> Array:
+        """(1, run, feature) sums, for rows in the order of their (run, 1, row) masses."""
+        mass = mass.astype(self.dtype, copy=False)
+        own = self._of_columns(rows).reshape(len(mass), mass.shape[2], len(self.table), -1)
+        sums = [(mass @ own.reshape(*own.shape[:2], -1))[:, 0]]
+        if len(self.pairs[0]):
+            ranks = np.ascontiguousarray(own[..., 0])
+            sums.append(((ranks.swapaxes(1, 2) * mass) @ ranks)[:, *self.pairs])
+        return np.hstack(sums)[None]
+
+    def _of_columns(self, rows: Array) -> Array:
+        """(row, column, degree)"""
+        cells = _cells(rows, self.centre, self.scale)
+        return self.table.reshape(-1, self.table.shape[2]).take(cells, axis=0)
 
 
 def fit_ranks(scales: FeatureMap, pilot: Array) -> RankFeatures:
@@ -75,8 +83,14 @@ def damping(degree: int) -> Array:
 
 def _cells(rows: Array, centre: Array, scale: Array) -> Array:
     """(row, column) positions in the flattened table. Bins by formula spare a search."""
+    # NumPy is slow along short rows, so several are laid end to end.
+    copies = math.gcd(len(rows), 32)
+    wide, offsets = rows.reshape(-1, copies * len(centre)), (2 * HALF + 1) * np.arange(len(centre))
+    centre, scale, offsets = (np.tile(one, copies) for one in (centre, scale, offsets))
     with np.errstate(over="ignore"):
-        scaled = ((rows - centre) / scale).astype(np.float32).clip(-1e6, 1e6)
-    bins = (HALF * scaled / (1 + np.abs(scaled)) + (HALF + 0.5)).astype(np.intp)
-    cells: Array = bins + (2 * HALF + 1) * np.arange(len(centre))
-    return cells
+        scaled = np.divide(wide - centre, scale, out=np.empty(wide.shape, np.float32))
+    scaled.clip(-1e6, 1e6, out=scaled)
+    scaled /= (1 + np.abs(scaled)) / HALF
+    cells: Array = (scaled + (HALF + 0.5)).astype(np.intp)
+    cells += offsets
+    return cells.reshape(rows.shape)
