@@ -75,11 +75,11 @@ def lay_out(samples: Sequence[Sample], options: Options) -> list[Layout]:
             layouts.append(Layout(labels, len(keys), keys=keys))
         else:
             count = min(len(sample), N_BLOCKS // 2 if many else N_BLOCKS)
-            labels = np.tile(np.arange(count, dtype=np.uint8), -(-len(sample) // count))[
+            dealt = np.tile(np.arange(count, dtype=np.uint8), -(-len(sample) // count))[
                 : len(sample)
             ]
-            options.rng("blocks", index).shuffle(labels)
-            layouts.append(Layout(labels, count))
+            options.rng("blocks", index).shuffle(dealt)
+            layouts.append(Layout(dealt, count))
     return layouts
 
 
