@@ -136,3 +136,11 @@ def test_power_serves_the_tests_of_two_sets(rng, test, means, expected):
     drawn = [lambda n, rng, mean=mean: rng.normal(mean, 1, n) for mean in means]
     found = pc.power(vertices, drawn, test=test, sizes=30, n_simulations=8, **QUICK)
     assert found.item() == pytest.approx(expected, abs=0.26)
+
+
+def test_of_many_columns_all_get_a_p_value_and_the_named_are_plotted(rng):
+    x, y = rng.normal(size=(2, 100, 100))
+    x[:, 77] += 1
+    result = pc.specification_test(x, [y], **QUICK)
+    assert result.dataset["column_p_value"].notnull().sum() == 100
+    assert "x[77]" in pc.plot_credal(result).viz["panel"].values

@@ -62,6 +62,8 @@ def plot_credal(
     if "observation_source" not in dataset:
         caption = "Pooled over observations, so misfit along a covariate may not show."
     caption += f" {ONE_MIXTURE}" * (dataset.attrs["method"] == "adaptive")
+    if "column_p_value" in dataset:  # Every column is listed, so take those that have a witness.
+        dataset = dataset.sel(column=dataset["column"].isin(dataset["witness_variable"].values))
     columns = dataset["column"].values.tolist()
     for index, pane in enumerate(canvas.panes(columns, (4.2, 3.4), caption)):
         column = dataset.isel(column=index)
