@@ -1,12 +1,12 @@
-"""The simulations skip the diagnostics to save time. They must still judge as users' calls do."""
+"""The simulations' own parts are right, and those that skip the diagnostics judge as users do."""
 
 import numpy as np
 import pytest
+from scipy.stats import kstest
 
 import pymc_credal as pc
-from benchmarks.evidence import classifiers, models, posteriors, samples
+from benchmarks.evidence import classifiers, peers, posteriors, samples, true_models
 from benchmarks.evidence.__main__ import is_missed
-from benchmarks.evidence.posteriors import Fit
 from benchmarks.evidence.rows import Arm
 from benchmarks.evidence.running import Rate, Store
 
@@ -18,19 +18,20 @@ def test_sample_scenarios_get_the_public_p_value(method):
     assert samples.prepare(case, 3, method).verdict.p_value == public.p_value
 
 
-@pytest.mark.parametrize("loo", [None, True, False])
-def test_model_scenarios_get_the_public_p_value(loo):
-    case = models.regression("true", False, np.random.default_rng(0))
-    fit = Fit(case.observed, case.draws[0], case.posterior, case.log_likelihood)
-    public = pc.check_model(fit.tree(), loo=loo, random_seed=3)
-    case = models.replace(case, log_likelihood=None) if loo is False else case
-    assert models.prepare(case, 3).verdict.p_value == public.p_value
+def test_the_two_outcomes_are_drawn_with_the_datas_correlation():
+    fit = true_models.two_outcomes(np.random.default_rng(0))
+    drawn = np.cov(fit.draws.reshape(-1, 2).T)
+    assert drawn == pytest.approx(np.cov(fit.observed.T), abs=0.1)
 
 
-def test_scenarios_of_several_models_get_the_public_p_value():
-    case = models.three_lines((0.3, 0.3, 0.4), np.random.default_rng(0))
-    public = pc.check_model(case.draws, observed=case.observed, random_seed=3)
-    assert models.prepare(case, 3).verdict.p_value == public.p_value
+@pytest.mark.parametrize("peer", [peers.durbin_watson, peers.moran, peers.sup_f])
+def test_a_simulated_specialist_gives_uniform_p_values_under_a_true_model(peer):
+    rng, p_values = np.random.default_rng(0), []
+    for seed in range(100):
+        x, east, north, y = rng.standard_normal((4, 40))
+        fit = posteriors.linear(posteriors.with_intercept(x), x + y, rng, n_draws=20)
+        p_values.append(peer(fit.given(x=x, east=east, north=north), seed))
+    assert kstest(p_values, "uniform").pvalue > 0.001
 
 
 def test_the_mixed_models_posterior_is_that_of_generalised_least_squares():

@@ -13,7 +13,6 @@ from benchmarks.evidence.rows import Arm
 from benchmarks.evidence.running import Rate, Store, all_rows, chunks, run
 
 CACHE = Path(__file__).parent.parent / ".cache" / "evidence.jsonl"
-N_QUICK = 400
 
 
 def is_missed(arm: Arm, rate: Rate, quick: bool) -> bool:
@@ -39,7 +38,7 @@ def main() -> int:
         rows = [
             replace(
                 row,
-                arms={k: replace(a, count=N_QUICK) for k, a in row.arms.items() if a.has_target},
+                arms={k: replace(a, count=row.quick) for k, a in row.arms.items() if a.has_target},
             )
             for row in rows
             if row.quick

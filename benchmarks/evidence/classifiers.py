@@ -11,7 +11,7 @@ from scipy.special import softmax
 
 from benchmarks.evidence import predictors
 from benchmarks.evidence.predictors import draw, short_level, slow_level
-from benchmarks.evidence.rows import ALPHA, N_LEVEL, Arm, Rng, Row, level
+from benchmarks.evidence.rows import ALPHA, N_LEVEL, N_QUICK, Arm, Rng, Row, level
 from pymc_credal.backend.forecasts.adaptive import class_game
 from pymc_credal.backend.forecasts.classes import ClassMixtures
 from pymc_credal.backend.forecasts.draws import DrawMixtures, discretise, score_game
@@ -148,7 +148,7 @@ def rows() -> Iterator[Row]:
         table: str, label: str, truth: str, shape: tuple[int, ...], arms: dict[str, Arm]
     ) -> Row:
         name = f"{label}: {shape[0]}, {shape[1]}, {shape[2]:,}"
-        quick = truth == "member" and shape == (3, 1, 200)
+        quick = N_QUICK * (truth == "member" and shape == (3, 1, 200))
         return Row(f"calibration-{table}", name, partial(ensemble, truth, *shape), arms, quick)
 
     for shape in shapes:

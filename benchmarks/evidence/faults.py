@@ -3,16 +3,18 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy.special import expit
 
-from benchmarks.evidence import posteriors
+from benchmarks.evidence import peers, posteriors
 from benchmarks.evidence.posteriors import Fit, with_intercept
 from benchmarks.evidence.rows import Rng
 from benchmarks.evidence.true_models import named, paths
 
 HEAVY = ("outliers", "tails", "shape")
+SHAPIRO_WILK = "Shapiro–Wilk", peers.shapiro_wilk
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,7 @@ class Fault:
     simulate: Callable[[Rng], Fit]
     target: float
     right_views: tuple[str, ...]
+    specialist: tuple[str, peers.Peer]  # the classical test for this very fault, and its name
     direction: int = 1
     #: What was added along a covariate. A curve has no one direction, so its picture must follow.
     curve: Callable[[np.ndarray], np.ndarray] | None = None
@@ -105,63 +108,109 @@ def bends(*contexts: str) -> tuple[str, ...]:
     return tuple(f"{aspect} by {name}" for name in contexts for aspect in ("bend", "mean"))
 
 
+def f_test(terms: Callable[[dict[str, Any]], np.ndarray]) -> tuple[str, peers.Peer]:
+    return "F", partial(peers.added_terms, terms)
+
+
 SINGLE_LEVEL = (
     Fault(
         "Counts with variance 1.5 × the mean",
         partial(counts, "over"),
         0.55,
         ("dispersion", "spread"),
+        ("Pearson", partial(peers.pearson, True)),
     ),
-    Fault("Underdispersed counts", partial(counts, "under"), 0.22, ("dispersion", "spread"), -1),
-    Fault("8% of counts set to zero", partial(counts, "zeros"), 0.45, ("zeros",)),
-    Fault("A bent logit, n = 600", bent_logit, 0.22, bends("fitted value")),
+    Fault(
+        "Underdispersed counts",
+        partial(counts, "under"),
+        0.22,
+        ("dispersion", "spread"),
+        ("Pearson", partial(peers.pearson, False)),
+        direction=-1,
+    ),
+    Fault(
+        "8% of counts set to zero",
+        partial(counts, "zeros"),
+        0.45,
+        ("zeros",),
+        ("score", peers.zeros_score),
+    ),
+    Fault(
+        "A bent logit, n = 600",
+        bent_logit,
+        0.22,
+        bends("fitted value"),
+        ("Pregibon", peers.pregibon),
+    ),
     Fault(
         "+ 0.25x₀²",
         partial(regression, "square"),
         0.55,
         bends("x0", "fitted value"),
+        f_test(lambda given: np.square(given["x0"])),
         curve=np.square,
     ),
-    Fault("+ 0.35x₀x₁", partial(regression, "product"), 0.60, ("interaction by x0 and x1",)),
+    Fault(
+        "+ 0.35x₀x₁",
+        partial(regression, "product"),
+        0.60,
+        ("interaction by x0 and x1",),
+        f_test(lambda given: given["x0"] * given["x1"]),
+    ),
     Fault(
         "+ N(0, 0.6²) for 20 groups of 5",
         partial(regression, "groups"),
         0.35,
         ("mean by group",),
+        f_test(lambda given: peers.indicators(given["group"])),
     ),
     Fault(
         "AR(1) noise, ρ = 0.35",
         partial(regression, "autocorrelation"),
         0.45,
         ("neighbours by time",),
+        ("Durbin–Watson", peers.durbin_watson),
     ),
     Fault(
-        "+ a spatial field", partial(regression, "field"), 0.32, ("neighbours by east and north",)
+        "+ a spatial field",
+        partial(regression, "field"),
+        0.32,
+        ("neighbours by east and north",),
+        ("Moran", peers.moran),
     ),
     Fault(
         "+ 0.75 from row 65 on",
         partial(regression, "step"),
         0.22,
         ("trend by time", *bends("time")),
+        ("sup-F", peers.sup_f),
         curve=lambda time: time >= 65,
     ),
-    Fault("t(4) noise", partial(regression, "heavy"), 0.48, HEAVY),
-    Fault("Noise × exp(0.25x₁)", partial(regression, "unequal"), 0.45, ("spread by x1",)),
+    Fault("t(4) noise", partial(regression, "heavy"), 0.48, HEAVY, SHAPIRO_WILK),
+    Fault(
+        "Noise × exp(0.25x₁)",
+        partial(regression, "unequal"),
+        0.45,
+        ("spread by x1",),
+        ("Breusch–Pagan", partial(peers.breusch_pagan, "x1")),
+    ),
     Fault(
         "+ 0.25x₇² among 20 covariates, n = 200",
         partial(regression, "one of twenty"),
         0.60,
         bends("x7"),
+        ("20 F tests", peers.each_square),
         curve=np.square,
     ),
 )
 MULTILEVEL = (
-    Fault("t(3)/1.4 noise", partial(multilevel, "heavy"), 0.80, HEAVY),
+    Fault("t(3)/1.4 noise", partial(multilevel, "heavy"), 0.80, HEAVY, SHAPIRO_WILK),
     Fault(
         "+ 0.5 sin 3x",
         partial(multilevel, "sine"),
         0.33,
         ("mean by x",),
+        f_test(lambda given: given["x"][:, None] ** np.arange(2, 6)),
         curve=lambda x: np.sin(3 * x),
     ),
     Fault(
@@ -169,17 +218,20 @@ MULTILEVEL = (
         partial(multilevel, "unequal"),
         0.52,
         ("spread by x", "spread by fitted value"),
+        ("Breusch–Pagan", partial(peers.breusch_pagan, "x")),
     ),
     Fault(
         "Slopes of sd 0.5 by group",
         partial(multilevel, "slopes"),
         0.52,
         ("interaction by x and group",),
+        f_test(lambda given: given["x"][:, None] * peers.indicators(given["group"])),
     ),
     Fault(
         "Noise × exp(N(0, 0.45²)) by group",
         partial(multilevel, "scales"),
         0.72,
         ("spread by group",),
+        ("Bartlett", peers.bartlett),
     ),
 )

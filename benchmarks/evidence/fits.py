@@ -8,11 +8,12 @@ from functools import partial
 import numpy as np
 
 import pymc_credal as pc
-from benchmarks.evidence import faults, true_models
+from benchmarks.evidence import faults, peers, true_models
 from benchmarks.evidence.posteriors import N_DRAWS, Fit
-from benchmarks.evidence.rows import Arm, Rng, Row
+from benchmarks.evidence.rows import ALPHA, Arm, Rng, Row, at_most, of_p_values
 
 N_LEVEL, N_SLOW, N_POWER, N_LARGER = 1_000, 200, 300, 100
+N_FEW = 30  # enough for CI to see a bias, which at this size rejects most data sets
 RIGHT, WRONG = 2, 1  # a rejection, by whether it names the planted fault
 
 
@@ -22,7 +23,8 @@ def check(fit: Fit, seed: int) -> pc.CredalResult:
         warnings.simplefilter("ignore", pc.CredalWarning)
         if fit.posterior is None:
             return pc.check_model(fit.draws, observed=fit.observed, **options)
-        return pc.check_model(fit.tree(), **options)
+        trees = [one.tree() for one in (fit, *fit.rivals)]
+        return pc.check_model(trees if fit.rivals else trees[0], **options)
 
 
 def rejects(fit: Fit, seed: int) -> bool:
@@ -84,7 +86,8 @@ def level_rows() -> Iterator[Row]:
     models = true_models
     yield null("Plain regression, given two covariates and 20 levels", models.plain, floor=0.02)
     binary = models.binary_intercepts
-    yield null("Binary intercepts, 400 groups of 5", partial(binary, 400), slow=True)
+    large = null("Binary intercepts, 400 groups of 5", partial(binary, 400), slow=True)
+    yield replace(large, quick=N_FEW)
     yield null(
         "The same with 150 groups, `loo=True`", lambda rng: binary(150, rng).using(loo=True), "with"
     )
@@ -112,8 +115,8 @@ def level_rows() -> Iterator[Row]:
     yield null("A third censored, n = 300: censored draws", partial(models.survival, 300, True))
     yield null("The same, uncensored draws and `censored=`", partial(models.survival, 300, False))
     yield null("Counts sorted by outcome, with every family of views", models.sorted_counts)
-    large = partial(models.regression, "normal", 10_000, 2, 1, n_draws=100)
-    yield null("10,000 rows with 100 draws", large, slow=True)
+    long = partial(models.regression, "normal", 10_000, 2, 1, n_draws=100)
+    yield null("10,000 rows with 100 draws", long, slow=True)
 
 
 def larger_rows() -> Iterator[Row]:
@@ -149,8 +152,17 @@ def power_rows() -> Iterator[Row]:
                 read=rejected,
             )
             named = replace(power, at_least=0.7, read=named_rightly, follows="power")
-            arms = {"power": power, "right finding first": named}
-            yield Row(table, fault.name, fault.simulate, arms)
+            name, judge = fault.specialist
+            specialist = of_p_values(judge, N_POWER)
+            strict = replace(specialist, read=partial(at_most, ALPHA / 10), follows="specialist")
+            arms = {
+                "power": power,
+                "right finding first": named,
+                "LOO-PIT": of_p_values(peers.loo_pit, peers.N_LOO_PIT),
+                "specialist": specialist,
+                "at α/10": strict,
+            }
+            yield Row(table, fault.name, fault.simulate, arms, facts={"test used": name})
     arms = {
         "alone": Arm(partial(rejects_first, 1), N_POWER),
         "beside eight far models": Arm(partial(rejects_first, 9), N_POWER),

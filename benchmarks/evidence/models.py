@@ -1,22 +1,19 @@
 """Mixtures, priors and latent values for `check_model`, with exact posteriors and 400 draws."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy.special import softmax
 
-from benchmarks.evidence.rows import ALPHA, N_PEER, N_POWER, Arm, Rng, Row, level
-from pymc_credal.adapters.predictive.influence import HELD_OUT
-from pymc_credal.adapters.psis import psis_weights
-from pymc_credal.backend.models.check import ModelCheck
-from pymc_credal.backend.options import Options
-from pymc_credal.backend.records import Influence, Predictive
+from benchmarks.evidence import peers, true_models
+from benchmarks.evidence.fits import N_LEVEL, N_SLOW, rejects, rejects_unaided
+from benchmarks.evidence.posteriors import Fit
+from benchmarks.evidence.rows import N_PEER, N_POWER, N_QUICK, Arm, Rng, Row, level, of_p_values
 
 N_DRAWS = 400
-N_FITS = 1_000  # data sets for a level
 Outcome = Callable[[np.ndarray, Rng], np.ndarray]
 
 OUTCOMES: dict[str, Outcome] = {
@@ -28,45 +25,7 @@ OUTCOMES: dict[str, Outcome] = {
 }
 
 
-@dataclass(frozen=True)
-class Case:
-    observed: np.ndarray
-    draws: Sequence[np.ndarray]  # for each model (draw, observation)
-    posterior: np.ndarray | None = None  # (draw, parameter); none for bare or held-out draws
-    log_likelihood: np.ndarray | None = None  # (draw, observation)
-
-
-def prepare(case: Case, seed: int) -> ModelCheck:
-    """What `check_model` runs for a fit with these groups, short of the diagnostics."""
-    influence = HELD_OUT
-    if case.posterior is not None:
-        influence = Influence(case.posterior.shape[1])
-    if case.log_likelihood is not None:
-        weights, pareto_k = psis_weights(-case.log_likelihood.T)
-        influence = replace(influence, weights=weights.T.astype(np.float32), pareto_k=pareto_k)
-    draws = tuple(one[:, :, None] for one in case.draws)
-    data = Predictive(case.observed[:, None].astype(float), draws, (0,), (influence,) * len(draws))
-    return ModelCheck(data, ["y"], Options(seed))
-
-
-def rejects(case: Case, seed: int) -> bool:
-    # The p-value is the largest of the candidates', so the first that passes settles it.
-    return all(test.p_value <= ALPHA for test in prepare(case, seed).candidates())
-
-
-def rejects_unaided(case: Case, seed: int) -> bool:
-    return rejects(replace(case, log_likelihood=None), seed)
-
-
-def pit_rejects(case: Case, seed: int) -> bool:
-    from arviz_stats.base import array_stats
-
-    below = (case.draws[0] < case.observed).sum(axis=0)
-    pit = (below + np.random.default_rng(seed).random(len(below))) / (len(case.draws[0]) + 1)
-    return bool(array_stats.uniformity_test(pit, method="pot_c")[0] <= ALPHA)
-
-
-def regression(outcome: str, held_out: bool, rng: Rng, n: int = 100) -> Case:
+def regression(outcome: str, held_out: bool, rng: Rng, n: int = 100) -> Fit:
     def data() -> tuple[np.ndarray, np.ndarray]:
         x = rng.uniform(-2, 2, n)
         return np.c_[np.ones(n), x], OUTCOMES[outcome](x, rng)
@@ -78,33 +37,33 @@ def regression(outcome: str, held_out: bool, rng: Rng, n: int = 100) -> Case:
     beta = best + sigma * rng.multivariate_normal([0, 0], covariance, N_DRAWS)
     design, y = data() if held_out else (design, y)
     mean = beta @ design.T
-    draws = [mean + sigma * rng.normal(size=mean.shape)]
+    draws = mean + sigma * rng.normal(size=mean.shape)
     if held_out:
-        return Case(y, draws)
+        return Fit(y, draws)
     density = -0.5 * np.square((y - mean) / sigma) - np.log(sigma)
-    return Case(y, draws, np.c_[beta, sigma], density)
+    return Fit(y, draws, np.c_[beta, sigma], density)
 
 
-def sorted_regression(rng: Rng) -> Case:
-    case = regression("true", True, rng)
-    order = np.argsort(case.observed)
-    return Case(case.observed[order], [case.draws[0][:, order]])
+def sorted_regression(rng: Rng) -> Fit:
+    fit = regression("true", True, rng)
+    order = np.argsort(fit.observed)
+    return Fit(fit.observed[order], fit.draws[:, order])
 
 
-def three_lines(weights: Sequence[float], rng: Rng) -> Case:
+def three_lines(weights: Sequence[float], rng: Rng) -> Fit:
     x = rng.uniform(-2, 2, 100)
     means = np.array([x - 1, x + 1, 2 * x])
     y = means[rng.choice(3, 100, p=weights), np.arange(100)] + rng.normal(size=100)
-    return Case(y, [mean + rng.normal(size=(N_DRAWS, 100)) for mean in means])
+    return Fit(y, [mean + rng.normal(size=(N_DRAWS, 100)) for mean in means])
 
 
-def priors(laws: Sequence[tuple[float, float]], weights: Sequence[float], rng: Rng) -> Case:
+def priors(laws: Sequence[tuple[float, float]], weights: Sequence[float], rng: Rng) -> Fit:
     y = rng.choice([rng.normal(*law) for law in laws], 60, p=weights) + rng.normal(size=60)
     draws = [rng.normal(*law, (N_DRAWS, 1)) + rng.normal(size=(N_DRAWS, 60)) for law in laws]
-    return Case(y, draws)
+    return Fit(y, draws)
 
 
-def random_effects(n_groups: int, size: int, tau: float, effects: str, rng: Rng) -> Case:
+def random_effects(n_groups: int, size: int, tau: float, effects: str, rng: Rng) -> Fit:
     """y = effect of the group + N(0, 1), under the prior effect ~ N(0, tau²)."""
     unit = {
         "normal": rng.normal(size=n_groups),
@@ -117,10 +76,10 @@ def random_effects(n_groups: int, size: int, tau: float, effects: str, rng: Rng)
     posterior = rng.normal(variance * np.bincount(groups, y), variance**0.5, (N_DRAWS, n_groups))
     mean = posterior[:, groups]
     density = -0.5 * np.square(y - mean)
-    return Case(y, [mean + rng.normal(size=mean.shape)], posterior, density)
+    return Fit(y, mean + rng.normal(size=mean.shape), posterior, density)
 
 
-def count_effects(n_groups: int, rng: Rng) -> Case:
+def count_effects(n_groups: int, rng: Rng) -> Fit:
     """Four Poisson counts for each group. Groups with high counts are fitted most closely."""
     grid, offsets = np.linspace(-2.5, 2.5, 201), rng.normal(1, 1.2, n_groups)
     y = rng.poisson(np.exp(offsets + rng.normal(0, 0.5, n_groups)), (4, n_groups))
@@ -130,42 +89,42 @@ def count_effects(n_groups: int, rng: Rng) -> Case:
     posterior = np.stack([grid[row.searchsorted(row[-1] * rng.random(N_DRAWS))] for row in cdf], 1)
     mean = np.tile(np.exp(offsets + posterior), 4)
     density = y.ravel() * np.log(mean) - mean
-    return Case(y.ravel(), [rng.poisson(mean)], posterior, density)
+    return Fit(y.ravel(), rng.poisson(mean), posterior, density)
 
 
-def one_mean(rng: Rng) -> Case:
+def one_mean(rng: Rng) -> Fit:
     y = rng.normal(size=30)
     mean = rng.normal(y.mean(), 30**-0.5, (N_DRAWS, 1))
-    draws = [mean + rng.normal(size=(N_DRAWS, 30))]
-    return Case(y, draws, mean, -0.5 * np.square(y - mean))
+    draws = mean + rng.normal(size=(N_DRAWS, 30))
+    return Fit(y, draws, mean, -0.5 * np.square(y - mean))
 
 
 def fixed(
     draw: Callable[[Rng, tuple[int, ...]], np.ndarray], n: int, n_draws: int, rng: Rng
-) -> Case:
+) -> Fit:
     values = draw(rng, (1 + n_draws, n))
-    return Case(values[0], [values[1:]])
+    return Fit(values[0], values[1:])
 
 
-def far_apart(rng: Rng) -> Case:
+def far_apart(rng: Rng) -> Fit:
     draws = [rng.normal(mean, 1, (100, 80)) for mean in range(0, 30, 5)]
-    return Case(rng.normal(rng.choice([0, 25], 80)), draws)
+    return Fit(rng.normal(rng.choice([0, 25], 80)), draws)
 
 
-def too_narrow(rng: Rng) -> Case:
+def too_narrow(rng: Rng) -> Fit:
     draws = [rng.normal(mean, 1, (N_DRAWS, 100)) for mean in (0, 20, -20)]
-    return Case(rng.normal(0, 0.6, 100), draws)
+    return Fit(rng.normal(0, 0.6, 100), draws)
 
 
 def rows() -> Iterator[Row]:
-    pit = {"ArviZ PIT": Arm(pit_rejects, N_PEER)}
+    pit = {"LOO-PIT": of_p_values(peers.loo_pit, N_PEER)}
     unaided = {"no log likelihood": Arm(rejects_unaided, N_PEER)}
 
     def null(name: str, simulate: Any, floor: float = 0, **arms: Arm) -> Row:
-        check = replace(level(rejects, floor), count=N_FITS)
-        return Row("model-level", name, simulate, {"check": check} | arms, floor > 0)
+        check = replace(level(rejects, floor), count=N_LEVEL)
+        return Row("model-level", name, simulate, {"check": check} | arms, N_QUICK * (floor > 0))
 
-    yield null("Regression, held out", partial(regression, "true", True), 0.025, **pit)
+    yield null("Regression, held out", partial(regression, "true", True), 0.025)
     yield null("Regression, held out, sorted rows", sorted_regression)
     in_sample = partial(regression, "true", False)
     yield null("Regression, in sample", in_sample, **unaided, **pit)
@@ -183,7 +142,7 @@ def rows() -> Iterator[Row]:
         "Random intercepts, 40 groups of 4", partial(random_effects, 40, 4, 0.7, "normal"), **pit
     )
     yield null("Poisson random intercepts, 60 groups of 4", partial(count_effects, 60))
-    arms = {"check": Arm(rejects, N_PEER // 2)}
+    arms = {"check": Arm(rejects, N_SLOW)}
     yield Row("model-level", "The same with 600 groups", partial(count_effects, 600), arms)
     weak = partial(random_effects, 100, 1, 0.6, "normal")
     yield null("A weak latent value for each observation", weak, **unaided)
@@ -206,12 +165,16 @@ def rows() -> Iterator[Row]:
         ),
     ]:
         yield null(name, partial(fixed, law, n, n_draws))
+    yield null("Two correlated outcomes, given x", true_models.two_outcomes, **unaided)
+    arms = {"check": Arm(rejects, N_SLOW, at_most=0.085, rerun=3)}
+    name = "Three multilevel or pooled models, one true, given x and group"
+    yield Row("model-level", name, true_models.rival_groupings, arms)
 
+    pit = {"LOO-PIT": of_p_values(peers.loo_pit, peers.N_LOO_PIT)}
     check = {"check": Arm(rejects, N_POWER, 0.95)}
     yield Row("model-power", "100 of N(0, 0.6²) against N(0, 1) and N(±20, 1)", too_narrow, check)
-    peers = unaided | pit
     for outcome, target in zip(list(OUTCOMES)[1:], (0.745, 0.908, 0.775, 0.682), strict=True):
-        arms = {"check": Arm(rejects, N_POWER, target)} | peers
+        arms = {"check": Arm(rejects, N_POWER, target)} | unaided | pit
         simulate = partial(regression, outcome, False)
         yield Row("model-power", f"Regression in sample, {outcome}", simulate, arms)
     for effects, target in ("two-point", 0.78), ("skewed", 0.805):

@@ -1,7 +1,7 @@
 """`check_nodes` on PyMC graphs, with exact posterior draws or with those of NUTS."""
 
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -12,9 +12,18 @@ from scipy.special import softmax
 
 import pymc_credal as pc
 from benchmarks.evidence import faults, posteriors, sampled, true_models
-from benchmarks.evidence.fits import N_LEVEL, N_POWER, N_SLOW, RIGHT, WRONG, named_rightly, rejected
+from benchmarks.evidence.fits import (
+    N_LARGER,
+    N_LEVEL,
+    N_POWER,
+    N_SLOW,
+    RIGHT,
+    WRONG,
+    named_rightly,
+    rejected,
+)
 from benchmarks.evidence.posteriors import with_intercept
-from benchmarks.evidence.rows import ALPHA, Arm, Rng, Row
+from benchmarks.evidence.rows import ALPHA, Arm, Rng, Row, at_most, of_p_values
 from benchmarks.evidence.sampled import Graph
 
 N_LARGE = 40
@@ -129,10 +138,6 @@ POWER = [
 ]
 
 
-def at_most(alpha: float, p_values: Sequence[float]) -> list[bool]:
-    return [p <= alpha for p in p_values]
-
-
 def null(name: str, simulate: Callable[[Rng], Graph], slow: bool = False) -> Row:
     count, ceilings = (N_SLOW, (0.085, 0.03)) if slow else (N_LEVEL, (0.065, 0.017))
     usual = Arm(p_value, count, 0, ceilings[0], rerun=3, read=partial(at_most, ALPHA))
@@ -148,7 +153,8 @@ def rows() -> Iterator[Row]:
     for sd in 1, 5, 0.2:
         yield null(f"40 groups of 5, u of sd {sd}", partial(true_intercepts, [5] * 40, sd))
     for count, size in (8, 4), (100, 2), (6, 30):
-        yield null(f"{count} groups of {size}", partial(true_intercepts, [size] * count, 1))
+        row = null(f"{count} groups of {size}", partial(true_intercepts, [size] * count, 1))
+        yield replace(row, quick=N_LARGER * (count == 8))
     uneven = partial(true_intercepts, [1] * 300 + [40] * 30, 1.5)
     yield null("300 groups of 1 and 30 of 40", uneven, slow=True)
     for count in 150, 400:
@@ -158,6 +164,6 @@ def rows() -> Iterator[Row]:
     for name, scenario in sampled.SCENARIOS.items():
         yield null(f"NUTS: {name}", scenario, slow=sampled.autoregression not in scenario.args)
     # Each takes ten seconds, so these are few, and would show only a gross bias.
-    large = Arm(p_value, N_LARGE, read=partial(at_most, ALPHA))
+    large = of_p_values(p_value, N_LARGE)
     name = f"NUTS: zero-inflated counts, 400 groups of 5, {N_LARGE} data sets"
     yield Row("node-level", name, partial(sampled.sample, sampled.inflated), {"α = 0.05": large})

@@ -21,10 +21,11 @@ class Fit:
     """A fit, and the further arguments of its check."""
 
     observed: np.ndarray
-    draws: np.ndarray  # (draw, observation)
+    draws: Any  # (draw, observation[, outcome]); with no posterior, a list may hold several models'
     posterior: np.ndarray | None = None  # (draw, parameter)
     log_likelihood: np.ndarray | None = None  # (draw, observation)
     options: dict[str, Any] = field(default_factory=dict)
+    rivals: tuple["Fit", ...] = ()  # other models of the same data
 
     def given(self, **covariates: np.ndarray) -> "Fit":
         return self.using(given=covariates)
@@ -33,14 +34,15 @@ class Fit:
         return replace(self, options=self.options | options)
 
     def tree(self) -> xr.DataTree:
-        groups = {"observed_data": xr.Dataset({"y": ("obs", self.observed)})}
-        for group, name, dim, values in [
-            ("posterior", "theta", "parameter", self.posterior),
-            ("posterior_predictive", "y", "obs", self.draws),
-            ("log_likelihood", "y", "obs", self.log_likelihood),
+        dims = ("obs", "outcome")[: self.observed.ndim]
+        groups = {"observed_data": xr.Dataset({"y": (dims, self.observed)})}
+        for group, name, own, values in [
+            ("posterior", "theta", ["parameter"], self.posterior),
+            ("posterior_predictive", "y", dims, self.draws),
+            ("log_likelihood", "y", ["obs"], self.log_likelihood),
         ]:
             if values is not None:
-                groups[group] = xr.Dataset({name: (("chain", "draw", dim), values[None])})
+                groups[group] = xr.Dataset({name: (("chain", "draw", *own), values[None])})
         return xr.DataTree.from_dict(groups)
 
 

@@ -29,7 +29,7 @@ def _target(arms: Sequence[Arm]) -> str:
 
 def table(rows: Sequence[Row], rates: Rates) -> str:
     arms = list(dict.fromkeys(arm for row in rows for arm in row.arms))
-    facts = [name for name in ("aim", "authors") if any(row.facts.get(name) for row in rows)]
+    facts = [name for name in ("test used", "authors") if any(row.facts.get(name) for row in rows)]
     targeted = any(arm.has_target for row in rows for arm in row.arms.values())
 
     def cell(row: Row, arm: str) -> str:

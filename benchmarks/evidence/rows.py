@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -11,6 +12,7 @@ Rng: TypeAlias = np.random.Generator
 ALPHA = 0.05
 N_LEVEL = 2_000
 N_POWER = 1_000
+N_QUICK = 400
 N_PEER = 400  # data sets for methods that are shown for comparison, with no target
 
 
@@ -38,9 +40,18 @@ class Row:
     name: str
     simulate: Callable[[Rng], Any]
     arms: dict[str, Arm]
-    quick: bool = False  # whether it is in the subset that CI runs
+    quick: int = 0  # data sets in the subset that CI runs
     facts: dict[str, Any] = field(default_factory=dict)
 
 
 def level(judge: Callable[[Any, int], float], at_least: float = 0, at_most: float = 0.06) -> Arm:
     return Arm(judge, N_LEVEL, at_least, at_most)
+
+
+def at_most(alpha: float, p_values: Sequence[float]) -> list[bool]:
+    return [p <= alpha for p in p_values]
+
+
+def of_p_values(judge: Callable[[Any, int], float], count: int) -> Arm:
+    """A method with no target, whose judge returns a p-value."""
+    return Arm(judge, count, read=partial(at_most, ALPHA))

@@ -10,7 +10,7 @@ import pandas as pd
 import xarray as xr
 from scipy.signal import lfilter
 
-from benchmarks.evidence.rows import ALPHA, N_PEER, N_POWER, Arm, Rng, Row, level
+from benchmarks.evidence.rows import ALPHA, N_PEER, N_POWER, N_QUICK, Arm, Rng, Row, level
 from pymc_credal.adapters.arguments import make_options
 from pymc_credal.adapters.samples.matching import match_sides
 from pymc_credal.api._compare import Question, hull_test, read_sides
@@ -169,9 +169,8 @@ def rows() -> Iterator[Row]:
     peer = {"hyppo": Arm(hyppo_rejects, N_PEER)}
 
     def null(name: str, simulate: Any, floor: float = 0, quick: bool = False, **arms: Arm) -> Row:
-        return Row(
-            "level", name, simulate, {"full": level(rejects, floor), "split": split} | arms, quick
-        )
+        arms = {"full": level(rejects, floor), "split": split} | arms
+        return Row("level", name, simulate, arms, N_QUICK * quick)
 
     for n in 30, 100, 300, 1000:
         yield null(f"Paper, n = {n}", partial(paper, n, False))
@@ -244,17 +243,17 @@ def rows() -> Iterator[Row]:
         "hard", "A rare value in a small vertex inside a mixture", rare_value_in_a_mixture, arms
     )
 
-    def power(name: str, simulate: Any, target: float, aim: str = "", **arms: Arm) -> Row:
+    def power(name: str, simulate: Any, target: float, **arms: Arm) -> Row:
         arms = {"full": Arm(rejects, N_POWER, target), "split": split} | arms
-        return Row("power", name, simulate, arms, target == 0.95, {"aim": aim})
+        return Row("power", name, simulate, arms, N_QUICK * (target == 0.95))
 
-    yield power("Paper, n = 30", partial(paper, 30, True), 0.80, "0.95")
+    yield power("Paper, n = 30", partial(paper, 30, True), 0.80)
     for n in 100, 300:
         yield power(f"Paper, n = {n}", partial(paper, n, True), 0.99)
     yield power("Paper, two sets, n = 300", partial(paper_sets, 300, True), 0.99)
     yield power("N(1.8, 1) against Line", partial(against, 1.8, 1, LINE), 0.78)
     yield power("N(0, 1) against N(±0.8, 1)", partial(against, 0, 1, (-0.8, 0.8)), 0.95)
-    yield power("N(0, 0.8²) against Line", partial(against, 0, 0.8, LINE), 0.42, "0.70")
+    yield power("N(0, 0.8²) against Line", partial(against, 0, 0.8, LINE), 0.42)
     for name, law in {
         "d = 1, mean + 0.4": (1, 0.4, 1),
         "d = 1, sd × 1.4": (1, 0, 1.4),

@@ -195,3 +195,30 @@ def latent_curve(n: int, rng: Rng) -> Fit:
     root = np.linalg.cholesky(np.linalg.inv(steps.T @ steps / 0.3**2 + np.eye(n)))
     walks = root @ root.T @ y + rng.standard_normal((N_DRAWS, n)) @ root.T
     return posteriors.normal_fit(y, walks, 1.0, walks, rng).given(time=np.arange(n))
+
+
+def two_outcomes(rng: Rng) -> Fit:
+    """A bivariate regression, as one of the first outcome and one of the second given the first."""
+    x = rng.standard_normal(100)
+    first = rng.normal(x)
+    second = rng.normal(0.8 * first - x, 0.6)
+    one = posteriors.linear(with_intercept(x), first, rng)
+    two = posteriors.linear(with_intercept(x, first), second, rng)
+    carried = two.draws + two.posterior[:, 2:3] * (one.draws - first)
+    return Fit(
+        np.c_[first, second],
+        np.stack([one.draws, carried], axis=2),
+        np.c_[one.posterior, two.posterior],
+        one.log_likelihood + two.log_likelihood,
+    ).given(x=x)
+
+
+def rival_groupings(rng: Rng) -> Fit:
+    """Intercepts by the true groups, beside those by crossed groups and a pooled line."""
+    x, groups, crossed = rng.uniform(-2, 2, 200), np.repeat(np.arange(40), 5), np.arange(200) % 20
+    y, design = rng.normal(x + rng.normal(1, 0.5, 40)[groups]), with_intercept(x)
+    true = posteriors.mixed(design, [np.eye(40)[groups]], y, rng)
+    wrong = posteriors.mixed(design, [np.eye(20)[crossed]], y, rng)
+    return replace(true, rivals=(wrong, posteriors.linear(design, y, rng))).given(
+        x=x, group=groups.astype(str)
+    )

@@ -76,12 +76,12 @@ def models(grown: str, scale: float) -> tuple[Call, Call]:
         }
         fits.append(xr.DataTree.from_dict({name: xr.Dataset(g) for name, g in groups.items()}))
 
-    def loo() -> Any:
+    def loo_pit() -> Any:
         import arviz
 
-        return [arviz.loo(fit) for fit in fits]
+        return [arviz.loo_pit(fit) for fit in fits]
 
-    return partial(pc.check_model, fits, **QUIET), loo
+    return partial(pc.check_model, fits, loo=True, **QUIET), loo_pit
 
 
 def radon(scale: float) -> tuple[Call, Call]:
@@ -147,7 +147,7 @@ WORKLOADS = {
         partial(specification, 6, 200_000, 10, False), all_cores=True
     ),
     "`check_model`, 4 × 4,000 draws × 1,000": Workload(
-        partial(models, "observations"), "`arviz.loo`", 1
+        partial(models, "observations"), "`arviz.loo_pit`", 2
     ),
     "The same, growing the draws": Workload(partial(models, "draws")),
     "`check_nodes`, radon: 919 rows in 85 groups": Workload(radon, "`pm.sample`", 2),
