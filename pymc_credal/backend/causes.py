@@ -107,9 +107,9 @@ def _plain_cause(rivals: Sequence[Weighed], symptom: Weighed) -> Weighed:
     root = max(symptom.evidence[0], 0) ** 0.5
 
     def least(one: Weighed) -> float:
-        # A field has slopes and bends of its own, so those must account for more of the likeness.
-        is_of_a_field = symptom.in_plane and one.family in ("trend", "bend")
-        return float(max(PLAIN_EVIDENCE, (3.5 if is_of_a_field else 2.5) * root))
+        # Correlated noise wanders into slopes and bends, so those must account for more of it.
+        may_wander = symptom.family == "neighbours" and one.family in ("trend", "bend")
+        return float(max(PLAIN_EVIDENCE, (3.5 if may_wander else 2.5) * root))
 
     causes = [
         one

@@ -176,3 +176,16 @@ class TestOwnStatistics:
     def test_what_is_no_statistic_is_refused(self, statistics, message):
         with pytest.raises(pc.InputError, match=message):
             pc.check_model(fitted(NOISE).draws, observed=X, statistics=statistics)
+
+
+def test_the_bend_that_a_series_wanders_into_does_not_hide_its_autocorrelation(load_fit):
+    level = load_fit("huron_ar2")["observed_data"]["y"]
+    years, named = level["year"].values, set()
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        fit = posteriors.linear(posteriors.with_intercept(years - 1920), level.values, rng, 300)
+        result = pc.check_model(
+            fit.tree(), given={"year": years}, n_resamples=199, random_seed=seed
+        )
+        named.add(result.dataset["likely_fault"].item())
+    assert named == {"neighbours by year"}
