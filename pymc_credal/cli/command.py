@@ -107,7 +107,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--save", metavar="NC", help="write the result, for pymc_credal.load_result")
     add("--json", action="store_true", help="print JSON instead of the verdict")
     add("--fail-on-reject", action="store_true", help="exit with 1 if any test rejects")
-    demo = commands.add_parser("demo", help="sample three small models, and check them")
+    demo = commands.add_parser("demo", help="sample four small models, and check them")
     demo.add_argument(
         "--report", default="credal-demo.html", metavar="HTML", help="default: %(default)s"
     )

@@ -1,4 +1,4 @@
-"""Sample three small models of public data, and check them. The credits are in data/README.md."""
+"""Sample four small models of public data, and check them. The credits are in data/README.md."""
 
 import logging
 import warnings
@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from pymc_credal.api.check_model import check_model
+from pymc_credal.api.check_nodes import check_nodes
 from pymc_credal.results.result import CredalResult
 
 SEED = 1882
@@ -17,17 +18,20 @@ def run_demo() -> dict[str, CredalResult]:
     """Print each verdict as it comes, and return the results by title."""
     results = {}
 
-    def check(title: str, fits: Any, **options: Any) -> None:
-        results[title] = check_model(fits, random_seed=SEED, progressbar=False, **options)
+    def check(title: str, fits: Any, test: Any = check_model, **options: Any) -> None:
+        results[title] = test(fits, random_seed=SEED, progressbar=False, **options)
         print(f"\n{title}\n{results[title]}", flush=True)
 
-    print("Sampling three PyMC models. The first run also compiles them.", flush=True)
+    print("Sampling four PyMC models. The first run also compiles them.", flush=True)
     normal = _sample(_speed_of_light(robust=False))
     check("Newcomb's times of light (Stigler 1977): a normal model", {"normal": normal})
     both = {"normal": normal, "student": _sample(_speed_of_light(robust=True))}
     check("The same data: any mixture of a normal and a Student t model", both)
     line = {"line": _sample(_crash())}
     check("A motorcycle crash (Silverman 1985): a straight line", line, given="times")
+    growth = _growth()
+    title = "Boys' heights (Goldstein 1987): every level of a model with an intercept for each boy"
+    check(title, _sample(growth), check_nodes, model=growth, given="age")
     print()
     return results
 
@@ -59,6 +63,20 @@ def _crash() -> Any:
         mean = pm.Normal("level", 0, 50) + pm.Normal("slope", 0, 5) * (times - 25)
         noise = pm.HalfNormal("sigma", 50)
         pm.Normal("accel", mean, noise, observed=data["accel"].to_numpy(), dims="obs")
+    return model
+
+
+def _growth() -> Any:
+    import pymc as pm
+
+    data = _data("oxboys")
+    boy, names = data["boy"].factorize()
+    with pm.Model(coords={"boy": names, "obs": data.index}) as model:
+        age = pm.Data("age", data["age"].to_numpy(), dims="obs")
+        level = pm.Normal("level", pm.Normal("mean", 150, 30), pm.HalfNormal("tau", 20), dims="boy")
+        curve = level[boy] + pm.Normal("growth", 0, 20) * age + pm.Normal("spurt", 0, 5) * age**2
+        noise = pm.HalfNormal("sigma", 5)
+        pm.Normal("height", curve, noise, observed=data["height"].to_numpy(), dims="obs")
     return model
 
 

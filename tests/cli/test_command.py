@@ -132,13 +132,16 @@ def test_index_is_matched_to_the_fits_labels_or_refused(labels, typed, matches, 
 
 def test_the_demo_checks_its_models_and_writes_a_report(load_fit, monkeypatch, capsys, tmp_path):
     # Stored fits of the same data stand in for the sampler, which takes half a minute to compile.
-    names = iter(["newcomb_normal", "newcomb_student", "mcycle_linear"])
+    names = iter(["newcomb_normal", "newcomb_student", "mcycle_linear", "oxboys_intercepts"])
+    renamed = {"a0": "mean", "a": "level", "b0": "growth", "q": "spurt", "ta": "tau", "s": "sigma"}
 
     def sample(model):
         fit = load_fit(next(names))
+        if "level" in model.named_vars_to_dims:
+            fit["posterior"] = fit["posterior"].to_dataset().rename(renamed)
         (variable,) = model.observed_RVs
         data = model.rvs_to_values[variable].data
-        np.testing.assert_allclose(data, fit["observed_data"][variable.name])
+        np.testing.assert_allclose(data, fit["observed_data"][variable.name], rtol=1e-6)
         return fit
 
     written = {}
@@ -146,8 +149,10 @@ def test_the_demo_checks_its_models_and_writes_a_report(load_fit, monkeypatch, c
     monkeypatch.setattr(command, "report", lambda results, path: written.update({path: results}))
     monkeypatch.chdir(tmp_path)
     assert command.main(["demo"]) == 0
-    assert pc.summary(written["credal-demo.html"])["reject"].tolist() == [True, False, True]
-    assert "1. Missed curve along times" in capsys.readouterr().out
+    assert pc.summary(written["credal-demo.html"])["reject"].tolist() == [True, False, True, True]
+    printed = capsys.readouterr().out
+    assert "1. Missed curve along times" in printed
+    assert "1. Slopes along age differ by boy" in printed
 
 
 def test_the_command_loads_nothing_heavy_to_start():
