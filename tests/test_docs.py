@@ -27,9 +27,14 @@ PAGES = [page for page in sorted((ROOT / "docs").glob("*.md")) if blocks(page, "
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_a_page_of_the_manual_prints_a_verdict(page, checkout, capsys):
+def test_a_page_of_the_manual_shows_the_verdicts_that_it_gets(page, checkout, capsys):
     exec("\n".join(blocks(page, "python")), {"__name__": "manual"})
-    assert re.search("rejected|p_value", capsys.readouterr().out)
+    printed = capsys.readouterr().out
+    assert re.search("rejected|p_value", printed)
+    # The draws, and so the numbers, depend on the sampler. The decision and the first fault do not.
+    for shown in blocks(page, "text"):
+        assert re.match(r".*rejected \(", shown)[0] in printed
+        assert all(fault in printed for fault in re.findall(r"  1\. [^:,]*", shown))
 
 
 def test_the_readme_shows_the_verdict_that_it_gets(checkout, capsys):
