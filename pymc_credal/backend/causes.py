@@ -86,6 +86,9 @@ def likely_fault(weighed: Sequence[Weighed]) -> Weighed:
 
 
 def _subtle_cause(rivals: Sequence[Weighed], symptom: Weighed) -> Weighed:
+    # Along a number with few values, neighbours share a level, so that plane is no sign of a field.
+    stepped = {name for one in rivals if one.family == "levels" for name in one.about}
+    rivals = [one for one in rivals if not (one.in_plane and stepped.intersection(one.about))]
     causes = [
         (cause.preference * one.evidence[0], one)
         for cause in CAUSES

@@ -144,3 +144,12 @@ def test_each_group_keeps_its_own_findings_when_saved(tmp_path):
     assert table["south", 1].startswith("Not shown")
     assert table["east", 1] in repr(result.sel("east"))
     assert "by by" not in repr(result)
+
+
+def test_a_size_inside_its_expected_range_is_said_to_be_so():
+    # A long tail drowns a small shift of the mean, but not of the ranks.
+    drowned, plain = check(np.exp(2 * NOISE) + 0.2, np.exp(2 * DRAWS)), check(NOISE + 0.6)
+    first = drowned.dataset.isel(finding=0)
+    assert first["finding_lower"] <= first["finding_observed"] <= first["finding_upper"]
+    assert "That size alone is not unusual" in str(drowned)
+    assert "not unusual" not in str(plain)

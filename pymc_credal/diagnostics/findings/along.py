@@ -279,8 +279,9 @@ def cells(residuals: Residuals, clue: Weighed) -> Finding:
     at, local, _ = level_weights(Covariate("", codes))
     places = zip(*np.divmod(at.astype(int), len(second_names)), strict=True)
     names, masks = [f"{first_names[a]}, {second_names[b]}" for a, b in places], local.T > 0
+    named = [f"({', '.join(clue.about)}) = ({name})" for name in names]
     means, what = residuals.means(masks * 1.0), f"the mean of the {residuals.noun}"
-    size, measure = _among_levels(residuals, means, masks.sum(axis=0), names, what)
+    size, measure = _among_levels(residuals, means, masks.sum(axis=0), named, what)
     context, ylabel = clue.view.context, f"mean {residuals.noun} of {residuals.name}"
     return Finding(
         f"Missed interaction of {context}",
@@ -302,7 +303,7 @@ def neighbours(residuals: Residuals, clue: Weighed) -> Finding:
             f"spatial correlation in {context}",
             partial(pictures.of_map, residuals, east, north),
         )
-        mend = "Add a spatial effect, such as a Gaussian process."
+        mend = "Add a smooth function of both, such as a Gaussian process."
     else:
         title, picture = (
             f"autocorrelation along {context}",

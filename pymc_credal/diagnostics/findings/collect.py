@@ -75,7 +75,10 @@ def finding_variables(
         titles.add((title, float(size.observed)))
         text, picture = f"Not shown: {title[0].lower()}{title[1:]}; {finding.measure}.", ""
         if fault.p_value <= alpha:
-            text = f"{title}: {finding.measure}. {finding.mend}".strip()
+            # The views weigh scores, and a size is in the outcome's units, so they can disagree.
+            is_usual = size.lower <= size.observed <= size.upper
+            caveat = " That size alone is not unusual; the pattern is." * bool(is_usual)
+            text = f"{title}: {finding.measure}.{caveat} {finding.mend}".strip()
             shown = _owned(finding.picture(), owner)
             pictures.append(replace(shown, title=shown.title or f"{len(rows) + 1}. {title}"))
             picture = pictures[-1].name

@@ -189,3 +189,15 @@ def test_the_bend_that_a_series_wanders_into_does_not_hide_its_autocorrelation(l
         )
         named.add(result.dataset["likely_fault"].item())
     assert named == {"neighbours by year"}
+
+
+def test_a_missed_number_with_few_values_is_not_taken_for_a_spatial_field():
+    named = set()
+    for seed in range(30):
+        rng = np.random.default_rng(seed)
+        income, persons = rng.normal(size=40), rng.integers(1, 7, 40)
+        y = rng.normal(income + 0.4 * persons)
+        fit = posteriors.linear(posteriors.with_intercept(income), y, rng, 300)
+        named.add(fault_of(fit, given={"income": income, "persons": persons}))
+    assert "trend by persons" in named
+    assert "neighbours by income and persons" not in named
