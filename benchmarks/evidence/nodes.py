@@ -162,7 +162,8 @@ def rows() -> Iterator[Row]:
         yield null(f"Binary intercepts, {count} groups of 5", simulate, slow=True)
     yield null("A latent value for each of 200 rows", latent_values)
     for name, scenario in sampled.SCENARIOS.items():
-        yield null(f"NUTS: {name}", scenario, slow=sampled.autoregression not in scenario.args)
+        is_fast = scenario.args[0] in (sampled.bernoulli, sampled.autoregression)
+        yield null(f"NUTS: {name}", scenario, slow=not is_fast)
     # Each takes ten seconds, so these are few, and would show only a gross bias.
     large = of_p_values(p_value, N_LARGE)
     name = f"NUTS: zero-inflated counts, 400 groups of 5, {N_LARGE} data sets"

@@ -37,7 +37,7 @@ def table(rows: Sequence[Row], rates: Rates) -> str:
             return ""
         rate = rates[row.table, row.name, arm]
         again = "†" * (rate.count > row.arms[arm].count)
-        return f"{rate.value:.3f}{again} ({rate.lower:.3f}–{rate.upper:.3f})"
+        return f"{rate.value:z.3f}{again} ({rate.lower:z.3f}–{rate.upper:.3f})"
 
     lines = [
         [row.name]
