@@ -11,7 +11,13 @@ from pymc_credal.backend.alignment import align
 from pymc_credal.backend.candidates import largest_p
 from pymc_credal.backend.options import Options
 from pymc_credal.backend.records import Array, Verdict
-from pymc_credal.backend.samples.columns import COLUMNS, DEPENDENCE, ColumnEvidence, ColumnViews
+from pymc_credal.backend.samples.columns import (
+    COLUMNS,
+    DEPENDENCE,
+    RESOLUTION,
+    ColumnEvidence,
+    ColumnViews,
+)
 from pymc_credal.backend.samples.embedding import is_default
 from pymc_credal.backend.samples.nulls import Resampler, studentise
 from pymc_credal.progress import track
@@ -135,8 +141,12 @@ def _with_columns(kernels: Comparison) -> Comparison:
     """Let the columns, and their dependence, count as views."""
     if (found := kernels.columns) is None:
         return kernels
-    shares = [min(COLUMN_SHARE, COLUMNS_SHARE / len(found.by_column)), FURTHER_SHARE]
-    weighted = found.evidence + np.log(shares[: len(found.evidence)])[:, None]
+    # The strongest of many columns rests on extrapolated tails, and would take more than its share
+    # of the level. So it is ranked among the replicates' strongest, like any other statistic.
+    strongest, of_pairs = found.evidence[:1], found.evidence[1:]
+    ranked = pvalues.to_evidence(strongest[:, 0], strongest[:, 1:], RESOLUTION)
+    share = min(COLUMN_SHARE * len(found.by_column), COLUMNS_SHARE)
+    weighted = np.vstack([ranked + np.log(share), of_pairs + np.log(FURTHER_SHARE)])
     return replace(
         kernels,
         statistics=np.r_[kernels.statistics, found.statistics],
