@@ -18,7 +18,7 @@ from pymc_credal.backend.options import Options
 from pymc_credal.backend.records import Sample, Steps
 from pymc_credal.backend.samples import split
 from pymc_credal.backend.samples.distance import Effect
-from pymc_credal.backend.samples.full import comparisons
+from pymc_credal.backend.samples.full import COLUMNS_SHARE, comparisons
 from pymc_credal.backend.samples.nulls import studentise
 from pymc_credal.backend.samples.run import HullTest
 
@@ -423,3 +423,13 @@ def test_one_odd_value_is_no_evidence_to_the_split_method_wherever_it_falls(n):
     for values, decay in itertools.product(np.eye(2 * n)[::3], np.linspace(0.1, 3, 30)):
         gram = np.exp(-decay * np.subtract.outer(values, values) ** 2)
         assert pvalues.p_value(split._permuted_mmd(gram, 99, np.random.default_rng(0))) == 1
+
+
+def test_hundreds_of_sparse_columns_keep_to_their_share_of_the_level():
+    rng = np.random.default_rng(0)
+    images = rng.random((3, 100, 300)) * (rng.random((3, 100, 300)) < 0.1)
+    first, *others = map(Sample, images)
+    test = compare([first], others, n_resamples=999, kernel=Kernel())
+    of_columns = test.without_tolerance[1][0].evidence[-1, 1:]
+    reached = np.mean(of_columns > -np.log(0.02))
+    assert reached == pytest.approx(0.02 * COLUMNS_SHARE, abs=0.003)
