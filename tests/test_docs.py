@@ -26,6 +26,7 @@ def checkout(tmp_path, monkeypatch):
 PAGES = [page for page in sorted((ROOT / "docs").glob("*.md")) if blocks(page, "python")]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_a_page_of_the_manual_shows_the_verdicts_that_it_gets(page, checkout, capsys):
     exec("\n".join(blocks(page, "python")), {"__name__": "manual"})

@@ -24,6 +24,8 @@ from scipy.stats import binom
 import pymc_credal as pc
 from benchmarks.evidence.samples import Case, prepare
 
+pytestmark = pytest.mark.slow
+
 ALPHA = 0.05
 LIBERAL = 0.15  # the rate that a level test must catch
 FALSE_ALARM = 0.001  # by Ville's inequality, a right test fails no more often than this
