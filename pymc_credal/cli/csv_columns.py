@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
+import webencodings
 
 from pymc_credal.cli.csv_cells import as_labels, as_values
 from pymc_credal.errors import InputError, listing
@@ -35,11 +36,13 @@ def read_columns(
 
 def _text(path: str) -> str:
     try:
-        return unicodedata.normalize("NFC", Path(path).expanduser().read_text("utf-8-sig"))
+        # A byte order mark, as spreadsheets write one, may say UTF-16 instead.
+        text, _ = webencodings.decode(Path(path).expanduser().read_bytes(), "utf-8", "strict")
     except OSError as error:
         raise InputError(f'--data "{path}": {error.strerror}. Pass a CSV file.') from error
     except UnicodeError as error:
         raise InputError(f'--data "{path}" is not UTF-8 text. Save it as "CSV UTF-8".') from error
+    return unicodedata.normalize("NFC", text)
 
 
 def _table(text: str, names: Sequence[str], what: str) -> tuple[str, list[str], Rows]:
@@ -72,7 +75,7 @@ def _table(text: str, names: Sequence[str], what: str) -> tuple[str, list[str], 
 
 
 def _rows(text: str, mark: str, what: str) -> Rows:
-    reader = csv.reader(io.StringIO(text), delimiter=mark, skipinitialspace=True)
+    reader = csv.reader(io.StringIO(text, newline=None), delimiter=mark, skipinitialspace=True)
     try:
         rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader]
     except csv.Error as error:

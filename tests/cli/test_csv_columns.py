@@ -39,10 +39,20 @@ def test_an_export_gives_the_clean_files_columns(text, tmp_path):
     assert labels["année"].tolist() == ["é", "b"]
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+def test_a_file_is_read_as_its_byte_order_mark_says(encoding, newline, tmp_path):
+    text = newline.join(["\ufeffy\tg", "1.5\té", "2\tb", ""])
+    (path := tmp_path / "data.csv").write_bytes(text.encode(encoding))
+    values, labels = read_columns(str(path), ["y"], ["g"])
+    assert values["y"].tolist() == [1.5, 2]
+    assert labels["g"].tolist() == ["é", "b"]
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("y\n1\n".encode("utf-16"), 'not UTF-8 text. Save it as "CSV UTF-8"'),
+        ("y\né\n".encode("cp1252"), 'not UTF-8 text. Save it as "CSV UTF-8"'),
         (b"y;g\n1;a;b\n", "line 2: 3 fields"),
         (b"z,g\n1,a\n", "which has: z, g"),
         (b"", "is empty"),
