@@ -1,21 +1,13 @@
-"""The simulations' own parts are right, and those that skip the diagnostics judge as users do."""
+"""The simulations' own parts are right."""
 
 import numpy as np
 import pytest
 from scipy.stats import kstest
 
-import pymc_credal as pc
-from benchmarks.evidence import classifiers, peers, posteriors, samples, true_models
+from benchmarks.evidence import peers, posteriors, samples, true_models
 from benchmarks.evidence.__main__ import is_missed
 from benchmarks.evidence.rows import Arm
 from benchmarks.evidence.running import Rate, Store
-
-
-@pytest.mark.parametrize("method", ["full", "split"])
-def test_sample_scenarios_get_the_public_p_value(method):
-    case = samples.line(samples.EDGE, 60, 40, np.random.default_rng(0))
-    public = pc.specification_test(case.left, case.right, method=method, random_seed=3)
-    assert samples.prepare(case, 3, method).verdict.p_value == public.p_value
 
 
 def test_the_two_outcomes_are_drawn_with_the_datas_correlation():
@@ -43,13 +35,6 @@ def test_the_mixed_models_posterior_is_that_of_generalised_least_squares():
     assert (theta[:, 0].mean(), sigma.mean()) == pytest.approx((y.mean(), within), abs=0.03)
     assert theta[:, 0].std() == pytest.approx((between / 30) ** 0.5, rel=0.12)
     assert np.median(scale) == pytest.approx((between - within**2 / 6) ** 0.5, rel=0.08)
-
-
-@pytest.mark.parametrize(("truth", "expected"), [("member", False), ("overconfident", True)])
-def test_classifier_scenarios_get_the_public_decision(truth, expected):
-    data = classifiers.ensemble(truth, 3, 4, 300, np.random.default_rng(0))
-    public = pc.calibration_test(data.probabilities, data.labels, random_seed=3)
-    assert classifiers.constant_rejects(data, 3) == public.reject == expected
 
 
 def test_a_rate_over_its_target_is_a_miss():

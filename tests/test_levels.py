@@ -22,7 +22,6 @@ from scipy.special import softmax
 from scipy.stats import binom
 
 import pymc_credal as pc
-from benchmarks.evidence.samples import Case, prepare
 
 pytestmark = pytest.mark.slow
 
@@ -94,11 +93,6 @@ def public(hypothesis, first, second, **options):
     return getattr(pc, f"{hypothesis}_test")(first, second, **options)
 
 
-def undiagnosed(hypothesis, first, second, random_seed, **options):
-    """The public path without the diagnostics, which take most of the time at these sizes."""
-    return prepare(Case(hypothesis, first, second), random_seed, **options).verdict
-
-
 def credal(run, hypothesis, left, right, size=60, arrange=np.asarray):
     """Each side lists its vertices, and each vertex the means that it mixes."""
 
@@ -129,7 +123,7 @@ def test_the_full_method_holds_its_level(hypothesis, left, right, floor):
 @pytest.mark.parametrize(("hypothesis", "left", "right", "floor"), CREDAL_NULLS)
 def test_the_split_method_holds_its_level(hypothesis, left, right, floor):
     # Its level is asymptotic. At this size its default power of 2/3 is liberal.
-    run = partial(undiagnosed, method="split", split_power=0.5)
+    run = partial(public, method="split", split_power=0.5)
     assert_level(credal(run, hypothesis, left, right, 100), floor)
 
 
@@ -151,7 +145,7 @@ def test_the_credal_tests_have_power(hypothesis, left, right, method):
 def test_sorted_rows_keep_the_level_and_the_power():
     def shifted(shift):
         left = [[shift - 1.5, shift + 1.5]]
-        return credal(undiagnosed, "specification", left, LINE[::2], 400, np.sort)
+        return credal(public, "specification", left, LINE[::2], 400, np.sort)
 
     assert_level(shifted(0))
     assert_power(shifted(0.6), count=6)
@@ -161,7 +155,7 @@ def test_autocorrelated_chains_keep_the_level():
     def simulate(rng, **options):
         runs = lfilter([1], [1, -0.7], rng.normal(size=(2, 2, 320)))[:, :, 20:]
         first, second = (xr.DataArray(run, dims=("chain", "draw")) for run in runs)
-        return undiagnosed("specification", first, [second], **options)
+        return public("specification", first, [second], **options)
 
     assert_level(simulate)
 

@@ -10,38 +10,28 @@ import numpy as np
 from scipy.special import softmax
 
 from benchmarks.evidence import predictors
-from benchmarks.evidence.predictors import draw, short_level, slow_level
+from benchmarks.evidence.predictors import Call, draw, short_level, slow_level
 from benchmarks.evidence.rows import ALPHA, N_LEVEL, N_QUICK, Arm, Rng, Row, level
-from pymc_credal.backend.forecasts.adaptive import class_game
-from pymc_credal.backend.forecasts.classes import ClassMixtures
-from pymc_credal.backend.forecasts.draws import DrawMixtures, discretise, score_game
-from pymc_credal.backend.forecasts.records import Forecasts
-from pymc_credal.backend.forecasts.sets import Ensemble
-from pymc_credal.backend.models.check import ModelCheck
-from pymc_credal.backend.options import Options
-from pymc_credal.backend.records import Influence, Predictive
 
 N_POWER = 500
 N_PEER = 100
 
-
-def constant_rejects(data: Forecasts, seed: int) -> bool:
-    # The p-value is the largest of the candidates', so the first that passes settles it.
-    return all(t.p_value <= ALPHA for t in ClassMixtures(data, Options(seed)).candidates())
+constant_rejects = partial(predictors.rejects, "constant")
+adaptive_rejects = partial(predictors.rejects, "adaptive")
 
 
-def adaptive_rejects(data: Forecasts, seed: int) -> bool:
-    game = class_game(Ensemble(data.probabilities), data, Options(seed))
-    return game.verdict(0, np.ones(1)).p_value <= ALPHA
+def forecasts(probabilities: np.ndarray, labels: np.ndarray) -> Call:
+    classes = range(probabilities.shape[2])
+    return {"probabilities": probabilities, "labels": labels, "classes": classes}
 
 
-def ece_rejects(data: Forecasts, seed: int) -> bool:
+def ece_rejects(call: Call, seed: int) -> bool:
     """After Mortier et al. (2023): the best mixture's top-label ECE, against resampled labels."""
-    rng, n_members = np.random.default_rng(seed), data.probabilities.shape[1]
+    rng, n_members = np.random.default_rng(seed), call["probabilities"].shape[1]
 
     def top(weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        mixed = weights @ data.probabilities
-        return mixed.max(axis=1), mixed.argmax(axis=1) == data.labels
+        mixed = weights @ call["probabilities"]
+        return mixed.max(axis=1), mixed.argmax(axis=1) == call["labels"]
 
     def ece(confidence: np.ndarray, right: np.ndarray) -> np.ndarray:
         bins = np.eye(10)[np.minimum(10 * confidence, 9).astype(int)]
@@ -56,7 +46,7 @@ def ece_rejects(data: Forecasts, seed: int) -> bool:
     return (1 + np.sum(null >= ece(confidence, right))) / 200 <= ALPHA
 
 
-def ensemble(truth: str, n_classes: int, n_members: int, n: int, rng: Rng) -> Forecasts:
+def ensemble(truth: str, n_classes: int, n_members: int, n: int, rng: Rng) -> Call:
     logits = rng.normal(0, 1.5, (n, 1, n_classes))
     centre = {"overconfident": 2 * logits, "biased": logits + 1.5 * np.eye(n_classes)[0]}
     members = softmax(
@@ -69,33 +59,33 @@ def ensemble(truth: str, n_classes: int, n_members: int, n: int, rng: Rng) -> Fo
         chances = members[:, 0]
     elif truth == "confident":
         chances = members[np.arange(n), members.max(axis=2).argmax(axis=1)]
-    return Forecasts(members, draw(chances, rng))
+    return forecasts(members, draw(chances, rng))
 
 
-def two_calibrated(n_classes: int, n: int, rng: Rng) -> Forecasts:
+def two_calibrated(n_classes: int, n: int, rng: Rng) -> Call:
     # Each member sees its own noisy view of the label, and reports the exact posterior.
     labels = rng.integers(n_classes, size=n)
     views = 1.5 * np.eye(n_classes)[labels][:, None] + rng.normal(size=(n, 2, n_classes))
-    return Forecasts(softmax(1.5 * views, axis=2), labels)
+    return forecasts(softmax(1.5 * views, axis=2), labels)
 
 
-def hidden_mixture(rng: Rng) -> Forecasts:
+def hidden_mixture(rng: Rng) -> Call:
     # Only a mixture is calibrated, and it is not the truth: the members' difference predicts too.
     centre, tell = rng.uniform(0.3, 0.7, 1000), rng.choice([-1, 1], 1000)
     members = centre[:, None] + tell[:, None] * [0.28, -0.12]
     labels = (rng.random(1000) < centre + 0.08 * tell * np.sign(centre - 0.5)).astype(int)
-    return Forecasts(np.stack([1 - members, members], axis=2), labels)
+    return forecasts(np.stack([1 - members, members], axis=2), labels)
 
 
-def distant_mixture(n: int, rng: Rng) -> Forecasts:
+def distant_mixture(n: int, rng: Rng) -> Call:
     # The same, with a difference so telling that the best log score lies far from that mixture.
     centre, tell = np.repeat([0.3, 0.7], n // 2), rng.choice([-1, 1], n)
     members = centre[:, None] + tell[:, None] * [0.28, -0.12]
     labels = (rng.random(n) < centre + np.repeat([-0.05, 0.2], n // 2) * tell).astype(int)
-    return Forecasts(np.stack([1 - members, members], axis=2), labels)
+    return forecasts(np.stack([1 - members, members], axis=2), labels)
 
 
-def random_hidden_mixture(n_classes: int, n_members: int, n: int, rng: Rng) -> Forecasts:
+def random_hidden_mixture(n_classes: int, n_members: int, n: int, rng: Rng) -> Call:
     # The members scatter symmetrically about a random mixture, which is therefore calibrated.
     # The truth follows one member where the first class is likely, and another elsewhere.
     centre = (rng.dirichlet(np.ones(n_classes), n) + 1 / n_classes) / 2
@@ -105,13 +95,13 @@ def random_hidden_mixture(n_classes: int, n_members: int, n: int, rng: Rng) -> F
     room = (centre[:, None] / np.abs(offsets)).min(axis=(1, 2), keepdims=True)
     members = centre[:, None] + 0.95 * room * offsets
     followed = members[np.arange(n), (centre[:, 0] > 1 / n_classes).astype(int)]
-    return Forecasts(members, draw(followed, rng))
+    return forecasts(members, draw(followed, rng))
 
 
-def forest_mixture(rng: Rng) -> Forecasts:
+def forest_mixture(rng: Rng) -> Call:
     # Real votes, with many zeros and ties, and labels drawn from a few dozen of the trees.
     votes = predictors.forest(int(rng.integers(predictors.N_FORESTS)))[0]
-    return Forecasts(votes, draw(rng.dirichlet(np.full(300, 0.05)) @ votes, rng))
+    return forecasts(votes, draw(rng.dirichlet(np.full(300, 0.05)) @ votes, rng))
 
 
 def safe_level(judge: Callable[[Any, int], float]) -> Arm:
@@ -119,28 +109,17 @@ def safe_level(judge: Callable[[Any, int], float]) -> Arm:
     return replace(level(judge), count=N_LEVEL // 2)
 
 
-def regressors(truth: str, rng: Rng) -> Predictive:
+def regressors(truth: str, rng: Rng) -> Call:
     means = rng.normal(0, 2, 200) + rng.normal(0, 0.5, (3, 200))
     member = means.argmax(axis=0) if truth == "highest" else rng.choice(3, 200, p=[0.5, 0.3, 0.2])
     y = means[member, np.arange(200)] + rng.normal(0, 1.6 if truth == "wider" else 1, 200)
-    draws = tuple((mean + rng.normal(size=(100, 200)))[:, :, None] for mean in means)
-    return Predictive(y[:, None], draws, (0,), (Influence(),) * 3)
-
-
-def constant_regression_rejects(data: Predictive, seed: int) -> bool:
-    candidates = DrawMixtures(ModelCheck(data, ["y"], Options(seed)), None).candidates()
-    return all(test.p_value <= ALPHA for test in candidates)
-
-
-def adaptive_regression_rejects(data: Predictive, seed: int) -> bool:
-    options = Options(seed)
-    return (
-        score_game(discretise(data, None, options), options).verdict(0, np.ones(1)).p_value <= ALPHA
-    )
+    draws = means.T[:, :, None] + rng.normal(size=(200, 3, 100))
+    return {"probabilities": draws, "labels": y, "kind": "regression"}
 
 
 def rows() -> Iterator[Row]:
-    both = {"constant": safe_level(constant_rejects), "adaptive": safe_level(adaptive_rejects)}
+    judges = {"constant": constant_rejects, "adaptive": adaptive_rejects}
+    both = {name: safe_level(judge) for name, judge in judges.items()}
     ece = {"ECE": Arm(ece_rejects, N_PEER)}
     shapes = list(itertools.product((3, 10), (1, 10), (200, 2000)))
 
@@ -179,15 +158,13 @@ def rows() -> Iterator[Row]:
         yield Row("calibration-level", name, partial(random_hidden_mixture, *shape), arms)
     name = "A mixture of a forest's trees true: 10, 300, 900"
     yield Row("calibration-level", name, forest_mixture, {"constant": slow_level(constant_rejects)})
-    regression = {"constant": constant_regression_rejects, "adaptive": adaptive_regression_rejects}
-    arms = {name: safe_level(judge) for name, judge in regression.items()}
     yield Row(
         "calibration-level",
         "Regression, a fixed mixture true",
         partial(regressors, "mixture"),
-        arms,
+        both,
     )
-    arms = {"adaptive": arms["adaptive"]}
+    arms = {"adaptive": both["adaptive"]}
     yield Row(
         "calibration-level",
         "Regression, the highest member true",
@@ -202,7 +179,6 @@ def rows() -> Iterator[Row]:
         for shape in shapes:
             target = 0.95 if truth == "overconfident" else 0.9 * (shape[0] == 3)
             target *= shape[2] > 200
-            judges = {"constant": constant_rejects, "adaptive": adaptive_rejects}
             arms = {
                 name: Arm(judge, N_POWER if target else N_PEER, target)
                 for name, judge in judges.items()
@@ -211,7 +187,7 @@ def rows() -> Iterator[Row]:
     for shape in (s for s in shapes if s[1] > 1):
         arms = {"constant": Arm(constant_rejects, N_POWER if shape[2] == 200 else N_PEER)} | ece
         yield row("power", "The most confident member true", "confident", shape, arms)
-    arms = {name: Arm(judge, N_PEER) for name, judge in regression.items()}
+    arms = {name: Arm(judge, N_PEER) for name, judge in judges.items()}
     yield Row(
         "calibration-power",
         "Regression, noise 1.6 times too small",

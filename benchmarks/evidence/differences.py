@@ -12,17 +12,9 @@ import xarray as xr
 import pymc_credal as pc
 from benchmarks.evidence.fuse import fuse_p_value
 from benchmarks.evidence.rows import ALPHA, Arm, Rng, Row
-from benchmarks.evidence.samples import Case, chains, prepare, rejects
+from benchmarks.evidence.samples import Case, chains, rejects, rejects_unwarned, run
 
 N_LEVEL, N_POWER = 1_000, 300
-
-
-def run(case: Case, seed: int) -> xr.Dataset:
-    test = getattr(pc, f"{case.hypothesis}_test")
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", pc.CredalWarning)
-        found = test(case.left, case.right, random_seed=seed, progressbar=False, **case.options)
-    return found.dataset
 
 
 def two(x: np.ndarray, y: np.ndarray) -> Case:
@@ -120,11 +112,7 @@ def fuse_rejects(case: Case, seed: int) -> bool:
 
 
 def names(columns: slice, case: Case, seed: int) -> bool:
-    return bool((prepare(case, seed).column_p_values[columns] <= ALPHA).any())
-
-
-def rejects_unwarned(case: Case, seed: int) -> bool:
-    return rejects(case, seed) and run(case, seed).attrs["warnings"] == "[]"
+    return bool((run(case, seed)["column_p_value"][columns] <= ALPHA).any())
 
 
 def level(judge: Callable[[Case, int], float], count: int = N_LEVEL) -> Arm:

@@ -8,8 +8,8 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.spatial.distance import cdist
 
-from benchmarks.evidence.rows import ALPHA, Arm, Rng, Row
-from benchmarks.evidence.samples import Case, prepare, rejects
+from benchmarks.evidence.rows import Arm, Rng, Row
+from benchmarks.evidence.samples import Case, rejects, run
 from pymc_credal import Kernel
 
 N_SETS = 500
@@ -42,9 +42,9 @@ def in_ten(left: np.ndarray, right: np.ndarray, n: int, rng: Rng) -> Case:
 
 def judge_interval(truth: float, case: Case, seed: int) -> tuple[bool, float, float]:
     """Whether the interval misses, its half-width, and the distance's error."""
-    found = prepare(case, seed).effect.interval(ALPHA)
-    lower, upper = found["distance_interval"][1]
-    return not lower <= truth <= upper, (upper - lower) / 2, found["distance"][1] - truth
+    found = run(case, seed)
+    lower, upper = found["distance_interval"].values
+    return not lower <= truth <= upper, (upper - lower) / 2, found["distance"].item() - truth
 
 
 def missed(outcomes: Sequence[Any]) -> list[float]:
@@ -68,8 +68,8 @@ def share_recovered(factor: float, case: Case, seed: int) -> float:
         np.exp(-0.5 * cdist(a, b, "sqeuclidean") / bandwidth**2).mean()
         for a, b in [(x, x), (x, y), (y, y)]
     )
-    test = prepare(case, seed, kernel=Kernel(bandwidth=bandwidth))
-    return test.effect.distance / np.sqrt(xx - 2 * xy + yy)
+    distance = run(case, seed, kernel=Kernel(bandwidth=bandwidth))["distance"].item()
+    return distance / np.sqrt(xx - 2 * xy + yy)
 
 
 def rows() -> Iterator[Row]:

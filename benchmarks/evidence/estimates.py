@@ -9,7 +9,6 @@ import pandas as pd
 import xarray as xr
 from scipy.special import ndtr
 
-from benchmarks.evidence.differences import run
 from benchmarks.evidence.rows import Arm, Rng, Row
 from benchmarks.evidence.samples import (
     EDGE,
@@ -22,7 +21,7 @@ from benchmarks.evidence.samples import (
     mixture,
     normals,
     paper,
-    prepare,
+    run,
 )
 
 N_SETS = 300
@@ -30,7 +29,7 @@ APART = (-6.0, 0.0, 6.0)
 
 
 def intervals(case: Case, seed: int) -> np.ndarray:
-    return prepare(case, seed).weight_intervals(0)[1:]
+    return run(case, seed)["weight_interval"].values
 
 
 def covered(truth: Sequence[float], case: Case, seed: int) -> np.ndarray:

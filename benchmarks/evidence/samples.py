@@ -1,5 +1,6 @@
 """Scenarios for the four tests."""
 
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -10,11 +11,8 @@ import pandas as pd
 import xarray as xr
 from scipy.signal import lfilter
 
+import pymc_credal as pc
 from benchmarks.evidence.rows import ALPHA, N_PEER, N_POWER, N_QUICK, Arm, Rng, Row, level
-from pymc_credal.adapters.arguments import make_options
-from pymc_credal.adapters.samples.matching import match_sides
-from pymc_credal.api._compare import Question, hull_test, read_sides
-from pymc_credal.backend.samples.run import HullTest
 
 
 def _means(seed: int, norm: float) -> np.ndarray:
@@ -38,19 +36,20 @@ class Case:
     options: dict[str, Any] = field(default_factory=dict)
 
 
-def prepare(case: Case, seed: int, method: str = "full", **more: Any) -> HullTest:
-    """The public tests' own path, short of the diagnostics and the Dataset."""
-    settings = {"alpha": ALPHA, "n_resamples": 999, **case.options, **more}
-    question = Question(case.hypothesis, method, unit=settings.pop("unit", None))
-    first = "sample" if case.hypothesis == "specification" else "first"
-    sides = read_sides(question, {first: case.left, "second": case.right})
-    options = make_options(random_seed=seed, progressbar=False, **settings)
-    return hull_test(question, match_sides(sides, unit=question.unit), options)
+def run(case: Case, seed: int, **more: Any) -> xr.Dataset:
+    test = getattr(pc, f"{case.hypothesis}_test")
+    options = {"random_seed": seed, "progressbar": False, **case.options, **more}
+    with warnings.catch_warnings(action="ignore", category=pc.CredalWarning):
+        return test(case.left, case.right, **options).dataset
 
 
-def rejects(case: Case, seed: int, method: str = "full", **more: Any) -> bool:
-    test = prepare(case, seed, method, **more)
-    return test.verdict.p_value <= test.options.alpha
+def rejects(case: Case, seed: int, **more: Any) -> bool:
+    return bool(run(case, seed, **more)["reject"])
+
+
+def rejects_unwarned(case: Case, seed: int) -> bool:
+    dataset = run(case, seed)
+    return bool(dataset["reject"]) and dataset.attrs["warnings"] == "[]"
 
 
 def hyppo_rejects(case: Case, seed: int) -> bool:
@@ -157,11 +156,6 @@ def small_true_vertex(rng: Rng) -> Case:
 def rare_value_in_a_mixture(rng: Rng) -> Case:
     sample = np.where(rng.random(1000) < 0.5, 2 * (rng.random(1000) < 0.06), 1)
     return Case("specification", sample, [2 * (rng.random(40) < 0.06), np.ones(40)])
-
-
-def rejects_unwarned(case: Case, seed: int) -> bool:
-    test = prepare(case, seed)
-    return test.verdict.p_value <= ALPHA and not test.sparse()
 
 
 def rows() -> Iterator[Row]:
