@@ -13,7 +13,7 @@ from scipy.optimize import brentq
 from scipy.special import logsumexp
 
 from pymc_credal.backend.caching import cached_property
-from pymc_credal.backend.forecasts.sets import CredalSets
+from pymc_credal.backend.forecasts.sets import EVERY_CASE, CredalSets, case_slabs
 from pymc_credal.backend.options import Options
 from pymc_credal.backend.records import Array, Verdict, View
 from pymc_credal.errors import SolverError
@@ -134,7 +134,7 @@ class Game:
     def _reward(self, tolerance: float) -> float:
         if tolerance or self.ruled_out is None:
             return 0.0
-        return float(REFUTATION * self._at_labels(self.ruled_out).sum())
+        return float(REFUTATION * self._at_labels(self.ruled_out, EVERY_CASE).sum())
 
     def _weighted(self, view: View, tolerance: float) -> float:
         return self._log_e(view, tolerance) + self.log_shares[view]
@@ -155,36 +155,39 @@ class Game:
         return _Played(float(np.logaddexp.reduce(logs) - np.log(len(logs))), kept, len(logs))
 
     def _wagers(self, strategy: Strategy) -> Iterator[Wager]:
-        parts: list[Array | slice] = [slice(None)]
+        parts: list[Array | slice] = [EVERY_CASE]
         if callable(learn := strategy.pattern):
             # Each half is scored with what the other taught. They are averaged, never multiplied.
             first = self._first_half
-            pattern = np.where(first[:, None], learn(~first), learn(first))
-            pattern, parts = np.clip(pattern, -MAX_LEARNED, MAX_LEARNED), [first, ~first]
+            pattern, parts = learn(first), [first, ~first]
+            np.copyto(pattern, learn(~first), where=first[:, None])
+            np.clip(pattern, -MAX_LEARNED, MAX_LEARNED, out=pattern)
         else:
             pattern = learn
-        stakes = set(strategy.stakes)
-        if self.units is not None:
-            stakes |= {BOLDER * stake for stake in stakes}
-        by_sign = {
-            sign: self._below_best(sign * pattern, strategy) for sign in {*np.sign([*stakes])}
-        }
-        slack = 1 + 4 * np.finfo(self.sets.probabilities.dtype).eps  # so rounding never wins a bet
-        for stake in sorted(stakes):
-            bets = np.exp(abs(stake) * by_sign[np.sign(stake)])
-            payouts, prices = self._at_labels(bets), self.sets.price(bets) * slack
+        boldness = (1,) if self.units is None else (1, BOLDER)
+        stakes = sorted({factor * stake for factor in boldness for stake in strategy.stakes})
+        ruled_out = None if strategy.view == IMPOSSIBLE else self.ruled_out
+        slabs = case_slabs(*pattern.shape)
+        settled = [self._settle(pattern, stakes, ruled_out, rows) for rows in slabs]
+        for payouts, prices in np.concatenate(settled, axis=2):
             for part in parts:
                 units = None if self.units is None else self.units[part]
                 yield Wager(payouts[part], prices[part], units)
 
-    def _below_best(self, pattern: Array, strategy: Strategy) -> Array:
-        """Log bets with a largest value of 0 in each case."""
-        if self.ruled_out is None or strategy.view == IMPOSSIBLE:
-            shifted: Array = pattern - pattern.max(axis=1, keepdims=True)
-            return shifted
-        # A class with no chance costs nothing to back, so no bet may lose on it.
-        best = np.where(self.ruled_out, -np.inf, pattern).max(axis=1, keepdims=True)
-        return np.where(self.ruled_out, 0, pattern - best)
+    def _settle(
+        self, pattern: Array, stakes: list[float], ruled_out: Array | None, rows: slice
+    ) -> Array:
+        """(stake, 2, case): the payouts and the prices in some rows."""
+        free = None if ruled_out is None else ruled_out[rows]
+        by_sign = {sign: _below_best(sign * pattern[rows], free) for sign in {*np.sign(stakes)}}
+        slack = 1 + 4 * np.finfo(self.sets.probabilities.dtype).eps  # so rounding never wins a bet
+        all_bets = (np.exp(abs(stake) * by_sign[np.sign(stake)]) for stake in stakes)
+        return np.array(
+            [
+                (self._at_labels(bets, rows), self.sets.price(bets, rows) * slack)
+                for bets in all_bets
+            ]
+        )
 
     @cached_property
     def _first_half(self) -> Array:
@@ -194,15 +197,25 @@ class Game:
         half: Array = (self.options.rng("halves").permutation(count) < count / 2)[units]
         return half
 
-    def _at_labels(self, values: Array) -> Array:
+    def _at_labels(self, values: Array, rows: slice) -> Array:
         """(case,): the value of the label, or the least of those that it may be."""
-        if self.labels.ndim == 1:
-            found: Array = values[np.arange(len(values)), self.labels]
+        if (labels := self.labels[rows]).ndim == 1:
+            found: Array = values[np.arange(len(values)), labels]
             return found
         classes = np.arange(values.shape[1])
-        possible = (self.labels[:, :1] <= classes) & (classes <= self.labels[:, 1:])
+        possible = (labels[:, :1] <= classes) & (classes <= labels[:, 1:])
         found = np.where(possible, values, np.inf).min(axis=1)
         return found
+
+
+def _below_best(pattern: Array, ruled_out: Array | None) -> Array:
+    """Log bets with a largest value of 0 in each case."""
+    if ruled_out is None:
+        shifted: Array = pattern - pattern.max(axis=1, keepdims=True)
+        return shifted
+    # A class with no chance costs nothing to back, so no bet may lose on it.
+    best = np.where(ruled_out, -np.inf, pattern).max(axis=1, keepdims=True)
+    return np.where(ruled_out, 0, pattern - best)
 
 
 def _p_value(log_e: Array | float) -> Array:

@@ -1,13 +1,20 @@
 """Each case's set of class probabilities: the hull of some members, or all within some bounds."""
 
 from dataclasses import dataclass
-from functools import reduce
 from typing import TypeAlias
 
 import numpy as np
 
 from pymc_credal.backend.caching import cached_property
 from pymc_credal.backend.records import Array
+
+EVERY_CASE = slice(None)
+SLAB_VALUES = 2**15  # cases × classes that stay in the processor's cache
+
+
+def case_slabs(n_cases: int, n_classes: int) -> list[slice]:
+    step = max(SLAB_VALUES // n_classes, 1)
+    return [slice(start, start + step) for start in range(0, n_cases, step)]
 
 
 def even_weights(n_members: int) -> Array:
@@ -60,16 +67,19 @@ class Ensemble:
         chances: Array = self.probabilities[np.arange(len(classes)), :, classes] / self.totals
         return chances
 
-    def price(self, bets: Array) -> Array:
-        """(case,): the largest expectation, over the set, of (case, class) values."""
+    def price(self, bets: Array, rows: slice = EVERY_CASE) -> Array:
+        """(case,): the largest expectation, over the set, of (case, class) values in some rows."""
         column = bets.astype(self.probabilities.dtype, copy=False)[:, :, None]
-        prices: Array = ((self.probabilities @ column)[:, :, 0] / self.totals).max(axis=1)
+        expected = (self.probabilities[rows] @ column)[:, :, 0] / self.totals[rows]
+        prices: Array = expected.max(axis=1)
         return prices
 
     def _extreme(self, pick: np.ufunc) -> Array:
         if self.n_members == 1:
             return self.centre
-        return reduce(pick, map(self.member, range(self.n_members)))
+        slabs = case_slabs(*self.centre.shape)
+        members = (self.probabilities[rows] / self.totals[rows, :, None] for rows in slabs)
+        return np.concatenate([pick.reduce(part, axis=1) for part in members])
 
 
 @dataclass(frozen=True)
@@ -103,13 +113,13 @@ class Intervals:
         """There are no members to mix, so the centre stands for the set."""
         return self.centre
 
-    def price(self, bets: Array) -> Array:
+    def price(self, bets: Array, rows: slice = EVERY_CASE) -> Array:
         """(case,): the largest expectation. What the lower bounds leave goes to the best bets."""
-        best_first = np.argsort(-bets, axis=1)
-        room = np.take_along_axis(self.upper - self.lower, best_first, axis=1)
-        filled = np.diff(np.minimum(np.cumsum(room, axis=1), self._free), axis=1, prepend=0)
+        best_first, lower = np.argsort(-bets, axis=1), self.lower[rows]
+        room = np.take_along_axis(self.upper[rows] - lower, best_first, axis=1)
+        filled = np.diff(np.minimum(np.cumsum(room, axis=1), self._free[rows]), axis=1, prepend=0)
         extra = filled * np.take_along_axis(bets, best_first, axis=1)
-        prices: Array = (self.lower * bets + extra).sum(axis=1)
+        prices: Array = (lower * bets + extra).sum(axis=1)
         return prices
 
     @cached_property
