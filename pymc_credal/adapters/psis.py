@@ -23,7 +23,7 @@ def psis_weights(log_ratios: Any, efficiency: float = 1.0) -> tuple[Array, Array
     k is then 0 if the largest ratios are all equal, and infinite if nothing is known.
     `efficiency` is the draws' effective number over their number.
     """
-    ratios = np.asarray(log_ratios, dtype=np.float64)
+    ratios = np.ascontiguousarray(log_ratios, dtype=np.float64)
     rows = ratios.reshape(-1, ratios.shape[-1])
     largest = rows.max(axis=1, keepdims=True)
     if not np.isfinite(largest).all():
@@ -31,7 +31,7 @@ def psis_weights(log_ratios: Any, efficiency: float = 1.0) -> tuple[Array, Array
             "The importance ratios hold NaN or infinite values, so the draws cannot be "
             "reweighted. Check the fit's log densities."
         )
-    weights, n_draws = np.exp(rows - largest, order="C"), rows.shape[1]
+    weights, n_draws = np.exp(rows - largest), rows.shape[1]
     n_tail = int(3 * math.sqrt(n_draws / efficiency) if n_draws * efficiency > 225 else n_draws / 5)
     flat = (weights > 1 - 1e-10).sum(axis=1) >= min(max(n_tail, 2), n_draws)
     pareto_k = np.where(flat, 0.0, np.inf)

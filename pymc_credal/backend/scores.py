@@ -106,6 +106,14 @@ def rank_ranges(values: Array, first_rival: int = 0) -> tuple[Array, Array]:
     return counts[0].reshape(values.shape), counts[1].reshape(values.shape)
 
 
+def count_reached(cuts: Array, values: Array) -> Array:
+    """How many cuts lie at or below each value. For a few dozen cuts, this beats a search."""
+    counts = np.zeros(values.shape, np.min_scalar_type(len(cuts)))
+    for cut in cuts:
+        counts += values >= cut
+    return counts
+
+
 def thresholds(pooled: Array) -> Array:
     """Cut points that give raw values the codes of their mid-ranks in a pooled sample."""
     distinct, counts = np.unique(pooled, return_counts=True)

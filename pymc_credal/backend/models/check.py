@@ -19,7 +19,7 @@ from pymc_credal.backend.models import weights as mixing
 from pymc_credal.backend.models.assessment import assess
 from pymc_credal.backend.models.design import lay_out
 from pymc_credal.backend.models.features import Support
-from pymc_credal.backend.models.nulls import Null
+from pymc_credal.backend.models.nulls import Null, Resampled
 from pymc_credal.backend.models.regimes import Assessment, Regime, choose_regime
 from pymc_credal.backend.models.statistics import evaluate_statistics
 from pymc_credal.backend.models.studentising import studentised
@@ -52,7 +52,7 @@ class ModelCheck:
     outcomes: Sequence[str]  # a name for each series
     options: Options
     _tests: dict[bytes, MixtureTest] = field(default_factory=dict)
-    _nulls: dict[bytes, Null] = field(default_factory=dict)
+    _resampled: Resampled = field(default_factory=dict)
     _assessments: dict[int, Assessment] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -110,9 +110,7 @@ class ModelCheck:
         return self._tests[key]
 
     def null(self, weights: Array) -> Null:
-        if (key := weights.tobytes()) not in self._nulls:
-            self._nulls[key] = Null.of(self.data, weights, self.regime(weights), self.options)
-        return self._nulls[key]
+        return Null.of(self.data, weights, self.regime(weights), self.options, self._resampled)
 
     def regime(self, weights: Array) -> Regime:
         members = np.flatnonzero(weights).tolist()

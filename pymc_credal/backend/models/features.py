@@ -107,7 +107,7 @@ class Series:
     @cached_property
     def _codes(self) -> Array:
         assert self.support is not None
-        return np.searchsorted(self.support.cuts, self._compared(self.values), "right")
+        return scores.count_reached(self.support.cuts, self._compared(self.values))
 
     @cached_property
     def _all_residuals(self) -> Array:

@@ -1,6 +1,7 @@
 """The null: each observation's draws from one mixture, and replicate data sets made of them."""
 
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 
@@ -9,12 +10,15 @@ from pymc_credal.backend.models.tiles import MAX_DRAWS, Slab, thin, uniforms
 from pymc_credal.backend.options import Options
 from pymc_credal.backend.parallel import is_dask
 from pymc_credal.backend.records import Array, Predictive
+from pymc_credal.backend.scores import count_reached
 
 MODELS, PICKS, OFFSETS = range(3)  # streams of random numbers
-KEPT_VALUES = 2**22
 #: With fewer draws, the data too often hold a value that none of the draws comes near. Replicates
 #: then take the observed value as one more draw, as they always do if the draws are not halved.
 ENOUGH_DRAWS = 100
+
+#: Resampled positions, by model, count and slab. They take less room than the weights behind them.
+Resampled: TypeAlias = dict[tuple[int, int, int], Array]
 
 
 @dataclass(frozen=True)
@@ -46,11 +50,17 @@ class Null:
     whole_draws: Array | None  # (replicate,): its draw, if draws are kept whole
     n_replicates: int
     seed: int
-    #: Tiles by their start, kept between passes if they are small.
-    tiles: dict[int, Tile] | None = None
+    resampled: Resampled | None  # shared by the mixtures of one check; None on Dask's workers
 
     @classmethod
-    def of(cls, data: Predictive, weights: Array, regime: Regime, options: Options) -> "Null":
+    def of(
+        cls,
+        data: Predictive,
+        weights: Array,
+        regime: Regime,
+        options: Options,
+        resampled: Resampled | None = None,
+    ) -> "Null":
         members = tuple(np.flatnonzero(weights).tolist())
         most = max(MAX_DRAWS, options.n_resamples)
         halved = regime.rule == "left out"
@@ -60,41 +70,29 @@ class Null:
         if regime.whole:
             count = min(count, n_draws)
             whole_draws = rng.permutation(n_draws)[:count]
-        small = data.observed.size * max(*data.n_levels, 1) * len(data.draws) * most <= KEPT_VALUES
-        tiles: dict[int, Tile] | None = {} if small and not any(map(is_dask, data.draws)) else None
-        return cls(members, weights[weights > 0], n_draws, halved, whole_draws, count, seed, tiles)
+        kept = None if any(map(is_dask, data.draws)) else resampled
+        return cls(members, weights[weights > 0], n_draws, halved, whole_draws, count, seed, kept)
 
     def tile(self, slab: Slab) -> Tile:
-        if self.tiles is None:
-            return self._tile(slab)
-        if slab.start not in self.tiles:
-            self.tiles[slab.start] = self._tile(slab)
-        return self.tiles[slab.start]
-
-    def rivals(self, slab: Slab) -> tuple[Array, Array]:
-        """A tile's first column and its rivals, without the cost of resampling the rest."""
-        if self.halved and self.tiles is None:
-            values = slab.beside(self._mixed(slab, halves=[1])[0])
-            return values[:, :, :1], values[:, :, 1:]
-        tile = self.tile(slab)
-        return tile.values[:, :, :1], tile.values[:, :, tile.first_rival :]
-
-    def _tile(self, slab: Slab) -> Tile:
-        mixed, owners = self._mixed(slab, halves=[0, 1] if self.halved else [0])
+        mixed, owners = self._mixed(slab, slice(None))
         first_rival = (1 + self.n_draws) * self.halved
         return Tile(slab.start, slab.beside(mixed), self.n_draws, first_rival, owners)
 
-    def _mixed(self, slab: Slab, halves: list[int]) -> tuple[Array, Array | None]:
-        """(draw, observation, outcome) draws of the mixture, and who owns the first `n_draws`."""
-        mixed = self._draws_of(0, slab, halves)
+    def rivals(self, slab: Slab) -> tuple[Array, Array]:
+        """A tile's first column and its rivals, without the cost of gathering the rest."""
+        values = slab.beside(self._mixed(slab, slice(-self.n_draws, None))[0])
+        return values[:, :, :1], values[:, :, int(self.halved) :]
+
+    def _mixed(self, slab: Slab, part: slice) -> tuple[Array, Array | None]:
+        """Part of the mixture's (draw, observation, outcome) draws, and who owns the first ones."""
+        mixed = self._draws_of(0, slab, part)
         if len(self.members) == 1:
             return mixed, None
-        n_rows, n_halves = mixed.shape[1], 1 + self.halved
-        chance = uniforms([self.seed, MODELS], slab.start, (n_rows, n_halves * self.n_draws))
-        chance = chance.reshape(n_rows, n_halves, -1)[:, halves].reshape(n_rows, -1)
-        owners = np.searchsorted(np.cumsum(self.weights)[:-1], chance)
+        shape = mixed.shape[1], (1 + self.halved) * self.n_draws
+        chance = uniforms([self.seed, MODELS], slab.start, shape)[:, part]
+        owners = count_reached(np.cumsum(self.weights)[:-1], chance)
         for member in range(1, len(self.members)):
-            own = self._draws_of(member, slab, halves)
+            own = self._draws_of(member, slab, part)
             mixed = np.where(owners.T[..., None] == member, own, mixed)
         return mixed, owners[:, : self.n_draws]
 
@@ -107,25 +105,30 @@ class Null:
         first = int(self.halved and self.n_draws >= ENOUGH_DRAWS)
         return first + (chance * (1 + self.n_draws - first)).astype(np.intp)
 
-    def _draws_of(self, member: int, slab: Slab, halves: list[int]) -> Array:
+    def _draws_of(self, member: int, slab: Slab, part: slice) -> Array:
         draws = slab.draws[member]
         if not self.halved:
             return thin(draws, self.n_draws)
-        n_rows, middle = draws.shape[1], len(draws) // 2
-        offsets = uniforms([self.seed, OFFSETS, member], slab.start, (n_rows, 1))
-        weights = np.split(slab.weights[member], [middle])
-        chosen = [
-            half * middle + _resample(weights[half].T, offsets, self.n_draws) for half in halves
-        ]
-        resampled: Array = draws[np.hstack(chosen).T, np.arange(n_rows)]
-        return resampled
+        known = {} if self.resampled is None else self.resampled
+        if (key := (self.members[member], self.n_draws, slab.start)) not in known:
+            known[key] = self._choose(member, slab)
+        chosen: Array = draws[known[key][part], np.arange(draws.shape[1])]
+        return chosen
+
+    def _choose(self, member: int, slab: Slab) -> Array:
+        """(2 × n_draws, observation): positions, resampled from each half of a member's draws."""
+        weights = slab.weights[member]
+        offsets = uniforms([self.seed, OFFSETS], slab.start, (weights.shape[1], 1))
+        middle = len(weights) // 2
+        first = _resample(weights[:middle].T, offsets, self.n_draws)
+        second = _resample(weights[middle:].T, offsets, self.n_draws) + middle
+        return np.hstack([first, second]).T.astype(np.min_scalar_type(len(weights)), order="C")
 
 
 def _resample(chances: Array, offsets: Array, count: int) -> Array:
     """`count` equally weighted draws for each row, by systematic resampling: the least noisy."""
-    reached = np.cumsum(chances + 1e-30, axis=1, dtype=np.float64)
-    reached /= reached[:, -1:].copy()
-    reached *= count
+    reached = np.add(chances, 1e-30, dtype=np.float64).cumsum(axis=1)
+    reached *= count / reached[:, -1:]
     reached += offsets
     # The draw in a place is the number of draws whose share ends before it.
     ends = np.minimum(reached.astype(np.intp), count)

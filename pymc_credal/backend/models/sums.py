@@ -85,14 +85,14 @@ class _Summer:
         others = dict(
             zip(self.with_other, blocks[len(blocks) - len(self.with_other) :], strict=True)
         )
-        picks = self.null.picks(tile.start, len(widening))
-        cells = 1 + picks + (N_ENDS + tile.n_draws) * np.arange(len(picks))[:, None]
+        cells = self._cells(tile, len(widening))
+        shares = self._shares(tile)
 
         totals: dict[Sum, Array] = {}
         listed: dict[Sum | tuple[int, str], Array] = {}
         in_order = sorted(self.sums, key=_feature_of)
         for (position, name), sums in itertools.groupby(in_order, _feature_of):
-            values = self._data_sets(series[position].feature(name), tile, cells, widening)
+            values = self._data_sets(series[position].feature(name), cells, shares, widening)
             plain = values[:, 0].copy()
             if self.regime.rule == "left out" and series[position].has_atoms(name):
                 # Widening moves the sum of a data set that lacks a rare value. Unless one end of
@@ -118,19 +118,31 @@ class _Summer:
         joint = [*np.tensordot(self.projections, normal, 1), np.square(normal).sum(axis=0)]
         return series + [Series(values.round(9), tile, self.regime, None) for values in joint]
 
-    def _data_sets(self, features: Array, tile: Tile, cells: Array, widening: Array) -> Array:
+    def _cells(self, tile: Tile, n_rows: int) -> Array:
+        """(observation, data set): places among the flattened features. Members get a stand-in."""
+        n_members = len(self.null.members) * (tile.owners is not None)
+        leading = np.tile([*range(N_ENDS), *[0] * n_members], (n_rows, 1))
+        columns = np.hstack([leading, 1 + self.null.picks(tile.start, n_rows)])
+        return np.asarray(columns + (N_ENDS + tile.n_draws) * np.arange(n_rows)[:, None])
+
+    def _shares(self, tile: Tile) -> Array:
+        """(observation, member, draw): what turns the draws' features into each member's mean."""
+        if tile.owners is None:
+            return np.zeros((0, 0, 0))
+        owned = tile.owners[:, None] == np.arange(len(self.null.weights))[:, None]
+        return np.asarray(owned / (tile.n_draws * self.null.weights[:, None]), np.float32)
+
+    def _data_sets(self, features: Array, cells: Array, shares: Array, widening: Array) -> Array:
         """From (observation, column, k) features to centred (observation, data set, k) ones."""
         compared = features[:, 1:]
         features -= np.full((1, compared.shape[1]), 1 / compared.shape[1], np.float32) @ compared
-        replicates = features.reshape(-1, features.shape[2]).take(cells, axis=0)
+        values: Array = features.reshape(-1, features.shape[2]).take(cells, axis=0)
+        members = slice(N_ENDS, N_ENDS + shares.shape[1])
+        if shares.size:
+            values[:, members] = shares @ features[:, N_ENDS:]
         if self.regime.rule == "left out":
-            replicates *= widening.astype(np.float32)[:, None, None]
-        parts = [features[:, :N_ENDS], replicates]
-        if tile.owners is not None:
-            members = np.arange(len(self.null.weights))[:, None]
-            shares = (tile.owners[:, None] == members) / (tile.n_draws * self.null.weights[:, None])
-            parts.insert(1, shares.astype(np.float32) @ features[:, N_ENDS:])
-        return np.concatenate(parts, axis=1)
+            values[:, members.stop :] *= widening.astype(np.float32)[:, None, None]
+        return values
 
 
 def _feature_of(one: Sum) -> tuple[int, str]:

@@ -66,11 +66,11 @@ def lopsided(n, rng):
 
 
 @pytest.mark.parametrize("n_models", [1, 2])
-def test_data_too_large_for_their_tiles_to_be_kept_give_the_same_result(n_models, rng, monkeypatch):
+def test_draws_that_are_resampled_afresh_give_the_same_result(n_models, rng, monkeypatch):
     x = with_intercept(rng.normal(size=(150, 1)))
     trees = [known_noise(x, y, rng).tree() for y in [x[:, 1] + rng.normal(size=150)] * n_models]
     kept = pc.check_model(trees, n_resamples=199, random_seed=1).dataset
-    monkeypatch.setattr(nulls, "KEPT_VALUES", 0)
+    monkeypatch.setattr(nulls, "is_dask", lambda _: True)
     redrawn = pc.check_model(trees, n_resamples=199, random_seed=1).dataset
     assert kept.attrs["method"] == "leave-one-out"
     assert (kept["weights"] > 0).all()
