@@ -5,9 +5,11 @@ the estimate has strayed inside the hull. So replicates start from the face of t
 the weights are clearly above zero.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
-from pymc_credal.backend.alignment import Alignment, align, in_own_span
+from pymc_credal.backend.alignment import align, in_own_span
 from pymc_credal.backend.records import Array
 from pymc_credal.backend.views import Views
 
@@ -17,20 +19,21 @@ N_MOVES = 2
 NOISIER = 1.3
 
 
-def select_face(left: Array, right: Array, aligned: Alignment, noise: Array) -> Array:
+def select_face(
+    means: Array, nearest: Array, n_left: int, noise_along: Callable[[Array], Array]
+) -> Array:
     """Drop vertices, weakest first, until all weights are clear of zero; return those weights.
 
-    `noise` (replicate, feature) is the error of the gap. The result covers left, then right.
+    `noise_along` gives (replicate, k) errors of the gap along (feature, k) directions.
     """
-    weights: Array = np.r_[aligned.left, aligned.right]
-    face = np.flatnonzero(weights > 0)
+    weights, face = nearest.copy(), np.flatnonzero(nearest > 0)
     if len(face) == 2:
         return weights
-    points, basis = in_own_span(np.vstack([left, right])[face])
-    projected = noise @ basis
-    covariance = projected.T @ projected / len(noise)
+    points, basis = in_own_span(means[face])
+    projected = noise_along(basis)
+    covariance = projected.T @ projected / len(projected)
     while len(face) > 2:
-        on_left = face < len(left)
+        on_left = face < n_left
         response = _weight_response(
             _directions(points, weights[face], on_left), weights[face], on_left
         )
@@ -115,14 +118,15 @@ def _greedy_gain(gram: Array, pull: Array) -> Array:
     lengths = np.maximum(np.einsum("vjj->vj", gram), 1e-30)[:, :, None]
     gain: Array = np.zeros_like(pull[:, :1])
     room = gain + 1
-    for _ in range(min(N_MOVES, gram.shape[1])):
+    for moves_left in reversed(range(min(N_MOVES, gram.shape[1]))):
         steps = np.minimum(np.maximum(pull, 0) / lengths, room)
         gains = steps * (2 * pull - steps * lengths)
         best = gains.max(axis=1, keepdims=True)
-        chosen = gains == best
-        steps *= chosen / chosen.sum(axis=1, keepdims=True)
-        gain, room = gain + best, room - steps.sum(axis=1, keepdims=True)
-        pull = pull - gram @ steps
+        gain = gain + best
+        if moves_left:
+            chosen = gains == best
+            steps *= chosen / chosen.sum(axis=1, keepdims=True)
+            room, pull = room - steps.sum(axis=1, keepdims=True), pull - gram @ steps
     total: Array = gain[:, 0]
     return total
 

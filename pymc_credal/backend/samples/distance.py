@@ -12,6 +12,7 @@ from pymc_credal.backend.samples.full import HullPair
 from pymc_credal.backend.samples.nulls import Resampler, student_factor, studentise
 
 SHARES = np.array([0.25, 0.5, 1])  # of a side's weight, moved to one vertex
+HELD, PASSING = 64, 10  # samples of either side whose replicates are in memory at once
 
 
 @dataclass(frozen=True)
@@ -53,22 +54,25 @@ def measure_effect(resampler: Resampler, pairs: Sequence[HullPair], floor: Array
     means = embedding.means[:, view]
     distance = max(align(means[left], means[right]).squared_distance for left, right in pairs)
 
-    def errors(index: int) -> Array:
-        noise = resampler.flipped_part(index, slice(None), view)
-        sizes = np.einsum("bf,bf->b", noise, noise).astype(np.float64)
-        widening = studentise(sizes, len(embedding.samples[index].errors) - 1)
-        scaled: Array = noise * np.sqrt(widening, dtype=np.float32)[:, None]
-        return scaled
+    def errors(indices: Array) -> Array:
+        """(replicate, sample, feature)"""
+        stacked = np.empty((resampler.options.n_resamples, len(indices), means.shape[1]), "f4")
+        for place, index in enumerate(indices):
+            noise = resampler.flipped_part(index, view)
+            sizes = np.einsum("bf,bf->b", noise, noise).astype(np.float64)
+            widening = studentise(sizes, len(embedding.samples[index].errors) - 1)
+            stacked[:, place] = noise * np.sqrt(widening, dtype=np.float32)[:, None]
+        return stacked
 
     others = pairs[0][1]
     few, many = sorted([np.setdiff1d(np.arange(len(means)), others), others], key=len)
     squared = np.zeros(resampler.options.n_resamples)
-    for first in np.array_split(few, -(-len(few) // 64)):
-        a = np.stack([errors(index) for index in first], axis=1)
-        for second in np.array_split(many, -(-len(many) // 64)):
-            b = np.stack([errors(index) for index in second], axis=1)
-            sizes = np.einsum("bif,bif->bi", a, a)[:, :, None] - 2 * a @ b.swapaxes(1, 2)
-            sizes += np.einsum("bjf,bjf->bj", b, b)[:, None]
+    for first in np.array_split(few, -(-len(few) // HELD)):
+        a = errors(first)
+        own = np.einsum("bif,bif->bi", a, a)[:, :, None]
+        for second in np.array_split(many, -(-len(many) // PASSING)):
+            b = errors(second)
+            sizes = own - 2 * (a @ b.swapaxes(1, 2)) + np.einsum("bjf,bjf->bj", b, b)[:, None]
             squared = np.maximum(squared, sizes.max(axis=(1, 2)))
     radius = np.maximum(np.sqrt(squared), floor) + embedding.views.resolution
     return Effect(float(np.sqrt(distance)), radius)
@@ -82,7 +86,7 @@ def measure_sharply(resampler: Resampler, pairs: Sequence[HullPair]) -> Effect:
     embedding, alpha = resampler.embedding, resampler.options.alpha
     view = embedding.views.slices[embedding.embedder.features.middle]
     parts = [
-        resampler.flipped_part(index, slice(None), view) * student_factor(one, alpha)
+        resampler.flipped_part(index, view) * student_factor(one, alpha)
         for index, one in enumerate(resampler.samples)
     ]
     noise = np.stack(parts, axis=1)

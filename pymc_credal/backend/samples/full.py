@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -102,10 +103,8 @@ def compare(resampler: Resampler, sides: HullPair, columns: ColumnViews | None) 
     aligned = align(joint[:n_left], joint[n_left:])
     by_view = [align(means[:n_left, view], means[n_left:, view]) for view in views.slices]
     statistics = np.array([one.squared_distance for one in (*by_view, aligned)])
-    weights = face = np.r_[aligned.left, aligned.right]
-    if np.count_nonzero(weights) > 2:
-        rough = views.joint(resampler.rough(signed(weights)))
-        face = faces.select_face(joint[:n_left], joint[n_left:], aligned, rough)
+    weights = np.r_[aligned.left, aligned.right]
+    face = faces.select_face(joint, weights, n_left, partial(resampler.rough, signed(weights)))
 
     def finish(evidence: Array, at: Array, noise: Array, freedom: float) -> Comparison:
         evidence = evidence + np.log(np.where(in_core, 1, FURTHER_SHARE))[:, None]

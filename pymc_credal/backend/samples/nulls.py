@@ -17,7 +17,9 @@ from pymc_credal.backend.samples.features import distinct_rows
 FEW_ROWS = 50
 THIN_BLOCKS = 20  # a variance that rests on fewer blocks, as with a rare value, is not trusted
 MAX_POOL = 2**17
-CACHE_BYTES = 2**28
+N_ROUGH = 200  # replicates, enough for standard errors
+ALL = slice(None)
+CACHE_BYTES = 80 * 2**20  # of replicates, kept for the samples that were used last
 
 
 class Resampler:
@@ -45,19 +47,18 @@ class Resampler:
         self._cache: dict[int, Array] = {}
         self._room = max(CACHE_BYTES // (4 * options.n_resamples * embedding.means.shape[1]), 2)
 
-    def _signs(self, rng: np.random.Generator, n_blocks: int) -> Array:
-        packed = rng.integers(
-            256, size=(self.options.n_resamples, -(-n_blocks // 8)), dtype=np.uint8
-        )
+    def _signs(self, rng: np.random.Generator, n_blocks: int, replicates: slice = ALL) -> Array:
+        shape = self.options.n_resamples, -(-n_blocks // 8)
+        packed = rng.integers(256, size=shape, dtype=np.uint8)[replicates]
         signs = np.unpackbits(packed, axis=1, count=n_blocks).view(np.int8)
         return (2 * signs - 1).astype(np.float32)
 
-    def signs(self, index: int) -> Array:
+    def signs(self, index: int, replicates: slice = ALL) -> Array:
         """One sample's (replicate, block) signs."""
         one = self.samples[index]
         if one.keys is None:
-            return self._signs(self.options.rng("signs", index), len(one.errors))
-        return self._shared_signs[:, self._shared[index]]
+            return self._signs(self.options.rng("signs", index), len(one.errors), replicates)
+        return self._shared_signs[replicates, self._shared[index]]
 
     def slots(self, index: int) -> Array:
         """A number for each of a sample's blocks. Blocks that share a sign have the same."""
@@ -83,29 +84,34 @@ class Resampler:
         return products
 
     def flipped(self, index: int) -> Array:
-        """The error of one sample's mean, (replicate, feature), by flipping its blocks' signs."""
-        noise = self._cache.get(index)
+        """The error of one sample's mean, (replicate, feature), by flipping its blocks' signs.
+
+        Later calls may overwrite it.
+        """
+        noise = self._cache.pop(index, None)
         if noise is None:
-            noise = self.signs(index) @ self.samples[index].errors
-            if len(self._cache) < self._room:
-                self._cache[index] = noise
+            is_full = len(self._cache) >= self._room
+            oldest = self._cache.pop(next(iter(self._cache))) if is_full else None
+            noise = np.matmul(self.signs(index), self.samples[index].errors, out=oldest)
+        self._cache[index] = noise
         return noise
 
-    def flipped_part(self, index: int, replicates: slice, features: slice) -> Array:
-        """Part of `flipped`, at a part of its cost."""
+    def flipped_part(self, index: int, features: slice) -> Array:
+        """Some features of `flipped`, at a part of its cost."""
         if index in self._cache:
-            return self._cache[index][replicates, features]
-        part: Array = self.signs(index)[replicates] @ self.samples[index].errors[:, features]
+            return self._cache[index][:, features]
+        part: Array = self.signs(index) @ self.samples[index].errors[:, features]
         return part
 
-    def rough(self, signed: Array) -> Array:
-        """Enough sign-flip replicates of a gap's error in the core to give standard errors."""
-        first = slice(200), self.embedding.core
+    def rough(self, signed: Array, directions: Array) -> Array:
+        """(replicate, k): a gap's error along the core's (feature, k) directions, balanced."""
+        core, balanced = self.embedding.core, self.embedding.views.joint(directions.T).T
+        balanced = balanced.astype(np.float32)
         parts = (
-            np.float32(signed[i]) * self.flipped_part(i, *first)
+            signed[i] * self.signs(i, slice(N_ROUGH)) @ (self.samples[i].errors[:, core] @ balanced)
             for i in np.flatnonzero(signed).tolist()
         )
-        return sum(parts, np.zeros((1, 1), np.float32))
+        return np.sum(list(parts), axis=0)
 
     def gap_error(self, signed: Array) -> tuple[Array, float]:
         """The error of the gap with these (sample,) weights, and its degrees of freedom.
