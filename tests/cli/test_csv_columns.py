@@ -52,9 +52,11 @@ def test_a_file_is_read_as_its_byte_order_mark_says(encoding, newline, tmp_path)
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("y\né\n".encode("cp1252"), 'not UTF-8 text. Save it as "CSV UTF-8"'),
-        (b"y;g\n1;a;b\n", "line 2: 3 fields"),
-        (b"z,g\n1,a\n", "which has: z, g"),
+        ("y\né\n".encode("cp1252"), 'decode.*saved as "CSV UTF-8"'),
+        (b"y;g\n1;a;b\n", 'line 2: "1, a, b" is not 2 fields'),
+        (b"y,g\n1,a\nTotal\n", 'line 3: "Total" is not 2 fields'),
+        (b"z;g\n1;a\n", "but has: z, g"),
+        (b"y,y\n1,2\n", 'needs one "y"'),
         (b"", "is empty"),
     ],
 )
@@ -94,7 +96,17 @@ def test_doubtful_values_are_refused_with_their_line(column, cells, cause):
         column(cells, mark=";")
 
 
-@pytest.mark.parametrize("cells", [["1st", "2nd"], ["site 10", "site 11"], ["10-12", "<10"]])
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["1st", "2nd"],
+        ["site 10", "site 11"],
+        ["10-12", "<10"],
+        ["18-25", "26-35"],
+        ["1+", "2+"],
+        ["2020-01", "2020-02"],
+    ],
+)
 def test_labels_with_digits_stay_labels(column, cells):
     assert column(cells) == cells
 
@@ -110,5 +122,5 @@ def test_groups_that_are_plain_numbers_sort_as_numbers(column):
 
 @pytest.mark.parametrize("twin", ["ADELIE", "Adelie.", "Ade\tlie"])
 def test_two_spellings_of_a_label_do_not_become_two_groups(column, twin):
-    with pytest.raises(InputError, match=f'line 3: "{twin}" and "Adelie"'):
+    with pytest.raises(InputError, match=f'line 3: "{twin}" is nearly an earlier label'):
         column(["Adelie", twin])
