@@ -2,6 +2,7 @@
 
 import math
 import secrets
+from collections import Counter
 from collections.abc import Collection, Iterable
 from numbers import Integral, Real
 from typing import Any, TypeAlias
@@ -90,13 +91,8 @@ def check_nan_policy(nan_policy: str) -> None:
 
 
 def repeated(names: Iterable[str]) -> str | None:
-    """The first name that occurs twice."""
-    seen = set()
-    for name in names:
-        if name in seen:
-            return name
-        seen.add(name)
-    return None
+    """The first name that occurs more than once."""
+    return next((name for name, count in Counter(names).items() if count > 1), None)
 
 
 def as_names(names: Any) -> tuple[str, ...]:

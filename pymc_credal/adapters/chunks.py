@@ -70,11 +70,8 @@ def as_cube(
     on_disk = variable.nbytes > LAZY_BYTES and is_on_disk(variable)
     if rows and (variable.chunks is not None or stays_on_disk(variable)):
         step = max(1, CHUNK_BYTES * variable.sizes[rows[0]] // max(variable.nbytes, 1))
-        whole = dict.fromkeys(variable.dims, -1)
-        if on_disk:
-            variable = variable.chunk(whole | {rows[0]: _read_length(variable, rows[0], step)})
-        else:
-            variable = variable.chunk(whole | {rows[0]: step})
+        step = _read_length(variable, rows[0], step) if on_disk else step
+        variable = variable.chunk(dict.fromkeys(variable.dims, -1) | {rows[0]: step})
         return _rechunk(variable.transpose(*draws, *rows, *rest).data.reshape(shape))
     if on_disk or variable.chunks is not None:
         check_memory(variable.nbytes, f"Loading {what}", _REMEDY)

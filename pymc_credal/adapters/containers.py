@@ -15,6 +15,7 @@ from pymc_credal.adapters.fits import is_fit, is_group
 from pymc_credal.backend.parallel import is_dask
 from pymc_credal.backend.records import Array
 from pymc_credal.errors import InputError
+from pymc_credal.limits import MAX_VERTICES, check_limit
 
 
 def standard(obj: Any, what: str) -> Any:
@@ -209,6 +210,7 @@ def named_fits(fits: Any, argument: str, item_ndim: int = 1) -> dict[str, Any]:
         return {_stem(fits) or "model": fits}
     if not fits:
         raise InputError(f"{argument} is empty. Pass at least one fit.")
+    check_limit(len(fits), MAX_VERTICES, f"Entries of {argument}", "Pass fewer.")
     if isinstance(fits, Mapping):
         return dict(zip(vertex_names(fits, argument), fits.values(), strict=True))
     names = [_stem(fit) or f"model_{index}" for index, fit in enumerate(fits)]

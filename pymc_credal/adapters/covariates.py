@@ -14,6 +14,7 @@ from pymc_credal.adapters.labels import (
     Dimension,
     axes_of,
     broadcast_values,
+    column_names,
     flat_labels,
     match,
     same_values,
@@ -25,8 +26,9 @@ from pymc_credal.errors import InputError, listing
 from pymc_credal.limits import MAX_COLUMNS, check_limit
 
 Columns = dict[str, pd.Series]
+ByArgument = dict[str, list[Covariate]]  # such as {"given": [age, sex], "by": []}
 #: With more labels than this share of the rows, nearly every row is alone in its level.
-LONELY = 0.9
+MAX_LEVEL_SHARE = 0.9
 #: These arguments give each observation one label, whatever its type.
 GROUPINGS = ("by", "unit")
 
@@ -62,7 +64,7 @@ class Grid:
         check_limit(math.prod(map(len, spare)), MAX_COLUMNS, f"Columns of {what}", "Pass fewer.")
         table = broadcast_values(found.apply(array.variable), sizes([*axes, *spare]))
         table = table.reshape(count, -1)[slice(None) if cells is None else cells]
-        names = [f"{name}[{label}]" for label in flat_labels(spare)] if spare else [name]
+        names = column_names(name, spare)
         if len(set(names)) < len(names):
             raise InputError(f"{what} has columns with the same label. Rename them.")
         return {key: as_column(values, array) for key, values in zip(names, table.T, strict=True)}
@@ -184,7 +186,7 @@ def _encode(name: str, column: pd.Series, argument: str) -> Covariate:
     levels = tuple(map(str, uniques))
     if len(set(levels)) < len(levels):
         raise InputError(f'{what} mixes labels such as 1 and "1". Use one type.')
-    if argument not in GROUPINGS and len(levels) > max(LONELY * column.count(), 2):
+    if argument not in GROUPINGS and len(levels) > max(MAX_LEVEL_SHARE * column.count(), 2):
         raise InputError(
             f"{what} has {len(levels):,} unordered labels in {column.count():,} rows "
             f"({listing(levels, 3)}), so nothing can be seen along it. If they have an order, "
@@ -195,6 +197,13 @@ def _encode(name: str, column: pd.Series, argument: str) -> Covariate:
 
 def missing(covariate: Covariate) -> Array:
     return np.isnan(covariate.values) if covariate.levels is None else covariate.values < 0
+
+
+def gaps_of(found: ByArgument) -> dict[str, Array]:
+    """Each covariate's missing rows, by the words that name it in errors."""
+    return {
+        f'{argument}="{one.name}"': missing(one) for argument in found for one in found[argument]
+    }
 
 
 def take_covariate(covariate: Covariate, rows: Array) -> Covariate:

@@ -95,6 +95,11 @@ def flat_labels(axes: Sequence[Dimension]) -> Array:
     return joined
 
 
+def column_names(name: str, axes: Sequence[Dimension]) -> list[str]:
+    """A name for each cell of a variable's `axes`, such as "y[a]"; with no axes, its own."""
+    return [f"{name}[{label}]" for label in flat_labels(axes)] if axes else [name]
+
+
 @dataclass(frozen=True)
 class Match:
     """How to bring an array's dimensions to a target's names and order of labels."""

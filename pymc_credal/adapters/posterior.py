@@ -32,16 +32,12 @@ def looks_multilevel(posterior: xr.Dataset) -> bool:
     Centred effects have about the spread of that scale in each draw, and follow it from draw to
     draw. Non-centred ones have a spread of 1. This only decides whether a note is added.
     """
-    tables = []
     # Imputed outcomes scatter as effects do. PyMC stores them twice: alone, and among the data.
     imputed = [name for name in map(str, posterior) if name.endswith("_unobserved")]
     imputed += [name.removesuffix("_unobserved") for name in imputed]
-    for variable, dims in _parameters(posterior.drop_vars(imputed, errors="ignore")):
-        others = [str(dim) for dim in variable.dims if dim not in dims]
-        few = thin(variable, dims, _RANK_DRAWS) | thin(variable, others, _MAX_COLUMNS)
-        tables.append(
-            np.asarray(as_cube(variable.isel(few), dims, others, "posterior"), float)[..., 0]
-        )
+    tables = [
+        _few_draws(*one) for one in _parameters(posterior.drop_vars(imputed, errors="ignore"))
+    ]
     tables = [table for table in tables if np.isfinite(table).all()]
     scalars = [column for table in tables if table.shape[1] < MIN_POINTS for column in table.T]
     scales = [np.log(one) for one in scalars if one.min() > 0 and np.ptp(one)]
@@ -83,32 +79,35 @@ def _parameters(posterior: xr.Dataset) -> list[tuple[Variable, tuple[str, ...]]]
     ]
 
 
-def _rank(parameters: list[tuple[Variable, tuple[str, ...]]], count: int) -> int:
+def _few_draws(variable: Variable, dims: tuple[str, ...]) -> Array:
+    """An evenly thinned (draw, scalar) table."""
+    others = [str(dim) for dim in variable.dims if dim not in dims]
+    few = thin(variable, dims, _RANK_DRAWS) | thin(variable, others, _MAX_COLUMNS)
+    return np.asarray(as_cube(variable.isel(few), dims, others, "posterior"), float)[..., 0]
+
+
+def _rank(parameters: list[tuple[Variable, tuple[str, ...]]], n_rows: int) -> int:
     """The number of directions in which the draws vary, so that copies and sums count once."""
     tables, n_scalars = [], 0
     for variable, dims in parameters:
-        others = [str(dim) for dim in variable.dims if dim not in dims]
-        size = math.prod(variable.sizes[dim] for dim in others)
-        few = thin(variable, dims, _RANK_DRAWS) | thin(variable, others, _MAX_COLUMNS)
-        table = np.asarray(as_cube(variable.isel(few), dims, others, "posterior"), float)[..., 0]
+        size = math.prod(length for dim, length in variable.sizes.items() if dim not in dims)
+        table = _few_draws(variable, dims)
         table = table[:, np.isfinite(table).all(axis=0)]
         table = table[:, np.ptp(table, axis=0) > 0]
         table = (table - table.mean(axis=0)) / table.std(axis=0)
         # A value for each observation that varies in few directions is a function of the other
         # variables. If it is not a linear one, its curvature would count as parameters.
-        if not (
-            size >= count and len(parameters) > 1 and 2 * _directions(table) < min(table.shape)
-        ):
+        per_row = size >= n_rows and len(parameters) > 1
+        if not (per_row and 2 * _directions(table) < min(table.shape)):
             tables.append(table)
             n_scalars += size
     if not tables:
         return 0
     total = np.hstack(tables)
-    rank, distinct = (
-        _directions(total),
-        len(np.unique(np.square(total).sum(axis=1).round(9))),
-    )  # draws repeat
-    return n_scalars if rank and rank >= 0.9 * (distinct - 1) else rank
+    rank = _directions(total)
+    n_distinct = len(np.unique(np.square(total).sum(axis=1).round(9)))  # Draws may repeat.
+    # A rank near the number of draws is only a lower bound.
+    return n_scalars if rank and rank >= 0.9 * (n_distinct - 1) else rank
 
 
 def _directions(table: Array) -> int:

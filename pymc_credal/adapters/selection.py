@@ -1,7 +1,7 @@
 """ArviZ's arguments that choose from a group: variables, dimensions and coordinates."""
 
 import re
-from collections.abc import Collection, Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -44,16 +44,16 @@ def infer_sample_dims(
 
 
 def select_vars(
-    dataset: xr.Dataset, var_names: Any, filter_vars: str | None, argument: str
+    names: Iterable[Hashable], var_names: Any, filter_vars: str | None, argument: str
 ) -> list[str]:
-    """The names of the variables chosen, as in ArviZ: exact, "like" or "regex"; "~" excludes.
+    """Those of the variables' `names` that are chosen, as in ArviZ: exact, "like" or "regex".
 
-    Unlike ArviZ, a name that matches nothing is always an error, and exclusions do not cancel
-    the inclusions given beside them.
+    "~" excludes. Unlike ArviZ, a name that matches nothing is always an error, and exclusions do
+    not cancel the inclusions given beside them.
     """
     if filter_vars not in (None, "like", "regex"):
         raise InputError(f'filter_vars={filter_vars!r} must be None, "like" or "regex".')
-    present = [str(name) for name in dataset.data_vars]
+    present = list(dict.fromkeys(map(str, names)))
     if var_names is None:
         return present
     included: list[str] = []

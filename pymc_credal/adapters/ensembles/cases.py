@@ -22,14 +22,19 @@ from pymc_credal.backend.records import Array, Covariate
 
 
 @dataclass(frozen=True)
-class CaseArguments:
-    """The arguments that hold a value for each case."""
+class EnsembleArguments:
+    """How to read an ensemble; the fields are the arguments of `calibration_test`."""
 
-    truth: xr.DataArray
-    given: Any
-    by: Any
-    unit: Any
-    nan_policy: str
+    given: Any = None
+    by: Any = None
+    unit: Any = None
+    levels: Any = None
+    var_names: Any = None
+    group: str | None = None
+    classes: Any = None
+    kind: str | None = None
+    member_dims: Any = None
+    nan_policy: str = "raise"
 
 
 @dataclass(frozen=True)
@@ -65,78 +70,31 @@ class LabelledForecasts:
         )
 
 
-def with_labels(
+#: All cases, the (case, form) outcomes that no covariate may repeat, and the missing cases.
+_Joined = tuple[LabelledForecasts, Array, dict[str, Array]]
+
+
+def pair_cases(
     members: Members,
-    classes: Any,
-    are_bounds: bool,
-    known: CaseArguments,
+    truth: xr.DataArray,
+    arguments: EnsembleArguments,
     scopes: list[cov.Scope],
     notes: list[str],
 ) -> LabelledForecasts:
-    """Class probabilities, or their bounds, with the classes that came true."""
-    grid, labels = _paired(members, known.truth, notes)
-    cases, values = grid.labels(), members.values
-    gap = (
-        check_bounds(values, cases)
-        if are_bounds
-        else check_probabilities(values, cases, members.names)
-    )
-    named = members.classes is not None and not members.classes.counted and values.shape[2] > 1
-    columns = members.classes.labels if members.classes is not None and named else None
-    order = class_order(labels, max(values.shape[2], 2), classes, columns)
-    codes = class_codes(labels, order)
-    if values.shape[2] == 1:  # One class's upper bound gives the other's lower bound.
-        values = np.concatenate([1 - (values[:, ::-1] if are_bounds else values), values], axis=2)
-    if np.fmin.reduce(values, axis=None) < 0:  # 1 - p can round to just below zero
-        values = np.maximum(values, 0)
-    numbers = pd.to_numeric(pd.Series(order), errors="coerce").to_numpy(np.float64)[codes]
-    forms = np.column_stack([codes, np.where(np.isnan(numbers), codes, numbers)])
-    data = Forecasts(values, codes, are_bounds=are_bounds)
-    whole = LabelledForecasts(data, members.names, tuple(map(str, order)), cases)
-    gaps = {"probabilities": gap, "labels": codes < 0}
-    return _complete(whole, forms, gaps, known, grid, scopes, notes)
-
-
-def with_outcomes(
-    members: Members,
-    levels: Array,
-    known: CaseArguments,
-    scopes: list[cov.Scope],
-    notes: list[str],
-) -> LabelledForecasts:
-    """Quantiles, with the numbers that came true."""
-    grid, column = _paired(members, known.truth, notes)
-    cases, (values, outcomes) = grid.labels(), read_outcomes(members.values, column)
-    gap = check_quantiles(values, levels, cases, members.names)
-    whole = LabelledForecasts(Quantiles(values, levels, outcomes), members.names, (), cases)
-    gaps = {"probabilities": gap, "labels": np.isnan(outcomes)}
-    return _complete(whole, outcomes[:, None], gaps, known, grid, scopes, notes)
-
-
-def _paired(members: Members, truth: xr.DataArray, notes: list[str]) -> tuple[cov.Grid, pd.Series]:
-    """Where the cases lie, and what came true in that order."""
-    found = match(axes_of(truth), [members.case], "labels", "probabilities", notes)
-    column = as_column(truth.isel(found.orders).to_numpy(), truth)
-    return cov.Grid(found.remember([members.case])), column
-
-
-def _complete(
-    whole: LabelledForecasts,
-    outcomes: Array,
-    gaps: dict[str, Array],
-    known: CaseArguments,
-    grid: cov.Grid,
-    scopes: list[cov.Scope],
-    notes: list[str],
-) -> LabelledForecasts:
-    """Add the covariates, and keep the cases where nothing is missing."""
+    """Add what came true and the covariates, and keep the cases where nothing is missing."""
+    paired = match(axes_of(truth), [members.case], "labels", "probabilities", notes)
+    labels = as_column(truth.isel(paired.orders).to_numpy(), truth)
+    grid = cov.Grid(paired.remember([members.case]))
+    join = _with_outcomes if arguments.kind == "quantile" else _with_classes
+    whole, outcomes, gaps = join(members, labels, grid.labels(), arguments)
     found = {
-        argument: cov.read_covariates(value, argument, grid, scopes, notes)
-        for argument, value in (("given", known.given), ("by", known.by), ("unit", known.unit))
+        argument: cov.read_covariates(getattr(arguments, argument), argument, grid, scopes, notes)
+        for argument in ("given", "by", "unit")
     }
-    for argument, covariates in found.items():
-        gaps = gaps | {f'{argument}="{one.name}"': cov.missing(one) for one in covariates}
-    rows, n_omitted = complete_rows(gaps, whole.cases, np.ones(len(grid), bool), known.nan_policy)
+    gaps |= cov.gaps_of(found)
+    rows, n_omitted = complete_rows(
+        gaps, whole.cases, np.ones(len(grid), bool), arguments.nan_policy
+    )
     complete = replace(
         whole,
         data=replace(whole.data, covariates=tuple(found["given"])),
@@ -146,7 +104,42 @@ def _complete(
         unit=next(iter(found["unit"]), None),
     ).subset(rows, n_omitted)
     for argument, covariates in found.items():
-        cov.refuse_outcomes(
-            [cov.take_covariate(c, rows) for c in covariates], argument, outcomes[rows]
-        )
+        taken = [cov.take_covariate(covariate, rows) for covariate in covariates]
+        cov.refuse_outcomes(taken, argument, outcomes[rows])
     return complete
+
+
+def _with_classes(
+    members: Members, labels: pd.Series, cases: Array, arguments: EnsembleArguments
+) -> _Joined:
+    """Class probabilities, or their bounds, with the classes that came true."""
+    values, are_bounds = members.values, arguments.kind == "interval"
+    if are_bounds:
+        gap = check_bounds(values, cases)
+    else:
+        gap = check_probabilities(values, cases, members.names)
+    axis = members.classes
+    columns = axis.labels if axis is not None and not axis.counted and len(axis) > 1 else None
+    order = class_order(labels, max(values.shape[2], 2), arguments.classes, columns)
+    codes = class_codes(labels, order)
+    if values.shape[2] == 1:  # One class's upper bound gives the other's lower bound.
+        values = np.concatenate([1 - (values[:, ::-1] if are_bounds else values), values], axis=2)
+    if np.fmin.reduce(values, axis=None) < 0:  # 1 - p can round to just below zero
+        values = np.maximum(values, 0)
+    numbers = pd.to_numeric(pd.Series(order), errors="coerce").to_numpy(np.float64)[codes]
+    forms = np.column_stack([codes, np.where(np.isnan(numbers), codes, numbers)])
+    data = Forecasts(values, codes, are_bounds=are_bounds)
+    whole = LabelledForecasts(data, members.names, tuple(map(str, order)), cases)
+    return whole, forms, {"probabilities": gap, "labels": codes < 0}
+
+
+def _with_outcomes(
+    members: Members, labels: pd.Series, cases: Array, arguments: EnsembleArguments
+) -> _Joined:
+    """Quantiles, with the numbers that came true."""
+    values, outcomes = read_outcomes(members.values, labels)
+    gap = check_quantiles(values, arguments.levels, cases, members.names)
+    whole = LabelledForecasts(
+        Quantiles(values, arguments.levels, outcomes), members.names, (), cases
+    )
+    return whole, outcomes[:, None], {"probabilities": gap, "labels": np.isnan(outcomes)}

@@ -11,8 +11,9 @@ from pymc_credal.adapters.labels import digits_out_of_order, label_positions
 from pymc_credal.backend.records import Array
 from pymc_credal.errors import InputError, listing
 
-SLACK = 0.005  # what 16-bit floats can lose from a row's sum
-_MOST_SLACK = 0.1
+SUM_ERROR = 0.005  # what 16-bit floats can lose from a row's sum
+_MOST_PRINTING_ERROR = 0.1  # of a row's sum, however many classes were rounded
+ROUNDING = 1e-6  # what float32 arithmetic can move a probability by
 LOGITS = (
     "These look like logits, log probabilities or scores. Turn them into probabilities with "
     "scipy.special.softmax(probabilities, axis=-1), or expit for two classes."
@@ -23,10 +24,12 @@ def sums_to_one(values: Array) -> Array:
     """For each row along the last axis, whether it sums to 1 up to rounding."""
     with np.errstate(invalid="ignore"):
         error = np.abs(values.sum(axis=-1, dtype=np.float64) - 1)
-    sound: Array = error <= SLACK
+    sound: Array = error <= SUM_ERROR
     # A table printed to a few decimals may be off by half of the last one in each class.
     for scale in (100, 1000) if not sound.all() else ():
-        near = ~sound & (error <= min(values.shape[-1] * 0.5 / scale, _MOST_SLACK) + 1e-6)
+        near = ~sound & (
+            error <= min(values.shape[-1] * 0.5 / scale, _MOST_PRINTING_ERROR) + ROUNDING
+        )
         scaled = values[near].astype(np.float64) * scale
         sound[near] = (np.abs(scaled - scaled.round()) < 1e-3).all(axis=-1)
     return sound
@@ -43,7 +46,7 @@ def check_probabilities(values: Array, cases: Array, members: tuple[str, ...]) -
         low, high = slab.min(axis=2), slab.max(axis=2)
         absent = np.isnan(low)
         gaps[part] = absent.any(axis=1)
-        outside = (low < -1e-6) | (high > 1 + SLACK)
+        outside = (low < -ROUNDING) | (high > 1 + SUM_ERROR)
         off = outside if outside.any() or slab.shape[2] == 1 else ~(sums_to_one(slab) | absent)
         if off.any():
             case, member = np.argwhere(off)[0]

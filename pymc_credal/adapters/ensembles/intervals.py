@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from pymc_credal.adapters.containers import is_named_collection, named_parts, standard
-from pymc_credal.adapters.ensembles.classes import SLACK
+from pymc_credal.adapters.containers import named_parts
+from pymc_credal.adapters.ensembles.classes import ROUNDING, SUM_ERROR
 from pymc_credal.adapters.ensembles.members import Members, from_members
 from pymc_credal.adapters.labels import Dimension
 from pymc_credal.backend.records import Array
@@ -21,8 +21,6 @@ def named_bounds(probabilities: Any) -> dict[str, Any]:
     """The two entries of a dict, Dataset or table, the lower one first."""
     if isinstance(probabilities, list | tuple):
         raise InputError(f"probabilities is a list, but {_FORM}.")
-    if not is_named_collection(probabilities):
-        probabilities = standard(probabilities, "probabilities")
     parts = named_parts(probabilities, "probabilities") or {}
     if set(parts) != set(BOUNDS):
         raise InputError(f"probabilities has the names: {listing(parts)}. But {_FORM}.")
@@ -50,16 +48,16 @@ def check_bounds(values: Array, cases: Array) -> Array:
     lower, upper = values[:, 0], values[:, 1]
     faults = {
         "a bound lies outside 0 to 1. Pass probabilities, not logits or percentages": (
-            (values < -1e-6) | (values > 1 + SLACK)
+            (values < -ROUNDING) | (values > 1 + SUM_ERROR)
         ).any(axis=(1, 2)),
         "a lower bound is above its upper bound. Check that the two are not swapped": (
-            lower > upper + 1e-6
+            lower > upper + ROUNDING
         ).any(axis=1),
         "the lower bounds sum to more than 1. Round them down, not up": (
-            lower.sum(axis=1, dtype=np.float64) > 1 + SLACK
+            lower.sum(axis=1, dtype=np.float64) > 1 + SUM_ERROR
         ),
         "the upper bounds sum to less than 1. Check that no class is left out": (
-            (upper.sum(axis=1, dtype=np.float64) < 1 - SLACK) & (values.shape[2] > 1)
+            (upper.sum(axis=1, dtype=np.float64) < 1 - SUM_ERROR) & (values.shape[2] > 1)
         ),
     }
     for fault, found in faults.items():

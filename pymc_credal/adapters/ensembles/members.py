@@ -11,7 +11,6 @@ import xarray as xr
 
 from pymc_credal.adapters.arguments import as_names, vertex_names
 from pymc_credal.adapters.chunks import as_cube, thin
-from pymc_credal.adapters.containers import labelled
 from pymc_credal.adapters.ensembles.classes import sums_to_one
 from pymc_credal.adapters.labels import (
     Dimension,
@@ -148,7 +147,7 @@ def _class_axis(
     if len(free) == 1:
         # (case, class) from one member, or (case, member) for the positive class.
         table = has_members or not binary or len(free[0]) == 1 or _is_distribution(array, free[0])
-        if not table and len(free[0]) == 2 and _within_unit(array):
+        if not table and len(free[0]) == 2 and within_unit(array):
             raise InputError(
                 "The two columns of probabilities do not sum to 1. If they are two members' "
                 "probabilities of the positive class, pass probabilities[:, :, None] or a dict."
@@ -166,7 +165,7 @@ def _class_axis(
     return summing[0]
 
 
-def _within_unit(array: xr.DataArray) -> bool:
+def within_unit(array: xr.DataArray) -> bool:
     values = peek(array)
     return not ((values < 0) | (values > 1)).any()
 
@@ -180,12 +179,11 @@ def _is_distribution(array: xr.DataArray, axis: Dimension) -> bool:
 
 
 def from_members(
-    arrays: Mapping[str, Any], truth: Dimension, member_dims: Any, notes: list[str]
+    arrays: Mapping[str, xr.DataArray], truth: Dimension, member_dims: Any, notes: list[str]
 ) -> Members:
     """Stack members that came one by one, matching their cases and classes by label."""
     parts = {}
-    for name, values in arrays.items():
-        array = labelled(values, f'probabilities["{name}"]')
+    for name, array in arrays.items():
         case_axis(array, truth, (), f'probabilities["{name}"]')
         parts[name] = from_array(
             array, truth, member_dims, False, notes, MAX_VERTICES // len(arrays)

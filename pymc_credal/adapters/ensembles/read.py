@@ -21,19 +21,15 @@ from pymc_credal.adapters.containers import (
     named_parts,
 )
 from pymc_credal.adapters.convergence import convergence_doubts
-from pymc_credal.adapters.ensembles.cases import (
-    CaseArguments,
-    LabelledForecasts,
-    with_labels,
-    with_outcomes,
-)
-from pymc_credal.adapters.ensembles.classes import LOGITS
+from pymc_credal.adapters.ensembles.cases import EnsembleArguments, LabelledForecasts, pair_cases
+from pymc_credal.adapters.ensembles.classes import LOGITS, ROUNDING, SUM_ERROR
 from pymc_credal.adapters.ensembles.intervals import named_bounds, read_bounds
 from pymc_credal.adapters.ensembles.members import (
     from_array,
     from_members,
     peek,
     split_draws,
+    within_unit,
 )
 from pymc_credal.adapters.ensembles.quantiles import (
     AS_QUANTILES,
@@ -50,7 +46,6 @@ from pymc_credal.adapters.predictive.read import (
 from pymc_credal.adapters.selection import select_vars
 from pymc_credal.backend.records import Influence
 from pymc_credal.errors import InputError, listing
-from pymc_credal.limits import MAX_VERTICES, check_limit
 
 __all__ = ["LabelledForecasts", "read_ensemble"]
 
@@ -74,91 +69,84 @@ class _Stored:
     def is_outcome(self) -> bool:
         return self.array.name in self.groups.get("observed_data", ())
 
+    @property
+    def constants(self) -> xr.Dataset:
+        name = "predictions_constant_data" if self.group == "predictions" else "constant_data"
+        return self.groups.get(name, xr.Dataset())
+
 
 @contextmanager
 def read_ensemble(
-    probabilities: Any,
-    labels: Any,
-    *,
-    given: Any = None,
-    by: Any = None,
-    unit: Any = None,
-    levels: Any = None,
-    var_names: Any = None,
-    group: str | None = None,
-    classes: Any = None,
-    kind: str | None = None,
-    member_dims: Any = None,
-    nan_policy: str = "raise",
+    probabilities: Any, labels: Any, **arguments: Any
 ) -> Iterator[LabelledForecasts | LabelledPredictive]:
-    """Validate the arguments of `calibration_test`; regression gives a `LabelledPredictive`."""
-    check_nan_policy(nan_policy)
-    kind = stated = _stated_kind(kind, classes, levels)
+    """Read by the fields of `EnsembleArguments`; regression gives a `LabelledPredictive`."""
+    with ExitStack() as stack:
+        yield _read(probabilities, labels, EnsembleArguments(**arguments), stack)
+
+
+def _read(
+    probabilities: Any, labels: Any, arguments: EnsembleArguments, stack: ExitStack
+) -> LabelledForecasts | LabelledPredictive:
+    check_nan_policy(arguments.nan_policy)
+    kind = stated = _stated_kind(arguments.kind, arguments.classes, arguments.levels)
+    classes, levels, member_dims = arguments.classes, arguments.levels, arguments.member_dims
     truth = _read_labels(labels)
     axis, values = axes_of(truth)[0], as_column(truth.to_numpy(), truth)
-    known = CaseArguments(truth, given, by, unit, nan_policy)
     probabilities = named_bounds(probabilities) if kind == "interval" else probabilities
     # Lists within a list are rows of one array, whose first axis counts cases.
     several = is_collection(probabilities) and not is_nested_list(probabilities)
     items = named_fits(probabilities, "probabilities") if several else {"model": probabilities}
-    check_limit(len(items), MAX_VERTICES, "Members in probabilities", "Pass fewer.")
-    with ExitStack() as stack:
-        stored = {}
-        for name, item in items.items():
-            if holds_variables(item):
-                if kind in ("interval", "quantile"):
-                    raise InputError(
-                        f'kind="{kind}" takes arrays, but probabilities holds a fit or a Dataset. '
-                        "Pass the variable itself."
-                    )
-                groups = stack.enter_context(open_fit(item, "probabilities", lone="predictions"))
-                stored[name] = _choose(groups, var_names, group, kind or _likely(values), len(axis))
-        if not stored and (var_names is not None or group is not None):
+    stored = {}
+    for name in (name for name, item in items.items() if holds_variables(item)):
+        if kind in ("interval", "quantile"):
             raise InputError(
-                "var_names and group choose from a fit, but probabilities is an array."
+                f'kind="{kind}" takes arrays, but probabilities holds a fit or a Dataset. '
+                "Pass the variable itself."
             )
-        arrays = {
-            name: stored[name].array if name in stored else labelled(item, "probabilities")
-            for name, item in items.items()
-        }
-        name, first = next(iter(arrays.items()))
-        kind = kind or _infer_kind(first, values, stored.get(name))
-        used = sorted({s.group for s in stored.values()} & set(_GROUPS[1:]))
-        notes = [_IN_SAMPLE.format(listing(used))] if used else []
-        for member, one in stored.items():
-            notes += convergence_doubts(one.groups, f'"{member}"')
-        if kind == "regression":
-            fits: dict[str, Any]
-            if several or stored:
-                fits = {
-                    name: _alone(stored[name]) if name in stored else items[name] for name in items
-                }
-            else:
-                fits = dict(split_draws(first, axis, member_dims))
-            names = {"fits_argument": "probabilities", "observed_argument": "labels"}
-            if not stored:
-                notes += doubt_sorted_draws(fits, axis, stated is not None)
-            options = {"observed": truth, "given": given, "by": by, "unit": unit, **names}
-            read = stack.enter_context(
-                read_predictive(fits, group="predictions", nan_policy=nan_policy, **options)
-            )
-            data = replace(read.data, influences=(Influence(),) * len(read.models))
-            yield replace(read, data=data, warnings=(*notes, *read.warnings))
-            return
-        if kind == "quantile":
-            members, levels = read_quantiles(arrays, several, axis, member_dims, levels, notes)
-        elif kind == "interval":
-            members = read_bounds(arrays, axis, member_dims, notes)
-        elif several:
-            members = from_members(arrays, axis, member_dims, notes)
-        else:
-            binary = (values.nunique() if classes is None else np.size(classes)) <= 2
-            members = from_array(first, axis, member_dims, binary, notes)
-        scopes = [_scope(name, arrays[name], stored.get(name), members.case) for name in arrays]
-        if kind == "quantile":
-            yield with_outcomes(members, levels, known, scopes, notes)
-        else:
-            yield with_labels(members, classes, kind == "interval", known, scopes, notes)
+        groups = stack.enter_context(open_fit(items[name], "probabilities", lone="predictions"))
+        stored[name] = _choose(groups, arguments, kind or _likely(values), len(axis))
+    if not stored and (arguments.var_names is not None or arguments.group is not None):
+        raise InputError("var_names and group choose from a fit, but probabilities is an array.")
+    arrays = {
+        name: stored[name].array if name in stored else labelled(item, "probabilities")
+        for name, item in items.items()
+    }
+    name, first = next(iter(arrays.items()))
+    kind = kind or _infer_kind(first, values, stored.get(name))
+    used = sorted({s.group for s in stored.values()} & set(_GROUPS[1:]))
+    notes = [_IN_SAMPLE.format(listing(used))] if used else []
+    for member, one in stored.items():
+        notes += convergence_doubts(one.groups, f'"{member}"')
+    if kind == "regression":
+        fits = items | {name: _alone(one) for name, one in stored.items()}
+        if not stored:
+            fits = fits if several else dict(split_draws(first, axis, member_dims))
+            notes += doubt_sorted_draws(fits, axis, stated is not None)
+        return _regression(fits, truth, arguments, stack, notes)
+    if kind == "quantile":
+        members, levels = read_quantiles(arrays, several, axis, member_dims, levels, notes)
+    elif kind == "interval":
+        members = read_bounds(arrays, axis, member_dims, notes)
+    elif several:
+        members = from_members(arrays, axis, member_dims, notes)
+    else:
+        binary = (values.nunique() if classes is None else np.size(classes)) <= 2
+        members = from_array(first, axis, member_dims, binary, notes)
+    scopes = [_scope(name, arrays[name], stored.get(name), members.case) for name in arrays]
+    return pair_cases(members, truth, replace(arguments, kind=kind, levels=levels), scopes, notes)
+
+
+def _regression(
+    fits: Any, truth: xr.DataArray, arguments: EnsembleArguments, stack: ExitStack, notes: list[str]
+) -> LabelledPredictive:
+    """Each member's draws, read as the held-out predictions of a model."""
+    options = {name: getattr(arguments, name) for name in ("given", "by", "unit", "nan_policy")}
+    options |= {"fits_argument": "probabilities", "observed_argument": "labels"}
+    read = stack.enter_context(
+        read_predictive(fits, group="predictions", observed=truth, **options)
+    )
+    data = replace(read.data, influences=(Influence(),) * len(read.models))
+    return replace(read, data=data, warnings=(*notes, *read.warnings))
 
 
 def _stated_kind(kind: str | None, classes: Any, levels: Any) -> str | None:
@@ -203,7 +191,7 @@ def _infer_kind(array: xr.DataArray, labels: pd.Series, stored: _Stored | None) 
         return "regression"
     rows = peek(array)
     values = rows[np.isfinite(rows)]
-    unit = bool(((values >= -1e-6) & (values <= 1.005)).all())
+    unit = bool(((values >= -ROUNDING) & (values <= 1 + SUM_ERROR)).all())
     whole = bool((values % 1 == 0).all())
     sums = np.nansum(rows, axis=-1)
     constant = rows.ndim > 1 and sums.size > 1 and np.ptp(sums) <= 0.01 * abs(sums.flat[0]) > 0
@@ -232,9 +220,10 @@ def _infer_kind(array: xr.DataArray, labels: pd.Series, stored: _Stored | None) 
 
 
 def _choose(
-    groups: dict[str, xr.Dataset], var_names: Any, group: str | None, kind: str | None, count: int
+    groups: dict[str, xr.Dataset], arguments: EnsembleArguments, kind: str | None, count: int
 ) -> _Stored:
     """The one variable of a fit that holds its predictions for `count` cases."""
+    group, var_names = arguments.group, arguments.var_names
     if group is not None and group not in groups:
         raise missing_group(group, groups, "probabilities")
     searched = [group] if group else [name for name in _GROUPS if name in groups]
@@ -244,8 +233,8 @@ def _choose(
         for array in groups[name].data_vars.values()
     ]
     if var_names is not None:
-        union = xr.Dataset({item.array.name: 0 for item in pool})
-        names = select_vars(union, var_names, None, f"the groups {listing(searched)}")
+        present = [item.array.name for item in pool]
+        names = select_vars(present, var_names, None, f"the groups {listing(searched)}")
         found = [item for item in pool if item.array.name in names]
         found = [item for item in found if count in item.array.shape] or found
     else:
@@ -268,22 +257,14 @@ def _choose(
 
 
 def _holds_shares(array: xr.DataArray) -> bool:
-    if array.dtype.kind != "f":
-        return False
-    values = peek(array)
-    return bool(not ((values < 0) | (values > 1)).any() and (values % 1 > 0).any())
-
-
-def _constants(stored: _Stored) -> xr.Dataset:
-    name = "predictions_constant_data" if stored.group == "predictions" else "constant_data"
-    return stored.groups.get(name, xr.Dataset())
+    return array.dtype.kind == "f" and within_unit(array) and bool((peek(array) % 1 > 0).any())
 
 
 def _alone(stored: _Stored) -> xr.DataTree:
     """A fit that holds only the chosen draws and their covariates."""
     draws = stored.groups[stored.group][[stored.array.name]]
     return xr.DataTree.from_dict(
-        {"predictions": draws, "predictions_constant_data": _constants(stored)}
+        {"predictions": draws, "predictions_constant_data": stored.constants}
     )
 
 
@@ -296,6 +277,6 @@ def _scope(name: str, array: xr.DataArray, stored: _Stored | None, case: Dimensi
         title=f'the constant data of member "{name}"',
         grid=cov.Grid((own,)),
         rows=np.arange(len(case)) if rows is None else rows,
-        constants={} if stored is None else _constants(stored).data_vars,
+        constants={} if stored is None else stored.constants.data_vars,
         coords={key: coord for key, coord in array.coords.items() if coord.dims == (own.name,)},
     )

@@ -22,7 +22,7 @@ Contexts = dict[str, dict[str, Covariate]]
 
 
 def scopes_of(
-    model: ModelAdapter, groups: Groups, variables: Mapping[str, Variable], what: str
+    model: ModelAdapter, groups: Groups, variables: Mapping[str, Variable]
 ) -> dict[str, cov.Scope]:
     """The names that each node knows: the model's data, and the coordinates of its rows."""
     from pymc.backends.arviz import find_constants
@@ -38,19 +38,12 @@ def scopes_of(
     if model.bambi is not None:
         columns, response = bambi_models.data_columns(model.bambi)
         constants, outcomes = {**columns, **constants}, outcomes | {response}
-    title = f"the data of {what}"
-    return {
-        name: cov.Scope(
-            title,
-            one.layout.grid,
-            np.arange(len(one.layout.grid)),
-            constants,
-            {},
-            frozenset(outcomes),
-        )
-        for name, one in variables.items()
-        if one.role != "prior"
-    }
+    title, scopes = "the data of the model", {}
+    for name in (name for name, one in variables.items() if one.role != "prior"):
+        grid = variables[name].layout.grid
+        rows = np.arange(len(grid))
+        scopes[name] = cov.Scope(title, grid, rows, constants, {}, frozenset(outcomes))
+    return scopes
 
 
 def place_given(
@@ -111,7 +104,7 @@ def _complete(covariate: Covariate, variables: Mapping[str, Variable]) -> Covari
     return covariate
 
 
-def spread(
+def share_covariates(
     contexts: Contexts, links: Sequence[Membership], variables: Mapping[str, Variable]
 ) -> Contexts:
     """Give rows their groups and their groups' covariates; then groups what their rows share."""
@@ -134,7 +127,7 @@ def _as_factor(
 ) -> dict[str, Covariate]:
     """The groups as levels, unless a covariate already is that. A code for them becomes it."""
     count, axis = len(np.unique(groups)), parent.layout.grid.axes[0]
-    if not 1 < count <= cov.LONELY * len(groups):
+    if not 1 < count <= cov.MAX_LEVEL_SHARE * len(groups):
         return {}
     name = parent.name if axis.automatic or axis.name in known else axis.name
     for one in known.values():
@@ -154,7 +147,7 @@ def _shared(covariate: Covariate, groups: Array, n_groups: int) -> Covariate | N
     # The data say nothing of a group with no rows, so any value will do for it.
     by_group = np.full(n_groups, np.sort(values)[len(values) // 2])
     by_group[groups] = values
-    is_name = len(covariate.levels or ()) > cov.LONELY * len(np.unique(groups))
+    is_name = len(covariate.levels or ()) > cov.MAX_LEVEL_SHARE * len(np.unique(groups))
     if is_name or (by_group[groups] != values).any():
         return None
     return replace(covariate, values=by_group)

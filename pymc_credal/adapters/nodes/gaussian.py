@@ -12,7 +12,7 @@ from pymc_credal.backend.records import Array
 #: From (draw, ...) values and parameters: the centres that leave independent residuals, and their
 #: standard deviations. Equal centres must be exactly so, as rounding would follow the values.
 Whiten: TypeAlias = Callable[..., tuple[Array, Array]]
-FEW = 8  # elements of a vector that are different quantities, and not rows of data
+MAX_QUANTITIES = 8  # elements of a vector that are different quantities, and not rows of data
 
 
 def whitening(node: Detached) -> tuple[list[Any], Whiten] | None:
@@ -42,7 +42,9 @@ def _aligned(parameter: Array, ndim: int) -> Array:
 def _multivariate(x: Array, mean: Array, covariance: Array, seed: Any) -> tuple[Array, Array]:
     """Each element given those before it. Rows may be sorted by outcome, so they are shuffled."""
     size = x.shape[-1]
-    order = np.arange(size) if size <= FEW else np.random.default_rng(seed).permutation(size)
+    order = (
+        np.arange(size) if size <= MAX_QUANTITIES else np.random.default_rng(seed).permutation(size)
+    )
     root = np.linalg.cholesky(_aligned(covariance, x.ndim + 1)[..., order[:, None], order])
     white = np.linalg.solve(root, (x - _aligned(mean, x.ndim))[..., order, None])[..., 0]
     sd, back = np.diagonal(root, axis1=-2, axis2=-1), np.argsort(order)

@@ -14,7 +14,7 @@ from pymc_credal.backend.records import Array
 Draws: TypeAlias = Mapping[str, Array]
 
 
-def take(draws: Draws, positions: Any) -> dict[str, Array]:
+def draws_at(draws: Draws, positions: Any) -> dict[str, Array]:
     return {name: array[positions] for name, array in draws.items()}
 
 

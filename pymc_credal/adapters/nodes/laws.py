@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import ndtri_exp
 
 from pymc_credal.adapters.nodes.gaussian import Whiten, whitening
-from pymc_credal.adapters.nodes.graph import Detached, Draws, count_of, take
+from pymc_credal.adapters.nodes.graph import Detached, Draws, count_of, draws_at
 from pymc_credal.adapters.nodes.interpreter import quietly
 from pymc_credal.backend.records import Array, Conditional
 from pymc_credal.backend.scores import normal_score
@@ -201,7 +201,9 @@ def _by_density(node: Detached, size: int) -> Law:
     def at(draws: Draws, count: int) -> Conditional:
         seen = own(draws)
         parts = [slice(None)] if is_fixed else [slice(i, i + 1) for i in range(len(seen))]
-        found = [at_one_law(take(draws, [part.start or 0]), seen[part], count) for part in parts]
+        found = [
+            at_one_law(draws_at(draws, [part.start or 0]), seen[part], count) for part in parts
+        ]
         values, scores = (np.concatenate(column) for column in zip(*found, strict=True))
         return Conditional(values, np.zeros_like(values[:, :1]), scores)
 

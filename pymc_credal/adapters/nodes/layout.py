@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pymc_credal.adapters.covariates import Grid
-from pymc_credal.adapters.labels import Dimension, flat_labels
+from pymc_credal.adapters.labels import Dimension, column_names
 from pymc_credal.backend.records import Array
 from pymc_credal.limits import MIN_POINTS
 
@@ -35,8 +35,7 @@ class Layout:
         along = [place for place in range(len(axes)) if place not in others]
         cells = np.arange(math.prod(shape)).reshape(shape).transpose(along + others)
         cells = cells.reshape(-1, n_series)
-        labels = flat_labels([axes[place] for place in others])
-        series = tuple(f"{name}[{label}]" for label in labels) if n_series > 1 else (name,)
+        series = tuple(column_names(name, [axes[place] for place in others if n_series > 1]))
 
         steps, scored = None, np.arange(len(cells))
         if time is not None:

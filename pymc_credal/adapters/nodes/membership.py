@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pymc_credal.adapters.nodes.graph import Draws, count_of, take
+from pymc_credal.adapters.nodes.graph import Draws, count_of, draws_at
 from pymc_credal.adapters.nodes.laws import fingerprint
 from pymc_credal.adapters.nodes.variables import Variable
 from pymc_credal.backend.records import Array
@@ -24,10 +24,11 @@ def memberships(variables: Mapping[str, Variable], draws: Draws) -> Iterator[Mem
     for child in (one for one in variables.values() if one.role != "prior"):
         names = (name for name in child.graph.needs([child.graph.dist]) if name in variables)
         parents = [variables[name] for name in names if variables[name].role == "effects"]
+        if not parents:
+            continue
         with suppress(NotImplementedError):  # it has no density
-            numbers = fingerprint(child.graph) if parents else None
+            numbers = fingerprint(child.graph)
             for parent in parents:
-                assert numbers is not None
                 found = [numbers(trial) for trial in _trials(parent, draws)]
                 if (groups := _decode(found, child)) is not None:
                     yield Membership(parent.name, child.name, groups)
@@ -37,7 +38,7 @@ def _trials(parent: Variable, draws: Draws) -> Iterator[Draws]:
     """For each binary digit of a row's position: no rows moved, those with a 1, those with a 0."""
     cells, other = parent.layout.cells, draws[parent.name][count_of(draws) // 2].ravel()
     for digit in range((len(cells) - 1).bit_length()):
-        trial, has_one = take(draws, [0, 0, 0]), (np.arange(len(cells)) >> digit) % 2 == 1
+        trial, has_one = draws_at(draws, [0, 0, 0]), (np.arange(len(cells)) >> digit) % 2 == 1
         values = trial[parent.name].reshape(3, -1)
         for place, moved in (1, cells[has_one]), (2, cells[~has_one]):
             values[place, moved] = other[moved]

@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import xarray as xr
 
 from pymc_credal.adapters import covariates as cov
 from pymc_credal.adapters.censored import refuse_as_covariate, stated_sides
@@ -15,8 +14,8 @@ from pymc_credal.adapters.convergence import convergence_doubts
 from pymc_credal.adapters.fits import missing_group, open_fit
 from pymc_credal.adapters.labels import same_values
 from pymc_credal.adapters.nodes.belonging import draws_of
-from pymc_credal.adapters.nodes.contexts import Contexts, place_given, scopes_of, spread
-from pymc_credal.adapters.nodes.graph import Draws, count_of, take
+from pymc_credal.adapters.nodes.contexts import Contexts, place_given, scopes_of, share_covariates
+from pymc_credal.adapters.nodes.graph import Draws, count_of, draws_at
 from pymc_credal.adapters.nodes.membership import memberships
 from pymc_credal.adapters.nodes.variables import Variable, read_variables
 from pymc_credal.adapters.pymc_models import Groups, ModelAdapter, named_models
@@ -24,7 +23,6 @@ from pymc_credal.adapters.selection import select_vars
 from pymc_credal.backend.options import Options
 from pymc_credal.backend.records import Array, Conditional, Covariate, Node
 from pymc_credal.errors import InputError, listing
-from pymc_credal.limits import MAX_VERTICES, check_limit
 
 
 @dataclass(frozen=True)
@@ -53,11 +51,11 @@ def read_graphs(
     fits: Any, model: Any, arguments: NodeArguments, options: Options
 ) -> Iterator[LabelledGraph]:
     named = named_fits(fits, "fits")
-    check_limit(len(named), MAX_VERTICES, "Models in fits", "Pass fewer.")
     models = named_models(_in_context() if model is None else model, list(named))
     if lacking := [name for name in named if name not in models]:
         raise InputError(f"model lacks {listing(lacking)}. Pass a model for each of the fits.")
-    _check_same_data(models)
+    if len(models) > 1:
+        _check_same_data(models)
     for name, fit in named.items():
         what = "fits" if len(named) == 1 else f'fit "{name}"'
         with open_fit(fit, what, lone="posterior") as groups:
@@ -76,22 +74,18 @@ def _in_context() -> Any:
 def _check_same_data(models: Mapping[str, ModelAdapter]) -> None:
     from pymc.backends.arviz import find_observations
 
-    if len(models) > 1:
-        (first, ours), *others = (
-            (
-                name,
-                np.sort(
-                    np.concatenate([[], *map(np.ravel, find_observations(one.graph).values())])
-                ),
-            )
-            for name, one in models.items()
+    def sorted_data(model: ModelAdapter) -> Array:
+        return np.sort(
+            np.concatenate([[], *map(np.ravel, find_observations(model.graph).values())])
         )
-        for name, theirs in others:
-            if ours.shape != theirs.shape or not same_values(ours, theirs):
-                raise InputError(
-                    f'The models "{first}" and "{name}" observe different data, so they are no '
-                    "rivals. Check them one by one."
-                )
+
+    (first, ours), *others = ((name, sorted_data(model)) for name, model in models.items())
+    for name, theirs in others:
+        if ours.shape != theirs.shape or not same_values(ours, theirs):
+            raise InputError(
+                f'The models "{first}" and "{name}" observe different data, so they are no '
+                "rivals. Check them one by one."
+            )
 
 
 def _read(
@@ -108,16 +102,14 @@ def _read(
         raise InputError("model has no free variable. Pass the model that was fitted.")
     draws, doubts = draws_of(model, groups, what), convergence_doubts(groups, f'model "{name}"')
     variables, skipped = read_variables(model.graph, draws, rng)
-    everything = xr.Dataset(dict.fromkeys([*variables, *skipped], 0))
-    wanted = select_vars(
-        everything, arguments.var_names, arguments.filter_vars, "the model's nodes"
-    )
+    names = [*variables, *skipped]
+    wanted = select_vars(names, arguments.var_names, arguments.filter_vars, "the model's nodes")
     skipped = {node: reason for node, reason in skipped.items() if node in wanted}
     if len(skipped) == len(wanted):
         reasons = listing((f'"{node}", as {reason}' for node, reason in skipped.items()), 4)
         raise InputError(f"No node of the model for {what} can be checked: {reasons}.")
 
-    scopes = scopes_of(model, groups, variables, "the model")
+    scopes = scopes_of(model, groups, variables)
     contexts = place_given(arguments.given, variables, scopes, doubts)
     chosen = [variable for variable in variables.values() if variable.name in wanted]
     stated = _stated_sides(arguments.censored, chosen, scopes, doubts)
@@ -125,7 +117,7 @@ def _read(
         sides = variable.sides(draws) if variable.has_bounds else stated.get(variable.name)
         if sides is not None and sides.any():
             refuse_as_covariate(list(contexts[variable.name].values()), "given", sides)
-    contexts = spread(contexts, list(memberships(variables, draws)), variables)
+    contexts = share_covariates(contexts, list(memberships(variables, draws)), variables)
     nodes = tuple(
         _node(variable, stated.get(variable.name), contexts, draws) for variable in chosen
     )
@@ -176,7 +168,7 @@ def _node(variable: Variable, sides: Array | None, contexts: Contexts, draws: Dr
 
 
 def _conditional(variable: Variable, draws: Draws, positions: Array, count: int) -> Conditional:
-    found = variable.law.at(take(draws, positions), count)
+    found = variable.law.at(draws_at(draws, positions), count)
     centres = np.broadcast_to(found.centres, found.values[:, :1].shape)
     parts = found.values, centres, found.scores, found.rivals
     return Conditional(*map(variable.layout.arrange, parts))

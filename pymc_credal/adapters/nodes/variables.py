@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 
 from pymc_credal.adapters.covariates import Grid
-from pymc_credal.adapters.nodes.graph import Detached, Draws, take
+from pymc_credal.adapters.nodes.graph import Detached, Draws, draws_at
 from pymc_credal.adapters.nodes.laws import Law, is_unbounded, law_of, values_of
 from pymc_credal.adapters.nodes.layout import Layout, axes_in
 from pymc_credal.adapters.nodes.skipping import reasons_to_skip
@@ -37,7 +37,7 @@ class Variable:
     def sides(self, draws: Draws) -> Array:
         """(row of the grid, series): where a `pm.Censored` variable lies at a bound."""
         bounds = self.graph.constant_or_function(self.graph.dist.owner.inputs[1:3])
-        lower, upper = (bound[0] for bound in bounds(take(draws, [0])))
+        lower, upper = (bound[0] for bound in bounds(draws_at(draws, [0])))
         return np.ravel((self.value >= upper) * 1 - (self.value <= lower))[self.layout.cells]
 
 
@@ -53,7 +53,7 @@ def read_variables(
         is_observed = any(part in model.observed_RVs for part in parts)
         graph = Detached(model, dist, rng.spawn(1)[0], joined=value)
         try:
-            variables[name] = _variable(model, name, graph, is_observed, take(draws, [0]))
+            variables[name] = _variable(model, name, graph, is_observed, draws_at(draws, [0]))
         except MemoryError:
             raise
         except Exception as error:  # A user's own `random` may raise anything.

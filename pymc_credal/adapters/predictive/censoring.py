@@ -1,4 +1,4 @@
-"""Which observations are censored: as the user says, as Bambi knows, or as the draws show."""
+"""Censoring that a model shows: in Bambi's response, or in a Potential."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,26 +6,17 @@ from typing import Any
 import numpy as np
 
 from pymc_credal.adapters import covariates as cov
-from pymc_credal.adapters.censored import stated_sides
 from pymc_credal.adapters.potentials import potentials_with_rows
 from pymc_credal.adapters.predictive.pairing import SharedData
-from pymc_credal.adapters.predictive.sources import CheckArguments, FittedModel
+from pymc_credal.adapters.predictive.sources import FittedModel
 from pymc_credal.backend.records import Array, Covariate
 from pymc_credal.errors import InputError
 
 
-def read_status(
-    arguments: CheckArguments,
-    sources: Sequence[FittedModel],
-    shared: SharedData,
-    n_outcomes: int,
-    grid: cov.Grid,
-    scopes: Sequence[cov.Scope],
-    notes: list[str],
+def bambi_sides(
+    sources: Sequence[FittedModel], shared: SharedData, scopes: Sequence[cov.Scope]
 ) -> list[Covariate]:
-    """The side on which each row is censored, by `censored=` or by a Bambi model."""
-    if arguments.censored is not None or shared.unseen or arguments.group == "predictions":
-        return stated_sides(arguments.censored, n_outcomes, grid, scopes, notes)
+    """As `stated_sides`, from the first Bambi model with a censored response."""
     for source, scope, (outcome, _) in zip(
         sources, scopes, shared.variables[0].versions, strict=True
     ):

@@ -25,7 +25,9 @@ def _is_text(values: Chunked) -> bool:
     return values.dtype.kind in "UST"
 
 
-def encode_data(variable: SharedVariable, columns: Array, names: Array) -> tuple[Array, Levels]:
+def encode_data(
+    variable: SharedVariable, columns: Array, names: Sequence[str]
+) -> tuple[Array, Levels]:
     """The data as floats (observation, column), NaN where missing, and their levels if any."""
     data, levels = variable.data[:, columns], None
     draws = [outcome.draws for outcome, _ in variable.versions]
@@ -84,10 +86,8 @@ def encode_draws(cube: Chunked, levels: Levels, variable: SharedVariable) -> Chu
 
 def _check_coding(cube: Chunked, categories: pd.Index, name: str) -> None:
     """Refuse draws that could be either a categorical's values or its codes, or are neither."""
-    count, start = (
-        len(categories),
-        f'The data for "{name}" have the categories {listing(categories)}',
-    )
+    count = len(categories)
+    start = f'The data for "{name}" have the categories {listing(categories)}'
     if categories.dtype.kind in "iufb" and np.array_equal(categories, np.arange(count)):
         return
     codes = _everywhere(cube, lambda x: (x >= 0) & (x < count) & (x % 1 == 0))

@@ -8,7 +8,7 @@ import pandas as pd
 import xarray as xr
 
 from pymc_credal.adapters.chunks import as_cube, select_along, slabs
-from pymc_credal.adapters.labels import Match, Variable, axes_of, broadcast_values, match, sizes
+from pymc_credal.adapters.labels import Match, Variable, axes_of, broadcast_values, match
 from pymc_credal.adapters.posterior import relative_efficiency
 from pymc_credal.adapters.predictive.outcomes import Outcome, density_dims
 from pymc_credal.adapters.predictive.sources import FittedModel
@@ -62,22 +62,15 @@ def _total_density(cubes: Sequence[Chunked]) -> Chunked:
 
 
 def loo_weights(
-    source: FittedModel,
-    versions: Versions,
-    obs_dims: Sequence[str],
-    rows: Array,
-    labels: Array,
+    source: FittedModel, versions: Versions, obs_dims: Sequence[str], rows: Array, labels: Array
 ) -> tuple[Chunked, Array]:
     """Weights (draw, observation) that leave each of `rows` out, and their Pareto k."""
     cubes = []
     for outcome, to_common in versions:
         variable, dims = _pointwise_density(source, outcome, to_common, obs_dims)
         used, repeats = np.unique(_draw_positions(source, outcome, dims), return_inverse=True)
-        cubes.append(
-            select_along(
-                select_along(as_cube(variable, dims, obs_dims, "log_likelihood"), rows), used, 0
-            )
-        )
+        cube = select_along(as_cube(variable, dims, obs_dims, "log_likelihood"), rows)
+        cubes.append(select_along(cube, used, 0))
     weigh = partial(_weights_and_k, repeats, relative_efficiency(source.posterior))
     if any(map(is_dask, cubes)):
         total = _total_density(cubes).rechunk({0: -1})
@@ -128,8 +121,7 @@ def _draw_positions(source: FittedModel, outcome: Outcome, dims: Sequence[str]) 
         for dim in dims
     ):
         return np.arange(draws.sizes["chain"] * draws.sizes["draw"])  # the usual case, quickly
-    ours = _draw_labels(outcome.draws, source.sample_dims)
-    theirs = _draw_labels(outcome.log_likelihood, dims)
+    ours, theirs = _draw_labels(draws, source.sample_dims), _draw_labels(density, dims)
     if set(theirs) <= set(ours) and not theirs.duplicated().any():
         wanted = pd.MultiIndex.from_frame(ours[list(theirs)])
         positions = np.asarray(pd.MultiIndex.from_frame(theirs).get_indexer(wanted))
@@ -138,12 +130,10 @@ def _draw_positions(source: FittedModel, outcome: Outcome, dims: Sequence[str]) 
         renumbered = any(a < b and set(ours[n]) == set(range(a)) for a, b, n in counts)
         if (positions >= 0).all() and not renumbered:
             return positions
-    shapes = [
-        sizes(axis for axis in axes_of(array) if axis.name in names)
-        for array, names in ((outcome.draws, source.sample_dims), (outcome.log_likelihood, dims))
-    ]
+    shape = {dim: draws.sizes[dim] for dim in source.sample_dims}
+    density_shape = {dim: density.sizes[dim] for dim in dims}
     raise InputError(
-        f"loo=True cannot tell which draws of {source.title}, {shapes[0]}, go with which of its "
-        f"log_likelihood, {shapes[1]}. Compute both from the same posterior draws, with the same "
-        "chain and draw labels."
+        f"loo=True cannot tell which draws of {source.title}, {shape}, go with which of its "
+        f"log_likelihood, {density_shape}. Compute both from the same posterior draws, with the "
+        "same chain and draw labels."
     )

@@ -1,7 +1,7 @@
 """Within one model: which draws predict which observed variable."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -57,20 +57,15 @@ def read_outcomes(
             raise InputError(f"var_names={wanted} uses the same draws twice. Pair them one to one.")
     else:
         # Names are chosen among all models' variables, as the models may use different ones.
-        names = [n for s in sources for n in (*_stored(s).data_vars, *s.draws.data_vars)]
+        names = [n for s in sources for n in (*s.stored.data_vars, *s.draws.data_vars)]
         names += [str(n).removesuffix("_observed") for n in names]
-        union = xr.Dataset(dict.fromkeys(names, 0))
         title = f"{arguments.group} or observed_data"
-        wanted = select_vars(union, wanted, arguments.filter_vars, title)
+        wanted = select_vars(names, wanted, arguments.filter_vars, title)
     outcomes = []
     for source in sources:
         pairs = _pairs(source, wanted, arguments, notes)
         outcomes.append([_outcome(source, *p, len(pairs) == 1, arguments, notes) for p in pairs])
     return outcomes
-
-
-def _stored(source: FittedModel) -> xr.Dataset:
-    return source.groups.get("observed_data", xr.Dataset())
 
 
 def _pairs(
@@ -80,7 +75,7 @@ def _pairs(
     notes: list[str],
 ) -> list[tuple[str, str]]:
     """(observed name, predictive name) for each variable to check."""
-    stored, drawn = ([str(n) for n in d.data_vars] for d in (_stored(source), source.draws))
+    stored, drawn = ([str(n) for n in d.data_vars] for d in (source.stored, source.draws))
     if isinstance(wanted, Mapping):
         pairs = [(key, name if name in drawn else key) for key, name in wanted.items()]
         pairs = [(key, name) for key, name in pairs if name in drawn]
@@ -120,7 +115,7 @@ def _pairs(
 
 
 def _pairing_error(source: FittedModel, cause: str) -> InputError:
-    stored, drawn = list(_stored(source).data_vars), list(source.draws.data_vars)
+    stored, drawn = list(source.stored.data_vars), list(source.draws.data_vars)
     key = next((name for name in stored if name not in drawn), "y")
     value = next((name for name in drawn if name not in stored), "y_rep")
     return InputError(
@@ -145,8 +140,8 @@ def _outcome(
     check_memory(32 * math.prod(map(len, axes)), f"The data for {what}", remedy)
     found = Match(tuple(zip(axes, axes, strict=True)), {}, ())
     stored, stale = None, False
-    if name in _stored(source) and arguments.group != "predictions":
-        stored = _stored(source)[name]
+    if name in source.stored and arguments.group != "predictions":
+        stored = source.stored[name]
         against = f'"{name}" in observed_data'
         remedy = SHAPE_REMEDY
         if library_of(source.groups) == "bambi":  # Its predictions for new rows overwrite these.
@@ -164,9 +159,9 @@ def _outcome(
     keys = [key for key in (name, drawn) if key in densities]
     if not keys and alone:
         # Stan's is called log_lik. One under another variable's name is not ours.
-        keys = [str(key) for key in densities if key not in (*source.draws, *_stored(source))]
+        keys = [str(key) for key in densities if key not in (*source.draws, *source.stored)]
         keys = keys if len(keys) == 1 else [key for key in keys if key == "log_lik"]
-        if keys and arguments.loo and len(source.draws) > 1 and len(_stored(source)) > 1:
+        if keys and arguments.loo and len(source.draws) > 1 and len(source.stored) > 1:
             notes.append(
                 f'"{keys[0]}" of model "{source.name}" was taken as the log likelihood of '
                 f'"{name}". To confirm this, rename it "{name}".'
@@ -191,10 +186,10 @@ def density_dims(density: xr.DataArray, source: FittedModel) -> tuple[str, ...]:
 
 
 def observation_dims(
-    variants: Iterable[tuple[FittedModel, Outcome]], obs_dims: Any, notes: list[str]
+    variants: Sequence[tuple[FittedModel, Outcome]], obs_dims: Any, notes: list[str]
 ) -> list[str]:
     """Which of the first model's axes count observations; `variants` has every model's variable."""
-    (_, first), *_ = variants = list(variants)
+    _, first = variants[0]
     lengths = sizes(first.axes)
     if obs_dims is not None:
         own = {first.draws_to_axes.names.get(dim, dim) for dim in as_names(obs_dims)}
@@ -227,7 +222,7 @@ def imputed_cells(
     name = outcome.name.removesuffix("_observed")
     if name == outcome.name or len(outcome.axes) != 1 or outcome.stored is None:
         return (), None
-    posterior = source.groups.get("posterior", xr.Dataset())
+    posterior = source.posterior
     for group, part in ((posterior, outcome.stored), (source.draws, outcome.draws)):
         if name not in group:
             continue

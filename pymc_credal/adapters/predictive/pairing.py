@@ -23,11 +23,7 @@ from pymc_credal.adapters.labels import (
     sizes,
     with_disputes,
 )
-from pymc_credal.adapters.predictive.outcomes import (
-    SHAPE_REMEDY,
-    Outcome,
-    observation_dims,
-)
+from pymc_credal.adapters.predictive.outcomes import SHAPE_REMEDY, Outcome, observation_dims
 from pymc_credal.adapters.predictive.sources import CheckArguments, FittedModel
 from pymc_credal.backend.records import Array
 from pymc_credal.errors import InputError, listing
@@ -50,6 +46,7 @@ class SharedData:
     variables: tuple[SharedVariable, ...]
     lead: int  # the model whose order is the common one
     unseen: bool  # the data are known to differ from those that the models were fitted to
+    own_rows: bool  # the observations may be those of the models' own data
 
 
 def pair_models(
@@ -88,11 +85,9 @@ def pair_models(
                     (shared.pairs if shared else ()) + same, shared.orders if shared else {}, ()
                 )
             else:
-                what, against = (
-                    f'"{own.name}" of model "{source.name}"',
-                    f'model "{sources[lead].name}"',
-                )
-                found = _line_up(own.axes, common, own.stored, table, what, against, notes, False)
+                what = f'"{own.name}" of model "{source.name}"'
+                against = f'model "{sources[lead].name}"'
+                found = _line_up(own.axes, common, own.stored, table, what, against, notes)
             if own.stored is not None or own.stale:
                 agrees = own.stored is not None and _agree(
                     _values(found.apply(own.stored.variable), common), table, categories
@@ -108,13 +103,15 @@ def pair_models(
             "Models can be mixed only if they were fitted to the same data, on the same scale; "
             "check them one at a time."
         )
-    return SharedData(axes, tuple(variables), lead, unseen=False in seen.values())
+    unseen = not all(seen.values())
+    own_rows = not unseen and arguments.group != "predictions"
+    return SharedData(axes, tuple(variables), lead, unseen, own_rows)
 
 
 def _no_data_error(source: FittedModel, outcome: Outcome, arguments: CheckArguments) -> InputError:
     cause = "there is no observed_data group to compare it with"
-    if arguments.group == "predictions" and outcome.name in source.groups.get("observed_data", ()):
-        training = shape_text(axes_of(source.groups["observed_data"][outcome.name]))
+    if arguments.group == "predictions" and outcome.name in source.stored:
+        training = shape_text(axes_of(source.stored[outcome.name]))
         cause = f"observed_data, with shape {training}, holds the training data"
     return InputError(
         f'"{outcome.name}" in {source.title} is for observations {shape_text(outcome.axes)}, and '
@@ -158,7 +155,9 @@ def _data(
     array = labelled(values, what)
     stored = None if outcome.stored is None else _values(outcome.stored.variable, outcome.axes)
     against = f'one draw of "{outcome.draws.name}"'
-    found = _line_up(axes_of(array), outcome.axes, array, stored, what, against, notes, True)
+    found = _line_up(
+        axes_of(array), outcome.axes, array, stored, what, against, notes, SHAPE_REMEDY
+    )
     data = found.apply(array.variable)
     if stored is not None and data.dtype.kind in "biuf" and stored.dtype.kind in "biuf":
         table = _values(data, outcome.axes)
@@ -195,10 +194,9 @@ def _line_up(
     what: str,
     against: str,
     notes: list[str],
-    supplied: bool,
+    remedy: str = "Models must be fitted to, and predict, the same data.",
 ) -> Match:
     """Match axes. Where labels could be read in two ways, the values decide if they can."""
-    remedy = SHAPE_REMEDY if supplied else "Models must be fitted to, and predict, the same data."
     if values is not None and known is not None:
         for reading in ("label", "position"):
             with suppress(InputError):

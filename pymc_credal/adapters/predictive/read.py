@@ -10,13 +10,13 @@ import numpy as np
 
 from pymc_credal.adapters import covariates as cov
 from pymc_credal.adapters.arguments import check_nan_policy
+from pymc_credal.adapters.censored import stated_sides
 from pymc_credal.adapters.chunks import as_cube, join, select_along
 from pymc_credal.adapters.convergence import convergence_doubts
-from pymc_credal.adapters.labels import flat_labels, sizes
+from pymc_credal.adapters.labels import column_names, sizes
 from pymc_credal.adapters.missing import complete_rows
 from pymc_credal.adapters.posterior import looks_multilevel
 from pymc_credal.adapters.predictive import censoring
-from pymc_credal.adapters.predictive.censoring import read_status
 from pymc_credal.adapters.predictive.encoding import (
     check_draws,
     encode_data,
@@ -24,10 +24,7 @@ from pymc_credal.adapters.predictive.encoding import (
     with_ties,
 )
 from pymc_credal.adapters.predictive.influence import HELD_OUT, read_influence
-from pymc_credal.adapters.predictive.labelled import (
-    LabelledPredictive,
-    check_observation_count,
-)
+from pymc_credal.adapters.predictive.labelled import LabelledPredictive, check_observation_count
 from pymc_credal.adapters.predictive.outcomes import read_outcomes
 from pymc_credal.adapters.predictive.pairing import SharedData, SharedVariable, pair_models
 from pymc_credal.adapters.predictive.scopes import (
@@ -36,21 +33,13 @@ from pymc_credal.adapters.predictive.scopes import (
     note_stale_constants,
     scope_of,
 )
-from pymc_credal.adapters.predictive.sources import (
-    CheckArguments,
-    FittedModel,
-    open_sources,
-)
-from pymc_credal.backend.records import Array, Chunked, Predictive
+from pymc_credal.adapters.predictive.sources import CheckArguments, FittedModel, open_sources
+from pymc_credal.backend.records import Chunked, Predictive
 from pymc_credal.errors import InputError
-from pymc_credal.limits import (
-    MAX_COLUMNS,
-    MIN_DRAWS,
-    check_limit,
-)
+from pymc_credal.limits import MAX_COLUMNS, MIN_DRAWS, check_limit
 
 __all__ = ["LabelledPredictive", "check_observation_count", "read_predictive"]
-MAX_LOOKED = 4  # fits in which group effects are looked for
+MAX_MULTILEVEL_FITS = 4  # fits in which group effects are looked for
 MULTILEVEL = (
     "This looks like a multilevel model. Its group effects absorb faults in their own distribution "
     "and missed group-level covariates. To check those, use check_nodes(fit, model=model)."
@@ -73,7 +62,12 @@ def _read(fits: Any, arguments: CheckArguments, stack: ExitStack) -> LabelledPre
     asides: list[str] = []
     sources = open_sources(fits, arguments, stack, asides)
     shared = pair_models(sources, read_outcomes(sources, arguments, notes), arguments, notes)
-    fitted = _is_fitted(shared, arguments)
+    if arguments.loo and shared.unseen:
+        raise InputError(
+            "loo=True needs the data that the model was fitted to, but observed differs from "
+            "observed_data. Held-out data need no loo=True."
+        )
+    fitted = arguments.group == "posterior_predictive" and shared.own_rows
     _check_sizes(sources, shared)
     for source in sources if arguments.group != "prior_predictive" else ():
         notes += convergence_doubts(source.groups, f'model "{source.name}"', arguments.coords)
@@ -82,53 +76,53 @@ def _read(fits: Any, arguments: CheckArguments, stack: ExitStack) -> LabelledPre
     grid = replace(scopes[shared.lead].grid, axes=shared.axes)
     labels = grid.labels()
     chosen, columns = apply_coords(arguments, sources, shared, scopes, notes)
-    given = cov.read_covariates(arguments.given, "given", grid, scopes, notes)
-    by = cov.read_covariates(arguments.by, "by", grid, scopes, notes)
-    unit = cov.read_covariates(arguments.unit, "unit", grid, scopes, notes)
+    found = {
+        argument: cov.read_covariates(getattr(arguments, argument), argument, grid, scopes, notes)
+        for argument in ("given", "by", "unit")
+    }
     if shared.unseen and arguments.group == "posterior_predictive":
-        note_stale_constants([*given, *by], arguments, scopes, notes)
+        note_stale_constants(found["given"] + found["by"], arguments, scopes, notes)
 
-    names = [_column_names(v)[kept] for v, kept in zip(shared.variables, columns, strict=True)]
+    names = [
+        np.take(column_names(v.name, v.columns), kept).tolist()
+        for v, kept in zip(shared.variables, columns, strict=True)
+    ]
     encoded = [encode_data(*parts) for parts in zip(shared.variables, columns, names, strict=True)]
-    outcomes = tuple(map(str, np.concatenate(names)))
+    outcomes = tuple(name for own in names for name in own)
     levels = tuple(known for table, known in encoded for _ in range(table.shape[1]))
     table = np.hstack([table for table, _ in encoded])
     gaps = {f'The outcome "{n}"': ~np.isfinite(c) for n, c in zip(outcomes, table.T, strict=True)}
-    gaps |= {f'given="{c.name}"': cov.missing(c) for c in given}
-    gaps |= {f'by="{c.name}"': cov.missing(c) for c in by}
-    gaps |= {f'unit="{c.name}"': cov.missing(c) for c in unit}
-    status = read_status(arguments, sources, shared, len(outcomes), grid, scopes, notes)
-    gaps |= {f'censored="{c.name}"': cov.missing(c) for c in status}
+    status = stated_sides(arguments.censored, len(outcomes), grid, scopes, notes)
+    if arguments.censored is None and shared.own_rows:
+        status = censoring.bambi_sides(sources, shared, scopes)
+    gaps |= cov.gaps_of(found | {"censored": status})
     rows, n_omitted = complete_rows(gaps, labels, chosen, arguments.nan_policy)
     check_observation_count(len(rows), n_omitted)
     table, labels = table[rows], labels[rows]
-    given, by, unit = ([cov.take_covariate(c, rows) for c in one] for one in (given, by, unit))
-    cov.refuse_outcomes(given, "given", table)
-    cov.refuse_outcomes(by, "by", table)
-    cov.refuse_outcomes(unit, "unit", table)
+    given, by, unit = ([cov.take_covariate(c, rows) for c in found[name]] for name in found)
+    for argument, covariates in zip(found, (given, by, unit), strict=True):
+        cov.refuse_outcomes(covariates, argument, table)
 
     obs_sizes = sizes(shared.axes)
     draws, probes, influences = [], [], []
     for index, source in enumerate(sources):
-        cubes = [
-            encode_draws(
-                select_along(select_along(_cube(source, index, v, obs_sizes), rows), kept, 2),
-                known,
-                v,
-            )
-            for v, kept, (_, known) in zip(shared.variables, columns, encoded, strict=True)
-        ]
+        cubes = []
+        for variable, kept, (_, known) in zip(shared.variables, columns, encoded, strict=True):
+            cube = select_along(_cube(source, index, variable, obs_sizes), rows)
+            cubes.append(encode_draws(select_along(cube, kept, 2), known, variable))
         draws.append(join(cubes))
         probes.append(check_draws(draws[-1], table, source.title, outcomes, labels, notes))
         versions = [variable.versions[index] for variable in shared.variables]
-        if source.model is not None and not shared.unseen and arguments.group != "predictions":
+        if source.model is not None and shared.own_rows:
             censoring.refuse_rows_in_potentials(source.model.graph, [o.name for o, _ in versions])
         influences.append(
             read_influence(source, versions, list(obs_sizes), rows, labels, arguments.loo, asides)
             if fitted
             else HELD_OUT
         )
-    if fitted and any(looks_multilevel(source.posterior) for source in sources[:MAX_LOOKED]):
+    if fitted and any(
+        looks_multilevel(source.posterior) for source in sources[:MAX_MULTILEVEL_FITS]
+    ):
         asides.append(MULTILEVEL)
     table, draws = with_ties(table, shared.variables, draws, probes)
     data = Predictive(
@@ -155,16 +149,6 @@ def _read(fits: Any, arguments: CheckArguments, stack: ExitStack) -> LabelledPre
     )
 
 
-def _is_fitted(shared: SharedData, arguments: CheckArguments) -> bool:
-    """Whether the data may be those that the models were fitted to."""
-    if arguments.loo and shared.unseen:
-        raise InputError(
-            "loo=True needs the data that the model was fitted to, but observed differs from "
-            "observed_data. Held-out data need no loo=True."
-        )
-    return arguments.group == "posterior_predictive" and not shared.unseen
-
-
 def _check_sizes(sources: Sequence[FittedModel], shared: SharedData) -> None:
     check_observation_count(math.prod(map(len, shared.axes)))
     n_columns = sum(variable.data.shape[1] for variable in shared.variables)
@@ -178,12 +162,6 @@ def _check_sizes(sources: Sequence[FittedModel], shared: SharedData) -> None:
                 f"{source.title} has {count} draws, and a test needs at least {MIN_DRAWS}. "
                 "Draw more; a few hundred is best."
             )
-
-
-def _column_names(variable: SharedVariable) -> Array:
-    if not variable.columns:
-        return np.array([variable.name])
-    return np.array([f"{variable.name}[{label}]" for label in flat_labels(variable.columns)])
 
 
 def _cube(

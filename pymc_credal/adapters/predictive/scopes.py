@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import xarray as xr
+from pandas.api.types import infer_dtype
 
 from pymc_credal.adapters import covariates as cov
 from pymc_credal.adapters.labels import broadcast_values, sizes
@@ -16,21 +16,15 @@ from pymc_credal.adapters.selection import coords_items, selected
 from pymc_credal.backend.records import Array, Covariate
 from pymc_credal.errors import InputError, listing
 
-
-def _holds_dates(coord: xr.DataArray) -> bool:
-    return pd.api.types.infer_dtype(coord.to_numpy()) in (
-        "datetime64",
-        "datetime",
-        "date",
-        "period",
-    )
+_DATE_TYPES = ("datetime64", "datetime", "date", "period")
 
 
 def date_coordinates(
     grid: cov.Grid, scope: cov.Scope, given: Sequence[Covariate], rows: Array
 ) -> tuple[Covariate, ...]:
     """The observations' date coordinates, which give neighbours unasked."""
-    names = {str(name) for name, coord in scope.coords.items() if _holds_dates(coord)}
+    types = {str(name): infer_dtype(coord.to_numpy()) for name, coord in scope.coords.items()}
+    names = {name for name in types if types[name] in _DATE_TYPES}
     found = [
         cov.take_covariate(clock, rows)
         for name in sorted(names - {covariate.name for covariate in given} - scope.outcomes)
@@ -60,12 +54,11 @@ def scope_of(
         for name, coord in holder.coords.items()
         if coord.dims and set(coord.dims) <= own_dims
     }
-    observed = [*source.groups.get("observed_data", ()), *source.draws.data_vars]
+    observed = [*source.stored, *source.draws.data_vars]
     outcomes = {str(name) for name in observed if name not in constants}
     outcomes |= {variable.versions[index][0].name for variable in shared.variables}
     title = f'{group} of model "{source.name}"'
-    fitted_rows = not shared.unseen and arguments.group != "predictions"
-    columns, responses = bambi_columns(source) if fitted_rows else ({}, set())
+    columns, responses = bambi_columns(source) if shared.own_rows else ({}, set())
     known: dict[Any, xr.DataArray] = {**columns, **constants.data_vars}
     return cov.Scope(title, grid, rows, known, coords, frozenset(outcomes | responses))
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,6 @@ from pymc_credal.adapters.fits import PREDICTIVE_GROUPS, is_group, missing_group
 from pymc_credal.adapters.pymc_models import ModelAdapter, named_models
 from pymc_credal.adapters.selection import coords_items, infer_sample_dims, selected
 from pymc_credal.errors import InputError
-from pymc_credal.limits import MAX_VERTICES, check_limit
 
 
 @dataclass(frozen=True)
@@ -52,11 +51,15 @@ class FittedModel:
     sample_dims: tuple[str, ...]
     title: str  # such as: posterior_predictive of model "a"
     sample_coords: frozenset[str]  # the keys of `coords=` that chose among its draws
-    model: ModelAdapter | None = None
+    model: ModelAdapter | None
 
     @property
     def posterior(self) -> xr.Dataset:
         return self.groups.get("posterior", xr.Dataset())
+
+    @property
+    def stored(self) -> xr.Dataset:
+        return self.groups.get("observed_data", xr.Dataset())
 
     @property
     def is_bare(self) -> bool:
@@ -70,7 +73,6 @@ def open_sources(
     """Open every model; `stack` closes the files."""
     check_choice("group", arguments.group, PREDICTIVE_GROUPS)
     named = named_fits(fits, arguments.fits_argument, item_ndim=2)
-    check_limit(len(named), MAX_VERTICES, f"Models in {arguments.fits_argument}", "Pass fewer.")
     models = named_models(arguments.model, list(named))
     seeds = np.random.SeedSequence(arguments.random_seed).generate_state(len(named))
     needed = [arguments.group, *(["log_likelihood"] if arguments.loo else [])]
@@ -90,7 +92,7 @@ def open_sources(
                 groups = model.compute(groups, "log_likelihood", what) | groups
             except (InputError, NotImplementedError) as error:
                 notes.append(f"No log likelihood could be computed. {error}")
-        sources.append(replace(_source(name, groups, arguments), model=model))
+        sources.append(_source(name, groups, model, arguments))
     if arguments.sample_dims is not None:
         used = {dim for source in sources for dim in source.sample_dims}
         if not set(as_names(arguments.sample_dims)) <= used:
@@ -126,7 +128,9 @@ def _as_dataset(draws: Any, what: str) -> xr.Dataset:
     return dataset.assign_attrs(sample_dims=array.attrs.get("sample_dims", ()))
 
 
-def _source(name: str, groups: dict[str, xr.Dataset], arguments: CheckArguments) -> FittedModel:
+def _source(
+    name: str, groups: dict[str, xr.Dataset], model: ModelAdapter | None, arguments: CheckArguments
+) -> FittedModel:
     title = f'{arguments.group} of model "{name}"'
     draws = groups[arguments.group]
     # Models may differ in their sample dimensions, so each takes those that it has.
@@ -141,20 +145,19 @@ def _source(name: str, groups: dict[str, xr.Dataset], arguments: CheckArguments)
                 if len(along) == 1 and (along[0] in dims or key in ("chain", "draw")):
                     groups[group] = dataset.isel({along[0]: selected(dataset[key], wanted, key)})
                     used.add(key)
-    return FittedModel(name, groups, groups[arguments.group], dims, title, frozenset(used))
+    return FittedModel(name, groups, groups[arguments.group], dims, title, frozenset(used), model)
 
 
 def bambi_columns(source: FittedModel) -> tuple[dict[str, xr.DataArray], set[str]]:
     """The data of a Bambi model and the outcome's name, once the draws are seen to be for them."""
     if source.model is None or source.model.bambi is None:
         return {}, set()
-    model, posterior = source.model.bambi, source.groups.get("posterior", xr.Dataset())
     source.model.check_data(source.groups, f'model "{source.name}"')
-    if bambi_models.predicted_other_rows(model, posterior):
+    if bambi_models.predicted_other_rows(source.model.bambi, source.posterior):
         raise InputError(
             f'Bambi last predicted other rows for model "{source.name}" than it was fitted to, or '
             "left out its group effects. For held-out rows, pass their outcomes with observed=; "
             'for the fitted ones, run model.predict(fit, kind="response") again.'
         )
-    columns, outcome = bambi_models.data_columns(model)
+    columns, outcome = bambi_models.data_columns(source.model.bambi)
     return columns, {outcome}

@@ -41,7 +41,6 @@ class Selection:
 def read_draws(fits: Any, selection: Selection) -> dict[str, LabelledSample]:
     """One vertex for each fit, or for each fit and label along ``selection.over``."""
     named = named_fits(fits, "fits")
-    check_vertex_count(len(named), "fits")
     vertices: list[tuple[str, LabelledSample]] = []
     variables = {}
     for name, fit in named.items():

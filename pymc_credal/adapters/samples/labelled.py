@@ -104,10 +104,9 @@ def check_shape(n_rows: int, n_columns: int, where: str) -> None:
     """Refuse a sample with no columns, or one over the limits."""
     if not n_columns:
         raise InputError(f"{where} has no columns to compare. Give it at least one.")
-    if n_rows > MAX_ROWS or n_columns > MAX_COLUMNS:
-        check_limit(n_rows, MAX_ROWS, f"Rows of {where}", "Pass a random subset of them.")
-        remedy = "Pass fewer; of a fit, choose some with var_names= or coords=."
-        check_limit(n_columns, MAX_COLUMNS, f"Columns of {where}", remedy)
+    check_limit(n_rows, MAX_ROWS, f"Rows of {where}", "Pass a random subset of them.")
+    remedy = "Pass fewer; of a fit, choose some with var_names= or coords=."
+    check_limit(n_columns, MAX_COLUMNS, f"Columns of {where}", remedy)
 
 
 def not_numeric(where: str, name: str, dtype: Any, to_category: str) -> InputError:

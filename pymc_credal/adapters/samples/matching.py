@@ -60,7 +60,10 @@ def match_groups(
     samples, finite = tied_and_finite(samples, nan_policy)
     groups: dict[Any, Matched | TooSmallError] = {}
     if any(str(by) in sample.row_labels for sample in samples.values()):
-        whole = _ungrouped_side(sides, str(by))
+        # A side on which no vertex has the groups serves each group whole.
+        whole = [
+            side for side in sides if all(str(by) not in s.row_labels for s in sides[side].values())
+        ]
         ungrouped = [vertex_title(side, name) for side in whole for name in sides[side]]
         grouped = {where: sample for where, sample in samples.items() if where not in ungrouped}
         codes, labels = _row_codes(grouped, "by", str(by), nan_policy)
@@ -79,13 +82,6 @@ def match_groups(
     if not groups:
         raise InputError(f'by="{by}" has no labels: all are missing. Name another column.')
     return groups
-
-
-def _ungrouped_side(sides: SetsByName, by: str) -> list[str]:
-    """The side, if any, on which no vertex has the groups. It serves each group whole."""
-    return [
-        side for side, own in sides.items() if all(by not in s.row_labels for s in own.values())
-    ]
 
 
 def vertex_title(argument: str, vertex: str) -> str:

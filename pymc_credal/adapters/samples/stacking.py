@@ -187,16 +187,14 @@ def _label_columns(dataset: xr.Dataset, sizes: Mapping[str, Mapping[str, int]]) 
     column_labels: dict[str, Array] = {}
     for name, shape in sizes.items():
         along = {dim: _labels_along(dataset, dim) for dim in shape}
-        start, width = len(names), math.prod(shape.values())
+        columns = slice(len(names), len(names) + math.prod(shape.values()))
         ticks = itertools.product(*(along[dim][dim] for dim in shape))
         names += [column_name(name, tick) for tick in ticks]
         for dim, places in zip(shape, np.indices(tuple(shape.values())), strict=True):
             for label, values in along[dim].items():
                 if label not in column_labels:
                     column_labels[label] = np.full(len(variables), None, dtype=object)
-                column_labels[label][start : start + width] = values.to_numpy(object)[
-                    places.ravel()
-                ]
+                column_labels[label][columns] = values.to_numpy(object)[places.ravel()]
     return {"names": tuple(names), "variables": tuple(variables), "column_labels": column_labels}
 
 
