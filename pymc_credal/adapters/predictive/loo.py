@@ -130,8 +130,8 @@ def _draw_positions(source: FittedModel, outcome: Outcome, dims: Sequence[str]) 
         renumbered = any(a < b and set(ours[n]) == set(range(a)) for a, b, n in counts)
         if (positions >= 0).all() and not renumbered:
             return positions
-    shape = {dim: draws.sizes[dim] for dim in source.sample_dims}
-    density_shape = {dim: density.sizes[dim] for dim in dims}
+    shape = {dim: size for dim, size in draws.sizes.items() if dim in source.sample_dims}
+    density_shape = {dim: size for dim, size in density.sizes.items() if dim in dims}
     raise InputError(
         f"loo=True cannot tell which draws of {source.title}, {shape}, go with which of its "
         f"log_likelihood, {density_shape}. Compute both from the same posterior draws, with the "
