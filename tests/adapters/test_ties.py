@@ -84,3 +84,10 @@ def test_a_category_or_group_is_not_split_by_rounding(twin):
 def test_values_that_are_merely_close_are_neither_changed_nor_copied(values):
     halves = [values[:30], values[30:]]
     assert all(found is half for found, half in zip(tie(halves, halves), halves, strict=True))
+
+
+@pytest.mark.parametrize("other", [np.float32, np.float64])
+def test_a_quantile_that_was_once_float32_still_ties_with_its_outcomes(other):
+    outcomes, median = np.tile([0.2, 0.3, 0.4], 200), np.full((600, 1), 0.3, np.float32)
+    members = {"a": median.astype(np.float64), "b": median.astype(other)}
+    assert pc.calibration_test(members, outcomes, levels=[0.5], **QUICK).p_value > 0.5

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from pymc_credal.adapters.chunks import every_few
 from pymc_credal.adapters.containers import labelled, standard
 from pymc_credal.adapters.ensembles.members import (
     DRAW_DIMS,
@@ -17,6 +18,7 @@ from pymc_credal.adapters.ensembles.members import (
     peek,
 )
 from pymc_credal.adapters.labels import Dimension
+from pymc_credal.adapters.ties import PROBE_CELLS, tie
 from pymc_credal.backend.records import Array
 from pymc_credal.errors import InputError, listing
 from pymc_credal.limits import MIN_DRAWS
@@ -101,7 +103,11 @@ def read_outcomes(values: Array, column: pd.Series) -> tuple[Array, Array]:
         )
     outcomes = column.to_numpy()
     coarser = np.float32 if np.float32 in (values.dtype, outcomes.dtype) else np.float64
-    return values.astype(coarser).astype(np.float64), outcomes.astype(coarser).astype(np.float64)
+    arrays = [array.astype(coarser).astype(np.float64) for array in (values, outcomes)]
+    # The dtype hides a rounding that came before, as when one member of several was float32.
+    probes = [every_few(array, max(PROBE_CELLS // array[0].size, 16)) for array in arrays]
+    values, outcomes = tie(arrays, probes, known=arrays[1])
+    return values, outcomes
 
 
 def check_quantiles(values: Array, levels: Array, cases: Array, members: tuple[str, ...]) -> Array:
