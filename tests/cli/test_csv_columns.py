@@ -124,3 +124,7 @@ def test_groups_that_are_plain_numbers_sort_as_numbers(column):
 def test_two_spellings_of_a_label_do_not_become_two_groups(column, twin):
     with pytest.raises(InputError, match=f'line 3: "{twin}" is nearly an earlier label'):
         column(["Adelie", twin])
+
+
+def test_truth_values_are_read_in_any_letter_case(column):
+    assert column(["TRUE", "false"]) == [True, False]

@@ -217,7 +217,7 @@ def from_members(
                 table = np.take(table, order[own.name], axis) if order else table
         values[:, start : start + table.shape[1]] = table
         start += table.shape[1]
-    return Members(values, case, tuple(names), classes)
+    return Members(values, case, tuple(vertex_names(names, "probabilities")), classes)
 
 
 def split_draws(array: xr.DataArray, truth: Dimension, member_dims: Any) -> dict[str, xr.DataArray]:

@@ -135,10 +135,12 @@ def _stated_sides(
     if censored is None or all(one.has_bounds for one in observed):
         return {}
     count, scope = sum(len(one.layout.series) for one in observed), scopes[observed[0].name]
-    (status,) = stated_sides(censored, count, scope.grid, [scope], doubts)
-    if cov.missing(status).any():
+    found = stated_sides(censored, count, scope.grid, [scope], doubts)
+    if not found:
+        return {}
+    if cov.missing(found[0]).any():
         raise InputError("censored has missing values. Say for every row whether it is censored.")
-    return {observed[0].name: status.values[:, None]}
+    return {observed[0].name: found[0].values[:, None]}
 
 
 def _node(variable: Variable, sides: Array | None, contexts: Contexts, draws: Draws) -> Node:

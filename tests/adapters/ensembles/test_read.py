@@ -269,3 +269,8 @@ def test_units_and_groups_follow_the_cases_labels_and_omissions():
         )
         np.testing.assert_array_equal(result.unit.values, np.delete(np.arange(40), 7) // 4)
         np.testing.assert_array_equal(result.by.values, result.unit.values // 5)
+
+
+def test_members_whose_joined_names_collide_are_refused():
+    with pytest.raises(InputError, match='both read "a: 0"'):
+        read({"a": P, "a: 0": P[:, 0]}, Y)
