@@ -1,6 +1,7 @@
 """Measure time and memory beside peers. The exit status is 1 if a target is missed."""
 
 import argparse
+import math
 import re
 import subprocess
 import sys
@@ -55,19 +56,21 @@ def measure(name: str, work: Workload) -> tuple[list[str], list[str]]:
     checks = {
         "time": ratio >= work.at_least,
         "memory": peak < work.max_mib,
-        "growth": max(growth) <= MAX_GROWTH,
+        "growth": max(growth) <= MAX_GROWTH or bool(work.reason),
     }
 
     def times(value: float) -> str:
         return f"{value:.3g} × faster" if value >= 1 else f"{1 / value:.3g} × its time"
 
+    targets = [times(work.at_least)] if work.at_least else []
+    targets += [f"{work.max_mib:,} MiB"] if work.max_mib < math.inf else []
     row = [
         name,
         f"{seconds:.3g} s, {peak:,.0f} MiB",
         f"{work.peer}: {theirs[0]:.3g} s, {theirs[1]:,.0f} MiB" if theirs else "",
         times(ratio) if theirs else "",
-        times(work.at_least) if work.at_least else "",
-        f"{growth[0]:.1f} ×, {growth[1]:.1f} ×",
+        ", ".join(targets),
+        f"{growth[0]:.1f} ×, {growth[1]:.1f} ×" + (f". {work.reason}" if work.reason else ""),
     ]
     print(*row, sep=" | ", flush=True)
     return row, [f"{name}: {what}" for what, holds in checks.items() if not holds]

@@ -26,6 +26,7 @@ class Workload:
     max_mib: float = np.inf
     scale: float = 10  # the other size, for growth
     all_cores: bool = False
+    reason: str = ""  # why the method cannot keep to the limit on growth
 
 
 def _samples(count: int, n: float, d: int) -> list[np.ndarray]:
@@ -57,6 +58,42 @@ def two_samples(scale: float) -> tuple[Call, Call]:
 def two_sets(test: Callable[..., Any], scale: float) -> tuple[Call, Call]:
     samples = _samples(100, 500 * scale, 10)
     return partial(test, samples[:50], samples[50:], **QUIET), _pass(samples)
+
+
+def vertices(test: Callable[..., Any], scale: float) -> tuple[Call, Call]:
+    count = int(50 * scale)
+    samples = _samples(2 * count, 500, 10)
+    left = samples[0] if test is pc.specification_test else samples[:count]
+    call = partial(test, left, samples[count:], **QUIET)
+    return call, call
+
+
+def split(scale: float) -> tuple[Call, Call]:
+    first, *rest = _samples(6, 500 * scale, 10)
+    call = partial(pc.specification_test, first, rest, method="split", **QUIET)
+    return call, call
+
+
+def groups(scale: float) -> tuple[Call, Call]:
+    count = int(10 * scale)
+    sites = np.arange(200 * count) % count
+    first, *rest = (
+        pd.DataFrame(x).add_prefix("x").assign(site=sites) for x in _samples(3, len(sites), 3)
+    )
+    call = partial(pc.specification_test, first, rest, by="site", **QUIET)
+    return call, call
+
+
+def regressions(grown: str, scale: float) -> tuple[Call, Call]:
+    """Held-out draws for 2,000 rows, given some numbers and a group."""
+    rng, sizes = np.random.default_rng(0), {"covariates": 3, "levels": 20, "models": 3}
+    sizes[grown] = int(sizes[grown] * scale)
+    given = {f"x{index}": rng.normal(size=2000) for index in range(sizes["covariates"])}
+    given["group"] = (np.arange(2000) % sizes["levels"]).astype(str)
+    slopes = np.linspace(0.8, 1.2, sizes["models"])
+    draws = [rng.normal(slope * given["x0"], 1, (1000, 2000)) for slope in slopes]
+    call = partial(pc.check_model, draws, observed=rng.normal(given["x0"]), given=given, **QUIET)
+    return call, call
 
 
 def models(grown: str, scale: float) -> tuple[Call, Call]:
@@ -140,6 +177,8 @@ WORKLOADS = {
         partial(specification, 6, 1000, 10, True), "dense NumPy", 20
     ),
     "Two samples of 3,000": Workload(two_samples, "hyppo MMD", 50),
+    "Split method, 6 × 500": Workload(split, reason="The paper's exact kernel is quadratic"),
+    "Specification, `by=` 10 groups, growing the groups": Workload(groups),
     "Specification, 6 × 200,000": Workload(
         partial(specification, 6, 200_000, 10, False), PASS, 1 / 5, 300
     ),
@@ -150,13 +189,26 @@ WORKLOADS = {
         partial(models, "observations"), "`arviz.loo_pit`", 2
     ),
     "The same, growing the draws": Workload(partial(models, "draws")),
+    "`check_model`, 3 × 2,000 held out, growing the models": Workload(
+        partial(regressions, "models")
+    ),
+    "The same, growing 3 covariates": Workload(partial(regressions, "covariates")),
+    "The same, growing 20 levels": Workload(partial(regressions, "levels")),
     "`check_nodes`, radon: 919 rows in 85 groups": Workload(radon, "`pm.sample`", 2),
     "`check_nodes`, 4 nodes and 3 covariates, growing the nodes": Workload(
         partial(nodes, "outcomes")
     ),
     "The same, growing the covariates": Workload(partial(nodes, "covariates")),
     "Inclusion, 50 × 500 a side": Workload(partial(two_sets, pc.inclusion_test), PASS),
-    "Equality, 50 × 500 a side": Workload(partial(two_sets, pc.equality_test), PASS),
+    "Equality, 50 × 500 a side": Workload(partial(two_sets, pc.equality_test), PASS, 1 / 30, 200),
+    "The same, growing the vertices up to 50": Workload(
+        partial(vertices, pc.equality_test),
+        scale=0.1,
+        reason="Each vertex is compared with all on the other side",
+    ),
+    "Specification, 51 × 500, growing the vertices": Workload(
+        partial(vertices, pc.specification_test)
+    ),
     "Specification, 1,001 × 200": Workload(partial(specification, 1001, 200, 10, False), PASS),
     "Specification, 6 × 1,000 × 784 columns": Workload(
         partial(specification, 6, 1000, 784, True), "dense NumPy"
