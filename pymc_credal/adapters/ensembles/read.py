@@ -119,6 +119,11 @@ def _read(
         notes += convergence_doubts(one.groups, f'"{member}"')
     if kind == "regression":
         fits = items | {name: _alone(one) for name, one in stored.items()}
+        if member_dims is not None and (stored or several):
+            notes.append(
+                "member_dims was not used: in regression, each fit or entry of probabilities is "
+                "one member. To split by a dimension, pass one DataArray."
+            )
         if not stored:
             fits = fits if several else dict(split_draws(first, axis, member_dims))
             notes += doubt_sorted_draws(fits, axis, stated is not None)

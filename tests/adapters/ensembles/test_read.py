@@ -274,3 +274,9 @@ def test_units_and_groups_follow_the_cases_labels_and_omissions():
 def test_members_whose_joined_names_collide_are_refused():
     with pytest.raises(InputError, match='both read "a: 0"'):
         read({"a": P, "a: 0": P[:, 0]}, Y)
+
+
+def test_member_dims_that_cannot_split_regression_members_is_not_passed_over_in_silence():
+    members = dict.fromkeys("ab", xr.DataArray(DRAWS, dims=("case", "chain", "draw")))
+    doubts = read(members, DRAWS[:, 0, 0] + 0.1, member_dims="chain").warnings
+    assert any(text.startswith("member_dims was not used") for text in doubts)
