@@ -47,6 +47,7 @@ def _rows(text: str, mark: str) -> pd.Series:
 
 
 def _places(name: str, header: list[str]) -> list[int]:
+    """Where a header has this name; failing that, where it has it in another letter case."""
     name = normalize("NFC", name)
     exact = [place for place, cell in enumerate(header) if cell == name]
     return exact or [place for place, cell in enumerate(header) if cell.lower() == name.lower()]
@@ -83,6 +84,7 @@ def _as_values(cells: pd.Series, mark: str) -> pd.Series:
 
 
 def _as_dates(texts: pd.Series, examples: pd.Series) -> pd.Series:
+    """Dates, if exactly one of the examples' formats fits the whole column."""
     with warnings.catch_warnings(action="ignore"):  # about the day coming first, or not
         guesses = {guess_datetime_format(x, first) for x in examples for first in (False, True)}
     # Nobody writes the year, then the day, then the month.
@@ -101,7 +103,8 @@ def _as_labels(cells: pd.Series) -> pd.Series:
         return pd.to_numeric(cells)
     words = texts[texts.str.len() > 2]  # Short codes such as AA and Aa differ on purpose.
     plain = words.str.normalize("NFKC").str.lower().str.replace("\t", "").str.rstrip(".\0")
-    _refuse(words[plain.duplicated()], "is nearly an earlier label. Spell them alike, or less so")
+    for _, twins in words[plain.duplicated(keep=False)].groupby(plain):
+        _refuse(twins.iloc[1:], f'and "{twins.iloc[0]}" would be two groups. Spell them alike')
     return cells
 
 

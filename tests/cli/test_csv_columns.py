@@ -122,7 +122,7 @@ def test_groups_that_are_plain_numbers_sort_as_numbers(column):
 
 @pytest.mark.parametrize("twin", ["ADELIE", "Adelie.", "Ade\tlie"])
 def test_two_spellings_of_a_label_do_not_become_two_groups(column, twin):
-    with pytest.raises(InputError, match=f'line 3: "{twin}" is nearly an earlier label'):
+    with pytest.raises(InputError, match=f'line 3: "{twin}" and "Adelie"'):
         column(["Adelie", twin])
 
 
