@@ -8,6 +8,7 @@ from pymc_credal.backend.records import Array, Covariate
 
 MAX_LEVELS = 256  # more levels than this are mixed down at random
 TIED = 64  # a numeric covariate with this few values may be a code, so it also counts as levels
+FINE, SLOW = 0.1, 0.25  # bandwidths of the curves, as shares of the observations
 
 
 @dataclass(frozen=True)
@@ -55,8 +56,7 @@ def curves(covariate: Covariate, ranks: Array) -> Context:
     frequencies = np.pi * np.arange(1, 9)
     waves = np.cos(ranks[:, None] * frequencies)
     waves -= waves.mean(axis=0)
-    detail = (waves - trend * (trend.T @ waves) / len(trend)) * np.exp(
-        -((0.1 * frequencies) ** 2) / 4
-    )
-    smooth = waves[:, :4] * np.exp(-((0.25 * frequencies[:4]) ** 2) / 4)
+    beyond_line = waves - trend * (trend.T @ waves) / len(trend)
+    detail = beyond_line * np.exp(-((FINE * frequencies) ** 2) / 4)
+    smooth = waves[:, :4] * np.exp(-((SLOW * frequencies[:4]) ** 2) / 4)
     return Context(covariate.name, *(basis.astype(np.float32) for basis in (trend, detail, smooth)))

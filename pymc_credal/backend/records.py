@@ -105,15 +105,6 @@ class Node:
 
 
 @dataclass(frozen=True)
-class Forecasts:
-    """An ensemble's class probabilities, with the labels that came true."""
-
-    probabilities: Array  # (case, member, class) float32 or float64; rows sum to 1 up to rounding
-    labels: Array  # (case,) int: positions on the class axis
-    covariates: tuple[Covariate, ...] = ()
-
-
-@dataclass(frozen=True)
 class View:
     """One way to look at the data. Its name is for people; code reads the fields."""
 

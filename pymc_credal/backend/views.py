@@ -2,11 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import compress
 
 import numpy as np
 
-from pymc_credal.backend.alignment import align
 from pymc_credal.backend.records import SUMMED, Array, View
 
 
@@ -31,13 +29,8 @@ class Views:
 
     @property
     def with_summed(self) -> tuple[View, ...]:
-        """The records in the order of `sizes` and `distances`."""
+        """The records in the order of `sizes`."""
         return (*self.records, SUMMED)
-
-    def only(self, used: Array) -> "Views":
-        """The views that a (view,) mask marks, over the same features."""
-        records, slices = tuple(compress(self.records, used)), tuple(compress(self.slices, used))
-        return Views(records, slices, self.balance[used], self.resolution)
 
     def joint(self, features: Array) -> Array:
         """Scale (..., feature) so that its squared norm is the balanced sum over the views."""
@@ -57,9 +50,3 @@ class Views:
         return self.with_sum(
             [np.einsum("bf,bf->b", errors[:, v], errors[:, v]) for v in self.slices]
         )
-
-    def distances(self, left: Array, right: Array) -> Array:
-        """The squared distance between two hulls in each view, and last in their sum."""
-        parts = [(left[:, view], right[:, view]) for view in self.slices]
-        parts.append((self.joint(left), self.joint(right)))
-        return np.array([align(*part).squared_distance for part in parts])

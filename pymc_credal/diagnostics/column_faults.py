@@ -14,9 +14,8 @@ from pymc_credal.diagnostics.sample_witnesses import Shown
 
 MAX_FAULTS = 8
 BOTH_TAILS = 0.3  # the least ratio of the two tails' gaps, for a change of spread
-PLAINER = (
-    0.7  # location, and then spread, name a fault if they reach this share of its largest part
-)
+#: Location, and then spread, name a fault if they reach this share of its largest part.
+PLAINER = 0.7
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,9 @@
-"""Where the vertices lie: a flat map of their hulls, and how firmly the weights are pinned."""
+"""Where the vertices lie: a flat map of their hulls."""
 
 import numpy as np
 
 from pymc_credal.backend.alignment import align
 from pymc_credal.backend.records import Array, Variables
-
-N_REFITS = 60
 
 
 def hull_map(means: Array, left: Array, right: Array) -> Variables:
@@ -26,7 +24,3 @@ def hull_map(means: Array, left: Array, right: Array) -> Variables:
         "map_nearest": (("side", "map_axis"), (nearest - nearest[1]) @ basis),
         "map_share": ((), min(np.square(centred @ basis).sum() / total, 1) if total else 1.0),
     }
-
-
-def n_refits(n_vertices: int) -> int:
-    return N_REFITS if n_vertices <= 128 else N_REFITS // 4

@@ -26,12 +26,13 @@ from pymc_credal.backend.samples.embedding import N_PILOT, embed
 from pymc_credal.backend.samples.full import comparisons
 from pymc_credal.backend.samples.nulls import Resampler
 from pymc_credal.backend.stacking import stacking_weights
-from pymc_credal.diagnostics import curves, geometry
+from pymc_credal.diagnostics import curves
 from pymc_credal.diagnostics.sample_witnesses import overview, show
 
 N_BAND = 200  # replicate data sets behind a null band
 MAX_PLOTTED = 5_000  # observations behind a witness
 MAX_CONTEXTS = 6
+N_REFITS, MANY_MODELS = 60, 128  # behind the weights' intervals; with more models, a quarter
 PANEL_ASPECTS = {"mean": ("trend", "bend", "mean", "shape"), "spread": ("spread",)}
 
 
@@ -122,7 +123,7 @@ def weight_intervals(check: ModelCheck, weights: Array) -> Array:
     size = min(len(counts), MAX_PLOTTED)
     refits = [
         stacking_weights(rng.poisson(counts[rng.integers(len(counts), size=size)]), tolerance=1e-3)
-        for _ in range(geometry.n_refits(len(weights)))
+        for _ in range(N_REFITS if len(weights) <= MANY_MODELS else N_REFITS // 4)
     ]
     alpha = check.options.alpha
     lower, upper = np.quantile(refits, [alpha / 2, 1 - alpha / 2], axis=0)

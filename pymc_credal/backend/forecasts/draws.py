@@ -1,6 +1,6 @@
 """Regression forecasts that come as draws: their ranges, the bets on them, and their mixtures."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -70,7 +70,8 @@ def discretise(
     Each member's chances count the observed value as one more draw. That keeps the mean of a bet
     at most 1 however few the draws are, as in conformal prediction.
     """
-    members, visit = list(range(len(data.draws))), partial(_discretise)
+    members = list(range(len(data.draws)))
+    visit: Callable[[Slab], Piece] = _discretise
     if weights is not None:
         members = np.flatnonzero(weights).tolist()
         visit = partial(

@@ -60,13 +60,11 @@ class ModelCheck:
         width = 15 + sum(
             15 if one.levels is None else 2 * min(len(one.levels), 256) for one in data.covariates
         )
+        replicates = 3 * 8 * self.options.n_resamples * n_series * (40 + 4 * width)
+        n_with_neighbours = min(n_rows * n_series, MAX_ROWS) * bool(data.covariates)
+        by_row = n_rows * (12 * width + 400 * n_series + 200 * len(data.draws))
         limits.check_memory(
-            3 * 8 * self.options.n_resamples * n_series * (40 + 4 * width)
-            + 12
-            * self.options.n_resamples
-            * min(n_rows * n_series, MAX_ROWS)
-            * bool(data.covariates)
-            + n_rows * (12 * width + 400 * n_series + 200 * len(data.draws)),
+            replicates + 12 * self.options.n_resamples * n_with_neighbours + by_row,
             f"Checking {n_rows:,} observations of {n_series:,} outcomes against "
             f"{len(data.draws):,} models, given {len(data.covariates):,} covariates,",
             "Select fewer with coords=, var_names= or given=, or lower n_resamples.",

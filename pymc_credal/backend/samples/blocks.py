@@ -75,9 +75,8 @@ def lay_out(samples: Sequence[Sample], options: Options) -> list[Layout]:
             layouts.append(Layout(labels, len(keys), keys=keys))
         else:
             count = min(len(sample), N_BLOCKS // 2 if many else N_BLOCKS)
-            dealt = np.tile(np.arange(count, dtype=np.uint8), -(-len(sample) // count))[
-                : len(sample)
-            ]
+            rounds = -(-len(sample) // count)
+            dealt = np.tile(np.arange(count, dtype=np.uint8), rounds)[: len(sample)]
             options.rng("blocks", index).shuffle(dealt)
             layouts.append(Layout(dealt, count))
     return layouts
@@ -128,11 +127,13 @@ def block_sums(
     return [totals[index] for index in range(len(samples))]
 
 
+@dataclass(frozen=True)
 class _Part:
     """The labels of one slab of rows, kept as runs so that they are cheap to send to a worker."""
 
-    def __init__(self, labels: Array, repeats: Array | int, n_blocks: int) -> None:
-        self.labels, self.repeats, self.n_blocks = labels, repeats, n_blocks
+    labels: Array
+    repeats: Array | int
+    n_blocks: int
 
     @classmethod
     def of(cls, layout: Layout, span: slice) -> "_Part":
