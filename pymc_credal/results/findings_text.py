@@ -1,5 +1,6 @@
 """The findings of a result in words, and what is said of each model or node."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 
 import xarray as xr
@@ -21,9 +22,15 @@ def unseen_lines(dataset: xr.Dataset) -> list[str]:
     """After a pass, the sizes that the check would miss about as often as not."""
     if "finding_unseen" not in dataset or dataset["reject"]:
         return []
-    open_questions = dataset["finding_p_value"].values > dataset.attrs["alpha"]
-    sizes = [text.rstrip(".") for text in dataset["finding_unseen"].values[open_questions] if text]
-    return [f"Could have gone unseen: {'; '.join(sizes)}."] if sizes else []
+    open_questions = dataset.isel(finding=dataset["finding_p_value"] > dataset.attrs["alpha"])
+    owners = dict(zip(dataset["view"].values, dataset["view_outcome"].values, strict=True))
+    sizes = defaultdict(list)
+    for view, text in open_questions["finding_unseen"].to_series().items():
+        # Each stored text names its node or outcome, which a line need do only once.
+        where = f' in "{owners[view]}"' if owners.get(view) else ""
+        if text:
+            sizes[where].append(text.removesuffix(where).rstrip("."))
+    return [f"Could have gone unseen{where}: {'; '.join(own)}." for where, own in sizes.items()]
 
 
 def covariate_lines(dataset: xr.Dataset) -> list[str]:

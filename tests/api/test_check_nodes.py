@@ -74,6 +74,18 @@ def test_a_true_model_passes_in_context_and_nothing_of_the_users_changes(true):
     assert generator.get_value(borrow=True).bit_generator.state == state
 
 
+def test_a_pass_names_each_node_once_in_what_could_have_gone_unseen(true):
+    result = check(*true, given="x")
+    lines = [line.strip() for line in repr(result).splitlines() if "gone unseen" in line]
+    assert [line.partition(":")[0] for line in lines] == [
+        'Could have gone unseen in "u"',
+        'Could have gone unseen in "y"',
+    ]
+    assert [line.count('"') for line in lines] == [2, 2]
+    n_sizes = np.count_nonzero(result.dataset["finding_unseen"])
+    assert sum(len(line.split("; ")) for line in lines) == n_sizes > 2
+
+
 @pytest.mark.parametrize("centred", [True, False])
 @pytest.mark.parametrize(
     "w", [W[GROUPS], pd.Series(W, pd.Index(COUNTIES, name="county")).iloc[::-1]], ids=len
