@@ -254,7 +254,7 @@ def finding_variables(faults: Sequence[Fault], p_value: float, alpha: float) -> 
         else:
             head = topic.name, f"nothing clear{fault.place}: {fault.size}.", 0, max(own, p_value)
         points = float(f"{100 * fault.unseen:.2g}")
-        unseen = f"An error of {points:g} percentage points {topic.subject} could have gone unseen."
+        unseen = f"an error of {points:g} percentage points {topic.subject}"
         rows.append((*head, fault.observed, fault.lower, fault.upper, unseen))
     names, texts, *columns = zip(*rows, strict=True)
     parts = "text", "direction", "p_value", "observed", "lower", "upper", "unseen"

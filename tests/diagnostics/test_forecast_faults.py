@@ -100,6 +100,12 @@ def test_after_a_pass_more_cases_leave_less_unseen():
     assert unseen(10_000) == pytest.approx(196 * (0.21 / 10_000) ** 0.5, rel=0.15)
 
 
+def test_a_pass_says_once_that_errors_could_have_gone_unseen():
+    text = repr(pc.calibration_test(np.full(100, 0.7), np.arange(100) % 10 < 7, **QUICK))
+    assert "Could have gone unseen: an error of" in text
+    assert text.count("gone unseen") == 1
+
+
 def test_a_rejection_that_no_single_rate_shows_names_the_likeliest_fault():
     age = np.linspace(-1, 1, 600)
     labels = np.diff(np.round(np.cumsum(expit(0.5 * age))), prepend=0) > 0
