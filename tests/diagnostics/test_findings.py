@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import xarray as xr
 from numpy.testing import assert_allclose
 
 import pymc_credal as pc
@@ -91,6 +92,16 @@ def test_overdispersion_of_large_counts_is_not_blamed_on_a_few_zeros(fit_path):
 def test_two_faults_get_a_line_each():
     found = check(NOISE + 0.8 * X + 0.5 * EFFECTS, x=X, g=MANY).dataset["finding"].values
     assert set(found) == {"trend by x", "mean by g"}
+
+
+def test_a_finding_names_its_outcome_even_if_a_covariate_begins_alike():
+    y = {"s": NOISE + (SITE == "east") - 1 / 3, "si": NOISE[::-1] + (SITE == "north") - 1 / 3}
+    draws = xr.Dataset({"s": (("draw", "row"), DRAWS), "si": (("draw", "row"), DRAWS[::-1])})
+    found = check(y, draws, site=SITE).dataset
+    for name in y:
+        own = found.sel(finding=f"{name}: mean by site")
+        assert f'levels of site in "{name}"' in own["finding_text"].item()
+        assert own["finding_picture"] == f"{name}: site"
 
 
 def test_a_field_is_drawn_as_a_map_and_a_series_by_lag():

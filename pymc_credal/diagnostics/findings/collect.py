@@ -68,7 +68,7 @@ def finding_variables(
     pictures, titles = [], set()
     for fault, finding in found:
         owner, size = fault.clue.view.outcome, finding.size
-        is_named = not owner or f"of {owner}" in finding.title or fault.clue.family == "prior"
+        is_named = not owner or f"cases of {owner}" in finding.title or fault.clue.family == "prior"
         title = finding.title if is_named else f'{finding.title} in "{owner}"'
         if (title, float(size.observed)) in titles:  # two views that are measured alike
             continue
@@ -79,7 +79,7 @@ def finding_variables(
             is_usual = size.lower <= size.observed <= size.upper
             caveat = " That size alone is not unusual; the pattern is." * bool(is_usual)
             text = f"{title}: {finding.measure}.{caveat} {finding.mend}".strip()
-            shown = _owned(finding.picture(), owner)
+            shown = _owned(finding.picture(), fault.clue)
             pictures.append(replace(shown, title=shown.title or f"{len(rows) + 1}. {title}"))
             picture = pictures[-1].name
         unseen = finding.unseen(_reach(fault, finding, alpha)) if finding.unseen else ""
@@ -106,9 +106,10 @@ def finding_variables(
     return {"likely_fault": ((), shown_first)} | columns | stack_pictures(in_order)
 
 
-def _owned(picture: Picture, owner: str) -> Picture:
-    """Named as the witness that it stands in for."""
-    is_named = not owner or picture.name.startswith(owner)
+def _owned(picture: Picture, clue: Weighed) -> Picture:
+    """Named as the witness that it stands in for. One along a covariate bears that one's name."""
+    owner = clue.view.outcome
+    is_named = not owner or (not clue.about and picture.name.startswith(owner))
     return picture if is_named else replace(picture, name=f"{owner}: {picture.name}")
 
 
