@@ -112,6 +112,21 @@ def test_a_field_is_drawn_as_a_map_and_a_series_by_lag():
     assert_allclose(lags[:3], [0.5, 0, 0], atol=0.1)
 
 
+def test_bends_along_two_axes_are_also_named_as_a_field_only_if_curves_would_not_do():
+    bowl = 3 * (X**2 + W**2) - 2 + NOISE
+    plain, rippled = (
+        check(bowl + height * np.sin(5 * X) * np.sin(5 * W), east=X, north=W).dataset
+        for height in (0, 1.2)
+    )
+    plane = "neighbours by east and north"
+    assert plain["view_p_value"].sel(view=plane) <= 0.05
+    assert set(plain["finding"].values) == {"bend by east", "bend by north"}
+    first, second, third = rippled["finding"].values
+    assert ({first, third}, second) == ({"bend by east", "bend by north"}, plane)
+    assert "Add a smooth function of both" in rippled["finding_text"].values[1]
+    assert rippled["picture_kind"][1] == "map"
+
+
 def test_censored_times_are_drawn_as_their_kaplan_meier_curve():
     from scipy import stats
 

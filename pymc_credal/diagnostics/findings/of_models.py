@@ -14,6 +14,7 @@ from pymc_credal.backend.models.tiles import Piece, Slab, sweep
 from pymc_credal.backend.records import Array, Variables, Verdict, Weighed
 from pymc_credal.diagnostics.findings import overall, pictures, survival
 from pymc_credal.diagnostics.findings.collect import finding_variables, measure
+from pymc_credal.diagnostics.findings.fields import with_field
 from pymc_credal.diagnostics.findings.pictures import Picture
 from pymc_credal.diagnostics.findings.residuals import Residuals, centre_and_scale, compare, kind_of
 from pymc_credal.diagnostics.findings.wording import Finding
@@ -35,8 +36,13 @@ class ModelFindings:
 
     def variables(self) -> Variables:
         alpha = self.check.options.alpha
-        faults = find_faults(self.verdict, alpha, lambda clue: self._errors(clue.series))
+
+        def errors(clue: Weighed) -> Residuals:
+            return self._errors(clue.series)
+
+        faults = find_faults(self.verdict, alpha, errors)
         found = [(fault, self._finding(fault.clue)) for fault in faults]
+        found = with_field(found, self.verdict, errors, alpha)
         shown = map(self._outcome_picture, range(min(len(self.outcomes), MAX_JOINT)))
         return finding_variables(found, [one for one in shown if one is not None], alpha)
 

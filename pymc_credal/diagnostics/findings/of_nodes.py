@@ -14,6 +14,7 @@ from pymc_credal.backend.records import FITTED, Array, Variables, Weighed
 from pymc_credal.backend.scores import normal_score
 from pymc_credal.diagnostics.findings import overall, pictures
 from pymc_credal.diagnostics.findings.collect import finding_variables, measure
+from pymc_credal.diagnostics.findings.fields import with_field
 from pymc_credal.diagnostics.findings.pictures import Picture
 from pymc_credal.diagnostics.findings.residuals import Residuals, Size, centre_and_scale, kind_of
 from pymc_credal.diagnostics.findings.wording import Finding
@@ -73,6 +74,7 @@ def node_findings(check: NodeCheck, labels: dict[str, Array], alpha: float) -> V
     faults = [one for one in faults if one.p_value <= alpha or one.clue.along != "furthest"]
     faults = _at_the_groups(faults, lambda clue: owners[clue.view.outcome].node.role, alpha)
     found = [(fault, finding(fault.clue)) for fault in faults]
+    found = with_field(found, check.verdict, errors_of, alpha)
     return finding_variables(found, list(node_pictures()), alpha)
 
 

@@ -12,6 +12,8 @@ from pymc_credal.backend.nodes.shrinking import kept_share
 from pymc_credal.backend.records import FITTED, Array, Covariate
 
 TIME_UNITS = {"day": 86_400, "hour": 3_600, "minute": 60, "second": 1}
+#: A `Size.excess` that outlasts the error of a rough mend, made on the residuals and not refitted.
+PLAINLY_OUT = 2
 
 
 @dataclass(frozen=True)
@@ -112,7 +114,7 @@ class Residuals:
         lift = (self.values.sum(axis=1) / (present @ self.fitted + 1e-300))[:, None]
         squares = np.square((self.values - lift * self.fitted) * self.weights) / (lift + 1e-300)
         size = self.size((squares * present).sum(axis=1) / counts)
-        return bool(size.excess > 2)
+        return bool(size.excess > PLAINLY_OUT)
 
     def size(self, numbers: Array) -> Size:
         """From (data set, ...) numbers."""
