@@ -46,8 +46,6 @@ def run_calibration(
         findings = _of_draws(labelled, units, adaptive, options)
     elif isinstance(data := labelled.data, Quantiles):
         findings = _of_quantiles(labelled, replace(data, units=units), adaptive, options)
-    elif data.are_bounds:
-        findings = _of_intervals(labelled, replace(data, units=units), options)
     else:
         findings = _of_classes(labelled, replace(data, units=units), adaptive, options)
     notes, found = list(findings.notes), {k: v[1] for k, v in findings.variables.items()}
@@ -72,29 +70,16 @@ def _units_of(unit: Covariate | None) -> Array | None:
 def _of_classes(
     labelled: LabelledForecasts, data: Forecasts, adaptive: bool, options: Options
 ) -> Findings:
-    mixtures = ClassMixtures(data, options)
-    sets = mixtures.ensemble
-    game = class_game(sets, data, options) if adaptive else None
-    verdict, variables = _test_and_ship(mixtures, game, options)
-    variables |= scoring.class_scores(mixtures, verdict.weights)
-    return _class_findings(labelled, data, sets, verdict, variables, adaptive, options)
-
-
-def _of_intervals(labelled: LabelledForecasts, data: Forecasts, options: Options) -> Findings:
-    sets = Intervals(data.probabilities)
-    verdict, variables = _test_sets(class_game(sets, data, options), np.ones(1), options)
-    return _class_findings(labelled, data, sets, verdict, variables, True, options)
-
-
-def _class_findings(
-    labelled: LabelledForecasts,
-    data: Forecasts,
-    sets: CredalSets,
-    verdict: Verdict,
-    variables: Variables,
-    adaptive: bool,
-    options: Options,
-) -> Findings:
+    sets: CredalSets
+    if data.are_bounds:  # They have no members, so the test is always adaptive.
+        sets = Intervals(data.probabilities)
+        verdict, variables = _test_sets(class_game(sets, data, options), np.ones(1), options)
+    else:
+        mixtures = ClassMixtures(data, options)
+        sets = mixtures.ensemble
+        game = class_game(sets, data, options) if adaptive else None
+        verdict, variables = _test_and_ship(mixtures, game, options)
+        variables |= scoring.class_scores(mixtures, verdict.weights)
     inquiry = _inquiry(data.covariates, data.units, verdict, options)
     impossible = events.impossible_event(sets, data.labels)
 

@@ -25,7 +25,14 @@ from pymc_credal.diagnostics.column_faults import column_faults, named_columns
 from pymc_credal.diagnostics.misfit import misfit_share
 from pymc_credal.diagnostics.sample_witnesses import describe_samples, show
 from pymc_credal.errors import listing
-from pymc_credal.results.build import Findings, Header, finish, source_variables, verdict_variables
+from pymc_credal.results.build import (
+    Findings,
+    Header,
+    finish,
+    source_variables,
+    verdict_variables,
+    within,
+)
 from pymc_credal.results.groups import CORRECTIONS, finish_groups
 from pymc_credal.results.result import CredalResult
 from pymc_credal.results.sample_text import finding_variables
@@ -78,15 +85,6 @@ def compare(
         return finish(header, run(matched, options))
     groups = match_groups(sides, by=question.by, unit=question.unit, nan_policy=question.nan_policy)
     return finish_groups(header, run, groups, str(question.by), question.correction)
-
-
-def within(null: str, options: Options) -> str:
-    """End the sentence that states a null."""
-    return (
-        f"{null}, to within a distance of {options.tolerance:g}."
-        if options.tolerance
-        else f"{null}."
-    )
 
 
 def read_sides(question: Question, data: dict[str, Any]) -> SetsByName:

@@ -13,14 +13,13 @@ from pymc_credal.adapters.arguments import (
     vertex_names,
 )
 from pymc_credal.adapters.predictive.read import LabelledPredictive, read_predictive
-from pymc_credal.api._compare import within
 from pymc_credal.api._groups import split_groups
 from pymc_credal.api._predictive import findings_of, outcome_names, settings_of
 from pymc_credal.api._regimes import regime_remarks
 from pymc_credal.backend.models.check import ModelCheck
 from pymc_credal.backend.options import Options
 from pymc_credal.errors import InputError
-from pymc_credal.results.build import Findings, Header, finish
+from pymc_credal.results.build import Findings, Header, finish, within
 from pymc_credal.results.groups import CORRECTIONS, finish_groups
 from pymc_credal.results.result import CredalResult
 

@@ -299,7 +299,7 @@ def as_vertices(
     """
     if isinstance(obj, CredalSet):
         return dict(obj._vertices)
-    return read_vertices(obj, argument, [str(label) for label in labels])
+    return read_vertices(obj, argument, labels)
 
 
 def as_sample(
@@ -307,7 +307,7 @@ def as_sample(
 ) -> dict[str, LabelledSample]:
     """Exactly one vertex: a sample, which may be a list of numbers or rows, or a set of one."""
     if not isinstance(obj, CredalSet) and not is_named_collection(obj):
-        return {"sample": read_sample(obj, argument, labels=[str(label) for label in labels])}
+        return {"sample": read_sample(obj, argument, labels=labels)}
     if len(obj) > 1:
         raise InputError(
             f"{argument} must be one sample, and has {len(obj):,} vertices: {listing(obj, 6)}. "

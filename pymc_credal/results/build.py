@@ -52,6 +52,13 @@ class Header:
     settings: Mapping[str, str | int | float] = field(default_factory=dict)
 
 
+def within(null: str, options: Options) -> str:
+    """End the sentence that states a null."""
+    if options.tolerance:
+        return f"{null}, to within a distance of {options.tolerance:g}."
+    return f"{null}."
+
+
 def verdict_variables(verdict: Verdict, options: Options) -> Variables:
     views, n_unused = (*verdict.views, *verdict.unused), len(verdict.unused)
     return {
