@@ -67,10 +67,15 @@ def _the(name: str) -> str:
     return f"the {name}" if name == FITTED else name
 
 
+def _edges(values: Array, n_parts: int) -> Array:
+    """Of parts with equal shares of the values, as far as ties allow. The outer two are open."""
+    cuts = np.unique(np.quantile(values, np.arange(1, n_parts) / n_parts, method="lower"))
+    return np.asarray(np.r_[-np.inf, cuts[cuts < values.max()], np.inf])
+
+
 def _stretches(x: Covariate) -> tuple[Array, list[str]]:
     """(row, stretch) masks of up to half of a covariate's range, with their names."""
-    cuts = np.unique(np.quantile(x.values, np.arange(1, N_PARTS) / N_PARTS, method="lower"))
-    edges = np.r_[-np.inf, cuts[cuts < x.values.max()], np.inf]
+    edges = _edges(x.values, N_PARTS)
     longest = max(len(edges) // 2, 1)
     ends = [(edges[a], edges[b]) for a, b in combinations(range(len(edges)), 2) if b - a <= longest]
     masks = np.column_stack([(low < x.values) & (x.values <= high) for low, high in ends])
@@ -120,8 +125,7 @@ def _let_scale_vary(name: str) -> str:
 
 def _spread_or_shape(clue: Weighed, size: Size) -> str:
     """A view of the whole shape is most often tripped by the spread, which is easier to mend."""
-    is_inside = size.lower <= size.observed <= size.upper
-    return "Shape" if clue.view.aspect == "shape" and is_inside else "Spread"
+    return "Shape" if clue.view.aspect == "shape" and size.is_usual else "Spread"
 
 
 def spread_curve(residuals: Residuals, clue: Weighed) -> Finding:
@@ -222,8 +226,7 @@ def product(residuals: Residuals, clue: Weighed) -> Finding:
     change, expected = stated(size)
 
     def picture() -> Picture:
-        cuts = np.unique(np.quantile(other.values, [0.25, 0.5, 0.75], method="lower"))
-        edges = np.r_[-np.inf, cuts[cuts < other.values.max()], np.inf]
+        edges = _edges(other.values, 4)
         masks = np.eye(len(edges) - 1)[np.searchsorted(edges, other.values) - 1]
         names = [between(*pair, np.ptp(second)) for pair in pairwise(edges)]
         by_part = residuals.size(_slopes(residuals, first, masks)[0])
@@ -299,16 +302,12 @@ def neighbours(residuals: Residuals, clue: Weighed) -> Finding:
     value, expected = stated(size)
     if clue.in_plane:
         east, north = (residuals.along(name)[0] for name in clue.about)
-        title, picture = (
-            f"spatial correlation in {context}",
-            partial(pictures.of_map, residuals, east, north),
-        )
+        title = f"spatial correlation in {context}"
+        picture = partial(pictures.of_map, residuals, east, north)
         mend = "Add a smooth function of both, such as a Gaussian process."
     else:
-        title, picture = (
-            f"autocorrelation along {context}",
-            partial(pictures.by_lag, residuals, context, pairs),
-        )
+        title = f"autocorrelation along {context}"
+        picture = partial(pictures.by_lag, residuals, context, pairs)
         mend = f"Add an autoregressive term, or a smooth function of {clue.about[0]}."
     return Finding(
         title[0].upper() + title[1:] if size.is_high else f"Negative {title}",

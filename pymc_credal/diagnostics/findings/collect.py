@@ -76,8 +76,7 @@ def finding_variables(
         text, picture = f"Not shown: {title[0].lower()}{title[1:]}; {finding.measure}.", ""
         if fault.p_value <= alpha:
             # The views weigh scores, and a size is in the outcome's units, so they can disagree.
-            is_usual = size.lower <= size.observed <= size.upper
-            caveat = " That size alone is not unusual; the pattern is." * bool(is_usual)
+            caveat = " That size alone is not unusual; the pattern is." * size.is_usual
             text = f"{title}: {finding.measure}.{caveat} {finding.mend}".strip()
             shown = _owned(finding.picture(), fault.clue)
             pictures.append(replace(shown, title=shown.title or f"{len(rows) + 1}. {title}"))
@@ -96,14 +95,15 @@ def finding_variables(
                 "finding_picture": picture,
             }
         )
-    distinct = {picture.name: picture for picture in reversed([*pictures, *always])}
-    in_order = [distinct[name] for name in dict.fromkeys(p.name for p in (*pictures, *always))]
+    distinct: dict[str, Picture] = {}
+    for one in (*pictures, *always):
+        distinct.setdefault(one.name, one)
     columns: Variables = {
         name: (("finding",), np.array([r[name] for r in rows], kind))
         for name, kind in COLUMNS.items()
     }
     shown_first = next((f.clue.view.name for f, _ in found if f.p_value <= alpha), "")
-    return {"likely_fault": ((), shown_first)} | columns | stack_pictures(in_order)
+    return {"likely_fault": ((), shown_first)} | columns | stack_pictures(list(distinct.values()))
 
 
 def _owned(picture: Picture, clue: Weighed) -> Picture:

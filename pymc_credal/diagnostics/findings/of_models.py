@@ -85,12 +85,9 @@ class ModelFindings:
         series = np.flatnonzero(self.columns == column).tolist()
         if data.censoring is not None:
             sides, rng = data.censoring[self.rows, column], self.check.options.rng("survival")
-            is_survival = sides.any() and (sides >= 0).all()
-            return (
-                survival.kaplan_meier(self._values(series[0]), sides > 0, rng)
-                if is_survival
-                else None
-            )
+            if not sides.any() or (sides < 0).any():
+                return None
+            return survival.kaplan_meier(self._values(series[0]), sides > 0, rng)
         if levels := self.levels[column]:
             counts = self._counts[:, series]
             counts = counts if len(levels) > 2 else np.c_[len(self.labels) - counts, counts]
@@ -106,32 +103,29 @@ class ModelFindings:
         """(data set, series) sums over all observations."""
         check, null = self.check, self.check.null(self.weights)
         visit = partial(_sum_data_sets, null)
-        return np.asarray(
-            sweep(visit, check.data, null.members, check.options, "Counting", weighted=null.halved)[
-                0
-            ].T
+        sums, _ = sweep(
+            visit, check.data, null.members, check.options, "Counting", weighted=null.halved
         )
+        return np.asarray(sums.T)
 
     def _values(self, series: int) -> Residuals:
         if series not in self._raw:
-            self._raw[series] = self._read(self.check, self.weights, series)
+            self._raw[series] = self._read(self.check, series)
         return self._raw[series]
 
     def _errors(self, series: int) -> Residuals:
         if self.check.data.censoring is None:
             return self._values(series)
         if series not in self._scored:
-            self._scored[series] = replace(
-                self._read(self._scores, self.weights, series), kind="scores"
-            )
+            self._scored[series] = replace(self._read(self._scores, series), kind="scores")
         return self._scored[series]
 
     @cached_property
     def _scores(self) -> ModelCheck:
         return as_scores(self.check, self.weights)
 
-    def _read(self, check: ModelCheck, weights: Array, series: int) -> Residuals:
-        null, rows, data = check.null(weights), self.rows, self.check.data
+    def _read(self, check: ModelCheck, series: int) -> Residuals:
+        null, rows, data = check.null(self.weights), self.rows, self.check.data
         visit = partial(_read_data_sets, null, series)
         parts = sweep(
             visit,

@@ -45,11 +45,7 @@ def node_findings(check: NodeCheck, labels: dict[str, Array], alpha: float) -> V
             values, label = examined.kept[series].values[:, :, row], _label(examined, labels[name])
             return overall.prior(label, values[:, 0], values[:, 1:], alpha)
         found = measure(errors(name, series), clue)
-        if (
-            clue.about
-            or clue.pairs is not None
-            or errors(name, series).kind in ("binary", "counts")
-        ):
+        if clue.about or errors(name, series).kind in ("binary", "counts"):
             return found
         return replace(found, picture=lambda: scores(name, series))
 

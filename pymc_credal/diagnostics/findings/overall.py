@@ -12,8 +12,6 @@ from pymc_credal.diagnostics.findings import pictures
 from pymc_credal.diagnostics.findings.residuals import Residuals, Size
 from pymc_credal.diagnostics.findings.wording import Finding, between, rounded, stated
 
-OTHER_FAMILY = "Try another family, or transform the outcome."
-
 
 def location(residuals: Residuals) -> Finding:
     if residuals.kind == "binary":
@@ -172,7 +170,9 @@ def shape(residuals: Residuals, raw: bool = False) -> Finding:
     return Finding(
         "Wrong shape",
         f"{count} of {values.shape[1]:,} {what} lie {window}{unit} {expected}",
-        "Look for a missed grouping, or try a mixture." if residuals.of_effects else OTHER_FAMILY,
+        "Look for a missed grouping, or try a mixture."
+        if residuals.of_effects
+        else "Try another family, or transform the outcome.",
         size,
         partial(
             pictures.of_levels,
@@ -195,14 +195,13 @@ def dependence(outcomes: Sequence[Residuals]) -> Finding:
     size = correlations[worst := correlations.worst]
     first, second = outcomes[rows[worst]], outcomes[columns[worst]]
     value, expected = stated(size)
-    is_linear = not size.lower <= size.observed <= size.upper
     return Finding(
         "Wrong dependence",
         f"the {first.noun} of {first.name} and {second.name} have a correlation of "
         f"{value} {expected}",
-        "Model them jointly, with a correlation."
-        if is_linear
-        else "That fits, so look for clusters, a curve or joint outliers.",
+        "That fits, so look for clusters, a curve or joint outliers."
+        if size.is_usual
+        else "Model them jointly, with a correlation.",
         size,
         partial(pictures.of_pair, first, second),
     )

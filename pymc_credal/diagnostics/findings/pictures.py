@@ -12,6 +12,7 @@ from pymc_credal.diagnostics.findings.residuals import Residuals, Size
 
 MAX_DOTS = 400
 MAX_LEVELS = 30
+MAX_SINGLE = 20  # counts that are shown one by one
 N_BINS = 16  # of counts that take too many values to show each
 N_LAGS = 20
 N_NAMED = 4
@@ -59,7 +60,7 @@ def of_counts(residuals: Residuals) -> Picture:
     """How often each value occurs, or each range of values. Zero keeps a place of its own."""
     pooled = np.r_[residuals.values[0], residuals.values[-1]]
     least, most = np.quantile(pooled, [0, 0.995], method="nearest")
-    if most - least < MAX_LEVELS - 10:
+    if most - least < MAX_SINGLE:
         starts = np.arange(least, most + 1)
     else:
         starts = np.quantile(pooled, np.arange(N_BINS) / N_BINS, method="nearest")

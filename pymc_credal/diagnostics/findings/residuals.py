@@ -14,6 +14,8 @@ from pymc_credal.backend.records import FITTED, Array, Covariate
 TIME_UNITS = {"day": 86_400, "hour": 3_600, "minute": 60, "second": 1}
 #: A `Size.excess` that outlasts the error of a rough mend, made on the residuals and not refitted.
 PLAINLY_OUT = 2
+LEAST_SHARE = 0.05  # of the mean range or scale, that any one is taken to have
+NORMAL_90 = 1.645  # the 90% quantile of the size of a standard normal value
 
 
 @dataclass(frozen=True)
@@ -33,12 +35,16 @@ class Size:
         """How far out the data lie, with a sign. The ends of the range are at about 1."""
         gaps, reach = self.observed - self.middle, (self.upper - self.lower) / 2
         # A count that the model holds fixed has no range, so it borrows from the others.
-        floor = 0.05 * np.mean(reach) or 1.0
+        floor = LEAST_SHARE * np.mean(reach) or 1.0
         return np.asarray(gaps / np.maximum(reach, floor))
 
     @property
     def worst(self) -> int:
         return int(np.abs(self.excess).argmax())
+
+    @property
+    def is_usual(self) -> bool:
+        return bool(self.lower <= self.observed <= self.upper)
 
     @property
     def is_high(self) -> bool:
@@ -88,7 +94,7 @@ class Residuals:
     @cached_property
     def weights(self) -> Array:
         """(row,): one over the scale. A row that the model is all but sure of may not take over."""
-        return np.asarray(1 / np.maximum(self.scales, 0.05 * self.scales.mean() or 1))
+        return np.asarray(1 / np.maximum(self.scales, LEAST_SHARE * self.scales.mean() or 1))
 
     @cached_property
     def standardised(self) -> Array:
@@ -97,7 +103,7 @@ class Residuals:
     @cached_property
     def bounded(self) -> Array:
         """With wild values drawn in, as in the test, but only as far as the data's own bulk."""
-        bulk = max(np.quantile(np.abs(self.standardised[0]), 0.9) / 1.645, 1)
+        bulk = max(np.quantile(np.abs(self.standardised[0]), 0.9) / NORMAL_90, 1)
         return np.asarray(self.standardised.clip(-MAX_RESIDUAL * bulk, MAX_RESIDUAL * bulk))
 
     @cached_property
