@@ -14,6 +14,7 @@ import pandas as pd
 import xarray as xr
 
 from pymc_credal.api.credal_set import CredalSet
+from pymc_credal.errors import listing
 from pymc_credal.reporting.bounds import as_bounds, quantity_of
 from pymc_credal.reporting.plots.bounds import plot_bounds
 from pymc_credal.reporting.plots.calibration import plot_calibration
@@ -178,8 +179,7 @@ def _settings(dataset: xr.Dataset) -> pd.DataFrame:
     settings = {}
     for name, value in dataset.attrs.items():
         if name in ("sizes", "versions"):
-            pairs = [f"{key}: {item}" for key, item in json.loads(value).items()]
-            value = ", ".join(pairs[:50]) + f", and {len(pairs) - 50:,} more" * (len(pairs) > 50)
+            value = listing((f"{key}: {item}" for key, item in json.loads(value).items()), 50)
         if name not in ("null", "notes", "warnings", "remark_groups") and value != "":
             settings[name] = str(value)
     return pd.Series(settings, name="value").rename_axis("setting").to_frame()

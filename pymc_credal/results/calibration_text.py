@@ -28,9 +28,9 @@ def even_group_lines(dataset: xr.Dataset) -> list[str]:
     p_values = dataset["even_p_value"].dropna(dataset.attrs["by"])
     adjusted = p_values.copy(data=holm(p_values.values))
     fallen = adjusted[adjusted <= dataset.attrs["alpha"]]
-    return [f"The even mixture is rejected, by Holm's method, in {with_p_values(fallen)}."] * bool(
-        len(fallen)
-    )
+    if not len(fallen):
+        return []
+    return [f"The even mixture is rejected, by Holm's method, in {with_p_values(fallen)}."]
 
 
 def _size_lines(dataset: xr.Dataset) -> list[str]:
@@ -88,13 +88,12 @@ def _shipping_lines(dataset: xr.Dataset) -> list[str]:
 def _class_lines(dataset: xr.Dataset) -> list[str]:
     """For stored results that have no findings."""
     top = dataset.isel(curve=0)
-    claimed, right = (
-        float(
-            (top[f"reliability_{part}"] * top["reliability_count"]).sum()
-            / top["reliability_count"].sum()
-        )
-        for part in ("predicted", "observed")
+    means = (
+        top[["reliability_predicted", "reliability_observed"]]
+        .weighted(top["reliability_count"])
+        .mean()
     )
+    claimed, right = map(float, means.values())
     lines = [
         f"The top label is given {claimed:.1%} on average, and is right in {right:.1%} of cases."
     ]

@@ -8,7 +8,7 @@ import xarray as xr
 from pymc_credal.api.credal_set import CredalSet
 from pymc_credal.reporting.bounds import as_bounds, quantity_of
 from pymc_credal.reporting.plots.canvas import Canvas
-from pymc_credal.reporting.plots.pane import INK, MAIN, Pane, padded
+from pymc_credal.reporting.plots.pane import MAIN, Pane, padded
 
 if TYPE_CHECKING:
     from arviz_plots import PlotCollection
@@ -79,7 +79,7 @@ def _draw_vertices(canvas: Canvas, pane: Pane, row: xr.Dataset, quantity: str, n
     places, span = np.arange(len(values))[::-1], (-0.7, len(values) - 0.3)
     pane.band([values.min(), values.max()], np.full(2, span[0]), np.full(2, span[1]), RANGE)
     ends = values - errors, values + errors
-    pane.segments(ends, (places, places), "two Monte Carlo errors", color=INK, width=1.2)
+    pane.segments(ends, (places, places), "two Monte Carlo errors", width=1.2)
     pane.points(values, places, "a vertex")
     pane.frame(padded(np.concatenate(ends)), span, quantity, title=name * (name != quantity))
     pane.ticks("y", places, [canvas.label("vertex", index) for index in range(len(values))])

@@ -67,8 +67,7 @@ def plot_calibration(
         caption = "Predictions are those of one mixture; the null allows the whole credal band."
     caption += " Ranges are pointwise, and long ones are cut off."
     drawings = dict(_drawings(canvas))
-    columns = 2 if len(drawings) == 4 else 3
-    panes = canvas.panes(list(drawings), (3.9, 3.5), caption, columns)
+    panes = canvas.panes(list(drawings), (3.9, 3.5), caption)
     for pane, draw in zip(panes, drawings.values(), strict=True):
         draw(pane)
     return canvas.finish()

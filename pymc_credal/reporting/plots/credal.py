@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 N_LEVELS = 200  # percentiles that stand for each vertex of a set
 MAX_CURVES = 8
+SIZE = 4.2, 3.4  # of a pane, in inches
+Y_SPAN, Y_LABEL = (-0.03, 1.03), "cumulative probability"
 
 
 def plot_credal(
@@ -65,7 +67,7 @@ def plot_credal(
     if "column_p_value" in dataset:  # Every column is listed, so take those that have a witness.
         dataset = dataset.sel(column=dataset["column"].isin(dataset["witness_variable"].values))
     columns = dataset["column"].values.tolist()
-    for index, pane in enumerate(canvas.panes(columns, (4.2, 3.4), caption)):
+    for index, pane in enumerate(canvas.panes(columns, SIZE, caption)):
         column = dataset.isel(column=index)
         at = column["cdf_at"].values
         x = np.r_[at[0], np.repeat(at, 2)[1:], padded(at)[1]]
@@ -79,9 +81,7 @@ def plot_credal(
             if band:
                 pane.band(x, lower, upper, band, color=colour, alpha=0.3)
             pane.line(x, nearest, curve, color=colour, linestyle="C1" if side else "C0")
-        pane.frame(
-            padded(at), (-0.03, 1.03), canvas.variable(columns[index]), "cumulative probability"
-        )
+        pane.frame(padded(at), Y_SPAN, canvas.variable(columns[index]), Y_LABEL)
     return canvas.finish()
 
 
@@ -95,24 +95,15 @@ def _plot_set(credal_set: CredalSet, backend: str | None, labeller: Any) -> "Plo
         caption += f" The {len(shown)} of {len(curves):,} columns that differ most are shown."
     title = f"Credal set of {len(credal_set):,} {'vertex' if len(credal_set) == 1 else 'vertices'}"
     canvas = Canvas(percentiles.to_dataset(name="value"), backend, labeller, title)
-    for index, pane in zip(
-        shown, canvas.panes(columns[shown].tolist(), (4.2, 3.4), caption), strict=True
-    ):
+    panes = canvas.panes(columns[shown].tolist(), SIZE, caption)
+    for index, pane in zip(shown, panes, strict=True):
         at, cdfs = curves[index]
         x, heights = np.repeat(at, 2), np.repeat(np.c_[0 * cdfs[:, 0], cdfs], 2, axis=1)[:, 1:-1]
-        pane.band(
-            x,
-            heights.min(axis=0),
-            heights.max(axis=0),
-            "lower to upper CDF",
-            color=GREY,
-            alpha=0.35,
-        )
+        lower, upper = heights.min(axis=0), heights.max(axis=0)
+        pane.band(x, lower, upper, "lower to upper CDF", color=GREY, alpha=0.35)
         for vertex, height in enumerate(heights[: MAX_CURVES * (len(heights) <= MAX_CURVES)]):
             pane.line(x, height, canvas.label("vertex", vertex), color=f"C{vertex}", width=1.2)
-        pane.frame(
-            padded(at), (-0.03, 1.03), canvas.variable(columns[index]), "cumulative probability"
-        )
+        pane.frame(padded(at), Y_SPAN, canvas.variable(columns[index]), Y_LABEL)
     return canvas.finish()
 
 

@@ -7,7 +7,7 @@ import xarray as xr
 
 from pymc_credal.errors import InputError
 from pymc_credal.reporting.plots.canvas import Canvas, one_test
-from pymc_credal.reporting.plots.pane import ACCENT, INK, padded
+from pymc_credal.reporting.plots.pane import ACCENT, padded
 from pymc_credal.results.result import CredalResult
 
 if TYPE_CHECKING:
@@ -66,7 +66,7 @@ def plot_null(
     span = padded([edges[0], edges[-1], edges[-1] + 0.3 * np.ptp(edges) if far else observed])
     if far:
         text = f"observed: {observed:.3g},\nfar off the axis  →"
-        pane.text(span[1], 0.5 * top, text, align="right", color=INK)
+        pane.text(span[1], 0.5 * top, text, align="right")
     else:
         pane.line([observed] * 2, [0, top], f"observed: {observed:.3g}", color=ACCENT, width=2.5)
     pane.frame(span, (0, top), _statistic_name(dataset), "replicates")

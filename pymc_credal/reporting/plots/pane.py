@@ -96,15 +96,8 @@ class Pane:
         self.line(*np.vstack([corners, corners[:1]]).T, color=style.get("color", MAIN), width=1)
 
     def text(self, x: float, y: float, text: str, align: str = "center", **style: Any) -> None:
-        self.draw.text(
-            x,
-            y,
-            text,
-            self.target,
-            horizontal_align=align,
-            size=self.font,
-            **{"color": INK} | style,
-        )
+        style = {"color": INK, "size": self.font, "horizontal_align": align} | style
+        self.draw.text(x, y, text, self.target, **style)
 
     def frame(self, x: Span, y: Span, xlabel: str = "", ylabel: str = "", title: str = "") -> None:
         self.spans = np.array([x, y], float)
@@ -155,7 +148,7 @@ class Pane:
                 edge = np.clip(anchor, spot - half, spot + half)
                 self.line(*(np.array([anchor, edge]) / scale + self.spans[:, 0]).T, width=0.5)
                 at = spot / scale + self.spans[:, 0]
-                self.text(at[0], at[1], text, "center", **backing)
+                self.text(at[0], at[1], text, **backing)
 
 
 def _edges(corners: Array, x: Array) -> tuple[Array, Array]:

@@ -58,7 +58,7 @@ def plot_witness(
     shares = dataset["contribution"].values
     worst = [int(i) for i in np.argsort(-shares, kind="stable")[:N_NAMED] if shares[i] > 0]
     pictures = dataset["picture"].values.tolist() if "picture" in dataset.dims else []
-    panels = [name for name in dataset["panel"].values.tolist() if not _is_pictured(dataset, name)]
+    panels = [p for p in dataset["panel"].values.tolist() if not _is_pictured(dataset, p, pictures)]
     panes = canvas.panes([*pictures, *panels], SIZE, _caption(dataset))
     for name, pane in zip(pictures, panes, strict=False):
         draw_picture(canvas, pane, dataset.sel(picture=name))
@@ -67,11 +67,10 @@ def plot_witness(
     return canvas.finish()
 
 
-def _is_pictured(dataset: xr.Dataset, panel: str) -> bool:
+def _is_pictured(dataset: xr.Dataset, panel: str, pictures: list[str]) -> bool:
     """Whether a picture shows the same, or the counts of the category that the panel is for."""
-    names = dataset["picture"].values.tolist() if "picture" in dataset.dims else []
     is_outcome = dataset["witness_outcome"].sel(panel=panel) == ""
-    return any(panel == name or (is_outcome and panel.startswith(f"{name}=")) for name in names)
+    return any(panel == name or (is_outcome and panel.startswith(f"{name}=")) for name in pictures)
 
 
 def _is_discrete(dataset: xr.Dataset, outcome: str) -> bool:
