@@ -7,7 +7,7 @@ import numpy as np
 
 from pymc_credal.adapters.ensembles.read import LabelledForecasts
 from pymc_credal.adapters.predictive.read import LabelledPredictive
-from pymc_credal.api._predictive import findings_of
+from pymc_credal.api._predictive import draft_of
 from pymc_credal.backend.candidates import MAX_ALONE, conclude, largest_p
 from pymc_credal.backend.forecasts.adaptive import class_game
 from pymc_credal.backend.forecasts.betting import Game
@@ -24,10 +24,10 @@ from pymc_credal.backend.options import Options
 from pymc_credal.backend.records import FITTED, Array, Covariate, Variables, Verdict
 from pymc_credal.backend.stacking import stacking_weights
 from pymc_credal.diagnostics import events, reliability, scoring
-from pymc_credal.diagnostics.forecast_faults import Fault, Inquiry, finding_variables, leading
+from pymc_credal.diagnostics.forecast_faults import Inquiry, RateFault, forecast_findings, leading
 from pymc_credal.errors import InputError
 from pymc_credal.limits import MIN_POINTS, check_minimum
-from pymc_credal.results.build import Findings, member_variables, verdict_variables
+from pymc_credal.results.build import Draft, member_variables, verdict_variables
 
 #: A set that leaves a chance open by more than this cannot say whether the event is likely.
 TOO_WIDE = 0.5
@@ -40,15 +40,15 @@ DEPENDENT = (
 
 def run_calibration(
     adaptive: bool, labelled: LabelledForecasts | LabelledPredictive, options: Options
-) -> Findings:
+) -> Draft:
     units = _units_of(labelled.unit)
     if isinstance(labelled, LabelledPredictive):
-        findings = _of_draws(labelled, units, adaptive, options)
+        draft = _of_draws(labelled, units, adaptive, options)
     elif isinstance(data := labelled.data, Quantiles):
-        findings = _of_quantiles(labelled, replace(data, units=units), adaptive, options)
+        draft = _of_quantiles(labelled, replace(data, units=units), adaptive, options)
     else:
-        findings = _of_classes(labelled, replace(data, units=units), adaptive, options)
-    notes, found = list(findings.notes), {k: v[1] for k, v in findings.variables.items()}
+        draft = _of_classes(labelled, replace(data, units=units), adaptive, options)
+    notes, found = list(draft.notes), {k: v[1] for k, v in draft.variables.items()}
     if not adaptive and len(found["vertex"]) > MAX_ALONE:
         notes.append(f"Only the {MAX_ALONE} most promising members were also tested alone.")
     if adaptive and not found["reject"] and found["set_width"] > TOO_WIDE:
@@ -56,7 +56,7 @@ def run_calibration(
             "The sets are too wide for a pass to mean much: a set that holds everything is never "
             "rejected."
         )
-    return replace(findings, notes=tuple(notes))
+    return replace(draft, notes=tuple(notes))
 
 
 def _units_of(unit: Covariate | None) -> Array | None:
@@ -69,7 +69,7 @@ def _units_of(unit: Covariate | None) -> Array | None:
 
 def _of_classes(
     labelled: LabelledForecasts, data: Forecasts, adaptive: bool, options: Options
-) -> Findings:
+) -> Draft:
     sets: CredalSets
     if data.are_bounds:  # They have no members, so the test is always adaptive.
         sets = Intervals(data.probabilities)
@@ -83,7 +83,7 @@ def _of_classes(
     inquiry = _inquiry(data.covariates, data.units, verdict, options)
     impossible = events.impossible_event(sets, data.labels)
 
-    def faults_of(weights: Array, of_sets: bool) -> list[Fault]:
+    def faults_of(weights: Array, of_sets: bool) -> list[RateFault]:
         own = events.class_events(sets, sets.mixture(weights), data.labels, labelled.classes)
         return replace(inquiry, by_bounds=of_sets).of_classes(own, impossible)
 
@@ -104,19 +104,19 @@ def _of_classes(
             "unlikely.",
         )
     variables |= _labelled(labelled.members, labelled.cases, verdict, options)
-    return Findings(variables, verdict.notes, doubts, labelled.n_omitted)
+    return Draft(variables, verdict.notes, doubts, labelled.n_omitted)
 
 
 def _of_quantiles(
     labelled: LabelledForecasts, data: Quantiles, adaptive: bool, options: Options
-) -> Findings:
+) -> Draft:
     mixtures = QuantileMixtures(data, options)
     game = quantile_game(data, data.values, options) if adaptive else None
     verdict, variables = _test_and_ship(mixtures, game, options)
     fitted = Covariate(FITTED, (verdict.weights @ data.values).mean(axis=1))
     inquiry = _inquiry((*data.covariates, fitted), data.units, verdict, options)
 
-    def faults_of(weights: Array, of_sets: bool) -> list[Fault]:
+    def faults_of(weights: Array, of_sets: bool) -> list[RateFault]:
         own = events.quantile_events(data, weights, of_sets)
         return replace(inquiry, by_bounds=True).of_numbers(*own)  # The bounds allow for ties.
 
@@ -129,12 +129,12 @@ def _of_quantiles(
     disputed = (data.values.min(axis=1) < outcomes) & (outcomes < data.values.max(axis=1))
     variables["set_width"] = (), disputed.mean(axis=0).max()
     variables |= _labelled(labelled.members, labelled.cases, verdict, options)
-    return Findings(variables, (), labelled.warnings, labelled.n_omitted)
+    return Draft(variables, (), labelled.warnings, labelled.n_omitted)
 
 
 def _of_draws(
     labelled: LabelledPredictive, units: Array | None, adaptive: bool, options: Options
-) -> Findings:
+) -> Draft:
     # The model check's own tolerance is a kernel distance, which is not what is meant here.
     check = ModelCheck(labelled.data, labelled.outcomes, replace(options, tolerance=0.0))
     mixtures, ranges = DrawMixtures(check, units), discretise(labelled.data, units, options)
@@ -149,7 +149,7 @@ def _of_draws(
     variables["even_p_value"] = (), tolerate(mixtures, mixtures.test(even), options).p_value
     inquiry = _inquiry(ranges.covariates, units, verdict, options)
 
-    def faults_of(weights: Array, of_sets: bool) -> list[Fault]:
+    def faults_of(weights: Array, of_sets: bool) -> list[RateFault]:
         return replace(inquiry, by_bounds=of_sets).of_numbers(*events.draw_events(ranges, weights))
 
     ladder, central = events.draw_events(ranges, verdict.weights)
@@ -159,13 +159,13 @@ def _of_draws(
     variables["set_width"] = (), np.max([one.upper - one.lower for one in ladder], axis=0).mean()
     if labelled.unit is not None:  # The model check's bands and intervals need independent cases.
         variables |= _labelled(labelled.models, labelled.observations, verdict, options)
-        return Findings(variables, labelled.notes, labelled.warnings, labelled.n_omitted)
-    findings = findings_of(labelled, check, verdict)
-    doubts = (*findings.warnings, *[DEPENDENT] * _has_dependent_cases(check, verdict))
+        return Draft(variables, labelled.notes, labelled.warnings, labelled.n_omitted)
+    draft = draft_of(labelled, check, verdict)
+    doubts = (*draft.warnings, *[DEPENDENT] * _has_dependent_cases(check, verdict))
     # The model check's findings are sharper, but are about a mixture and allow no widening.
     own = adaptive or options.tolerance
-    kept = findings.variables | variables if own else variables | findings.variables
-    return replace(findings, variables=kept, warnings=doubts)
+    kept = draft.variables | variables if own else variables | draft.variables
+    return replace(draft, variables=kept, warnings=doubts)
 
 
 def _test_and_ship(
@@ -222,14 +222,14 @@ def _inquiry(
 
 
 def _name_faults(
-    faults_of: Callable[[Array, bool], list[Fault]],
+    faults_of: Callable[[Array, bool], list[RateFault]],
     verdict: Verdict,
     variables: Variables,
     adaptive: bool,
     options: Options,
 ) -> Variables:
     """The findings, about the sets or else the returned weights; and the even mixture's worst."""
-    found = finding_variables(faults_of(verdict.weights, adaptive), verdict.p_value, options.alpha)
+    found = forecast_findings(faults_of(verdict.weights, adaptive), verdict.p_value, options.alpha)
     worst = []
     if "even_p_value" in variables and (p_value := variables["even_p_value"][1]) <= options.alpha:
         faults = faults_of(even_weights(len(verdict.weights)), False)

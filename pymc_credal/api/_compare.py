@@ -22,11 +22,12 @@ from pymc_credal.backend.records import Array, Variables
 from pymc_credal.backend.samples.full import HullPair, Hypothesis, comparisons
 from pymc_credal.backend.samples.run import HullTest
 from pymc_credal.diagnostics.column_faults import column_faults, named_columns
+from pymc_credal.diagnostics.findings.of_samples import sample_findings
 from pymc_credal.diagnostics.misfit import misfit_share
 from pymc_credal.diagnostics.sample_witnesses import describe_samples, show
 from pymc_credal.errors import listing
 from pymc_credal.results.build import (
-    Findings,
+    Draft,
     Header,
     finish,
     source_variables,
@@ -35,7 +36,6 @@ from pymc_credal.results.build import (
 )
 from pymc_credal.results.groups import CORRECTIONS, finish_groups
 from pymc_credal.results.result import CredalResult
-from pymc_credal.results.sample_text import finding_variables
 
 METHODS = ("full", "split")
 MAX_INTERVALS = 4  # comparisons whose weights get intervals, the most significant first
@@ -103,7 +103,7 @@ def hull_test(question: Question, matched: Matched, options: Options) -> HullTes
 
 def _run(
     question: Question, arguments: tuple[str, ...], matched: Matched, options: Options
-) -> Findings:
+) -> Draft:
     test, n_left = hull_test(question, matched, options), len(matched.left)
     variables = verdict_variables(test.verdict, options) | test.effect.interval(options.alpha)
     vertices = zip(arguments, (matched.left, matched.right), strict=True)
@@ -114,7 +114,7 @@ def _run(
     variables |= describe_samples(test, shown, worst, n_left, matched.columns)
     variables |= _weights(question.hypothesis, test, matched, variables)
     sides = [_name_sides(question.hypothesis, pair, variables) for pair in test.pairs]
-    variables |= finding_variables(column_faults(test, shown), matched.columns, sides)
+    variables |= sample_findings(column_faults(test, shown), matched.columns, sides)
     share = 0.0
     if test.without_tolerance[0].p_value <= options.alpha:
         # The comparison was chosen by the data, so it pays for all of them.
@@ -130,7 +130,7 @@ def _run(
     features = test.whole.embedding.embedder.features
     variables["bandwidth"] = (), features.bandwidths[features.middle]
     doubts = (*matched.warnings, *_doubts(test, sources))
-    return Findings(variables, (*matched.notes, *test.verdict.notes), doubts, matched.n_omitted)
+    return Draft(variables, (*matched.notes, *test.verdict.notes), doubts, matched.n_omitted)
 
 
 def _name_sides(hypothesis: Hypothesis, pair: HullPair, known: Variables) -> tuple[str, str]:

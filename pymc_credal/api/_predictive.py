@@ -9,7 +9,7 @@ from pymc_credal.backend.records import Verdict
 from pymc_credal.diagnostics import model_witnesses
 from pymc_credal.diagnostics.findings.of_models import MAX_MEASURED, ModelFindings
 from pymc_credal.results.build import (
-    Findings,
+    Draft,
     deciding_vertex,
     member_variables,
     verdict_variables,
@@ -33,7 +33,7 @@ def outcome_names(labelled: LabelledPredictive) -> list[str]:
     return names
 
 
-def findings_of(labelled: LabelledPredictive, check: ModelCheck, verdict: Verdict) -> Findings:
+def draft_of(labelled: LabelledPredictive, check: ModelCheck, verdict: Verdict) -> Draft:
     """Label a verdict on predictive draws, and add the diagnostics."""
     options, fitted = check.options, check.test(verdict.weights)
     shown = model_witnesses.as_scores(check, verdict.weights) if fitted.regime.censored else check
@@ -61,7 +61,7 @@ def findings_of(labelled: LabelledPredictive, check: ModelCheck, verdict: Verdic
         pareto_k = np.stack([unknown if k is None else k for k in each_k])
         variables["pareto_k"] = ("vertex", "observation"), pareto_k
     notes = (*labelled.notes, *verdict.notes, *_left_out(check))
-    return Findings(variables, notes, labelled.warnings, labelled.n_omitted)
+    return Draft(variables, notes, labelled.warnings, labelled.n_omitted)
 
 
 def _left_out(check: ModelCheck) -> list[str]:

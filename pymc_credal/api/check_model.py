@@ -14,12 +14,12 @@ from pymc_credal.adapters.arguments import (
 )
 from pymc_credal.adapters.predictive.read import LabelledPredictive, read_predictive
 from pymc_credal.api._groups import split_groups
-from pymc_credal.api._predictive import findings_of, outcome_names, settings_of
+from pymc_credal.api._predictive import draft_of, outcome_names, settings_of
 from pymc_credal.api._regimes import regime_remarks
 from pymc_credal.backend.models.check import ModelCheck
 from pymc_credal.backend.options import Options
 from pymc_credal.errors import InputError
-from pymc_credal.results.build import Findings, Header, finish, within
+from pymc_credal.results.build import Draft, Header, finish, within
 from pymc_credal.results.groups import CORRECTIONS, finish_groups
 from pymc_credal.results.result import CredalResult
 
@@ -159,15 +159,15 @@ def _checked_statistics(statistics: Any) -> dict[str, Callable[[Any], float]]:
     return dict(zip(vertex_names(statistics, "statistics"), statistics.values(), strict=True))
 
 
-def _check(loo: bool | None, labelled: LabelledPredictive, options: Options) -> Findings:
+def _check(loo: bool | None, labelled: LabelledPredictive, options: Options) -> Draft:
     check = ModelCheck(labelled.data, outcome_names(labelled), options)
-    findings = findings_of(labelled, check, check.verdict)
+    draft = draft_of(labelled, check, check.verdict)
     notes, doubts = regime_remarks(labelled, check, loo)
     rules = {regime.rule for regime in check.regimes.values()}
     method = "out-of-sample" if rules == {"held out"} else "in-sample"
     return replace(
-        findings,
-        notes=(*notes, *findings.notes),
-        warnings=(*findings.warnings, *doubts),
+        draft,
+        notes=(*notes, *draft.notes),
+        warnings=(*draft.warnings, *doubts),
         method="leave-one-out" if rules == {"left out"} else method,
     )

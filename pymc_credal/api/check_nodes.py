@@ -14,7 +14,7 @@ from pymc_credal.backend.records import Variables
 from pymc_credal.diagnostics.findings.of_nodes import node_findings
 from pymc_credal.errors import listing
 from pymc_credal.results.build import (
-    Findings,
+    Draft,
     Header,
     deciding_vertex,
     finish,
@@ -88,10 +88,10 @@ def check_nodes(
     names = dict.fromkeys(c.name for graph, _ in checks for n in graph.nodes for c in n.covariates)
     null = f"the data and the parameters come from {origin}, priors included."
     header = Header("node check", null, "posterior average", options, {"given": ", ".join(names)})
-    return finish(header, _findings(checks, options))
+    return finish(header, _draft(checks, options))
 
 
-def _findings(checks: Sequence[tuple[LabelledGraph, NodeCheck]], options: Options) -> Findings:
+def _draft(checks: Sequence[tuple[LabelledGraph, NodeCheck]], options: Options) -> Draft:
     """Data from a mixture of joint distributions come from one of them, so the largest p stands."""
     p_values = np.array([check.verdict.p_value for _, check in checks])
     graph, check = checks[best := int(p_values.argmax())]
@@ -105,7 +105,7 @@ def _findings(checks: Sequence[tuple[LabelledGraph, NodeCheck]], options: Option
     variables |= deciding_vertex(verdict, list(sizes))
     variables |= node_findings(check, graph.labels, options.alpha)
     doubts = tuple(doubt for one, _ in checks for doubt in one.warnings)
-    return Findings(variables, _notes(checks), doubts)
+    return Draft(variables, _notes(checks), doubts)
 
 
 def _node_variables(checks: Sequence[tuple[LabelledGraph, NodeCheck]], best: int) -> Variables:

@@ -47,7 +47,7 @@ SHAPE = Topic("shape", "at some quantile", "Recalibrate each level on its own.",
 
 
 @dataclass(frozen=True)
-class Fault:
+class RateFault:
     topic: Topic
     words: Words
     place: str  # among which cases, if not all
@@ -106,7 +106,7 @@ class Inquiry:
     tolerance: float
     by_bounds: bool = False  # whether a rate may lie anywhere within its event's bounds
 
-    def of_classes(self, events: Sequence[Event], impossible: Event) -> list[Fault]:
+    def of_classes(self, events: Sequence[Event], impossible: Event) -> list[RateFault]:
         """`events` are a mixture's `class_events`."""
         shown = reliability.curve_places(self.tally.overall(events[1:]))
         curves = (
@@ -120,16 +120,16 @@ class Inquiry:
         faults += [*self._along(kept), self._worst(CURVE, curves)]
         return faults + ([self._overall(ZEROS, [impossible])] if impossible.happened.any() else [])
 
-    def of_numbers(self, ladder: Sequence[Event], central: Sequence[Event]) -> list[Fault]:
+    def of_numbers(self, ladder: Sequence[Event], central: Sequence[Event]) -> list[RateFault]:
         pairs = zip((LOCATION, COVERAGE), central, strict=False)  # One level has no interval.
         faults = [self._overall(topic, [event]) for topic, event in pairs][::-1]
         return [*faults, *self._along(central), self._overall(SHAPE, ladder)]
 
-    def _overall(self, topic: Topic, events: Sequence[Event]) -> Fault:
+    def _overall(self, topic: Topic, events: Sequence[Event]) -> RateFault:
         everyone = np.zeros(len(events[0].predicted), int)
         return self._worst(topic, (_Split(event, everyone, 1, lambda _: "") for event in events))
 
-    def _along(self, events: Sequence[Event]) -> Iterator[Fault]:
+    def _along(self, events: Sequence[Event]) -> Iterator[RateFault]:
         for covariate in self.covariates[: reliability.N_COVARIATES]:
             name, counts = covariate.name, RESOLUTIONS[: 1 if covariate.levels else None]
             mend = f"Add {name} to the model, or recalibrate along it."
@@ -146,7 +146,9 @@ class Inquiry:
             chosen_from = max(len(self.covariates) / reliability.N_COVARIATES, 1)
             yield replace(fault, p_value=fault.p_value * chosen_from)
 
-    def _worst(self, topic: Topic, splits: Iterable[_Split], beyond_overall: bool = False) -> Fault:
+    def _worst(
+        self, topic: Topic, splits: Iterable[_Split], beyond_overall: bool = False
+    ) -> RateFault:
         """The rate that strays most, with Bonferroni's adjustment for all that were looked at."""
         found = [(self._worst_bin(topic, split, beyond_overall), split.n_bins) for split in splits]
         worst = min((fault for fault, _ in found), key=lambda one: (one.p_value, -one.evidence))
@@ -154,7 +156,7 @@ class Inquiry:
         unseen = max(fault.unseen for fault, n_bins in found if n_bins == coarsest)
         return replace(worst, p_value=worst.p_value * len(found), unseen=unseen)
 
-    def _worst_bin(self, topic: Topic, split: _Split, beyond_overall: bool) -> Fault:
+    def _worst_bin(self, topic: Topic, split: _Split, beyond_overall: bool) -> RateFault:
         moments = self.tally.moments(split.event, split.bins, split.n_bins)
         filled = np.flatnonzero(moments[0])
         count, predicted, observed, least, most, trials = moments[:, filled]
@@ -175,7 +177,7 @@ class Inquiry:
         columns = observed, lower, upper, p_values * len(filled), evidence
         seen, low, high, p_value, strength = (float(column[at]) for column in columns)
         place, words = split.place(split.bins == filled[at]), split.event.words
-        return Fault(
+        return RateFault(
             topic, words, place, int(count[at]), seen, low, high, p_value, strength, unseen
         )
 
@@ -223,7 +225,7 @@ def _span(values: Array, digits: int) -> str:
     return " to ".join(dict.fromkeys(ends))
 
 
-def leading(faults: Sequence[Fault], p_value: float, alpha: float) -> list[Fault]:
+def leading(faults: Sequence[RateFault], p_value: float, alpha: float) -> list[RateFault]:
     """The faults to name, the strongest first and without their echoes.
 
     If the test rejects, at `p_value`, though no rate is clearly off, the likeliest one is named.
@@ -232,7 +234,7 @@ def leading(faults: Sequence[Fault], p_value: float, alpha: float) -> list[Fault
     if not clear and p_value <= alpha:
         return sorted((one for one in faults if one.direction), key=lambda one: one.p_value)[:1]
 
-    def strength(fault: Fault) -> float:
+    def strength(fault: RateFault) -> float:
         return fault.topic.rank * fault.evidence
 
     least = ECHO * max((strength(one) for one in clear if one.topic is not ZEROS), default=0)
@@ -240,7 +242,7 @@ def leading(faults: Sequence[Fault], p_value: float, alpha: float) -> list[Fault
     return sorted(kept, key=strength, reverse=True)
 
 
-def finding_variables(faults: Sequence[Fault], p_value: float, alpha: float) -> Variables:
+def forecast_findings(faults: Sequence[RateFault], p_value: float, alpha: float) -> Variables:
     """The faults that are named, and then the topics where none is clear."""
     named, rows = leading(faults, p_value, alpha), []
     for fault in [*named, *(one for one in faults if one not in named)]:

@@ -26,8 +26,8 @@ UNPINNED = 0.5  # the width of a weight's interval past which it is flagged
 
 
 @dataclass(frozen=True)
-class Findings:
-    """One test's arrays, and what should be said about them."""
+class Draft:
+    """One test's arrays and what should be said about them, before `finish` makes a result."""
 
     variables: Variables
     notes: tuple[str, ...] = ()
@@ -112,10 +112,10 @@ def member_variables(sizes: Mapping[str, int], observations: Array, verdict: Ver
     return variables
 
 
-def finish(header: Header, findings: Findings, by_group: Sequence[Remark] = ()) -> CredalResult:
+def finish(header: Header, draft: Draft, by_group: Sequence[Remark] = ()) -> CredalResult:
     """Build the result, and issue its warnings."""
-    variables, options = dict(findings.variables), header.options
-    remarks = [*findings.remarks, *by_group]
+    variables, options = dict(draft.variables), header.options
+    remarks = [*draft.remarks, *by_group]
     if "weight_interval" in variables:
         dims, bounds = variables["weight_interval"]
         variables["weight_unpinned"] = dims[:-1], bounds[..., 1] - bounds[..., 0] > UNPINNED
@@ -138,7 +138,7 @@ def finish(header: Header, findings: Findings, by_group: Sequence[Remark] = ()) 
         "format_version": FORMAT_VERSION,
         "test": header.test,
         "null": header.null,
-        "method": findings.method or header.method,
+        "method": draft.method or header.method,
         "alpha": options.alpha,
         "n_resamples": options.n_resamples,
         "tolerance": options.tolerance,
@@ -147,7 +147,7 @@ def finish(header: Header, findings: Findings, by_group: Sequence[Remark] = ()) 
         "sizes": json.dumps(
             dict(zip(variables["source"][1].tolist(), map(int, sizes), strict=True))
         ),
-        "n_omitted": findings.n_omitted,
+        "n_omitted": draft.n_omitted,
         **remark_attrs(remarks),
         "versions": _versions(),
     }

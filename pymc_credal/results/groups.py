@@ -12,7 +12,7 @@ from pymc_credal.backend import parallel, pvalues
 from pymc_credal.backend.options import Options
 from pymc_credal.backend.records import Array, Variables
 from pymc_credal.errors import TooSmallError
-from pymc_credal.results.build import Findings, Header, finish
+from pymc_credal.results.build import Draft, Header, finish
 from pymc_credal.results.result import CredalResult
 from pymc_credal.results.schema import COORDINATES, RANKED, Remark, spoken
 
@@ -21,7 +21,7 @@ CORRECTIONS = ("holm", "fdr")
 
 def finish_groups(
     header: Header,
-    run: Callable[[Any, Options], Findings],
+    run: Callable[[Any, Options], Draft],
     groups: Mapping[Any, Any],
     by: str,
     correction: str,
@@ -37,7 +37,7 @@ def finish_groups(
         for i, group in enumerate(groups.values())
     ]
     found = parallel.map_tests(_run_group, jobs, options.label("Testing groups"))
-    parts = {i: one for i, one in enumerate(found) if isinstance(one, Findings)}
+    parts = {i: one for i, one in enumerate(found) if isinstance(one, Draft)}
     if not parts:
         raise TooSmallError(f'by="{by}" leaves no group large enough. In the first: {found[0]}')
 
@@ -73,12 +73,12 @@ def finish_groups(
     ]
     methods = {part.method for part in parts.values()}
     n_omitted = sum(part.n_omitted for part in parts.values())
-    findings = Findings(variables, (), (), n_omitted, methods.pop() if len(methods) == 1 else None)
+    draft = Draft(variables, (), (), n_omitted, methods.pop() if len(methods) == 1 else None)
     settings = {**header.settings, "by": dim, "correction": correction}
-    return finish(replace(header, settings=settings), findings, remarks)
+    return finish(replace(header, settings=settings), draft, remarks)
 
 
-def _run_group(job: tuple[Callable[[Any, Options], Findings], Any, Options]) -> Any:
+def _run_group(job: tuple[Callable[[Any, Options], Draft], Any, Options]) -> Any:
     run, group, options = job
     try:
         return group if isinstance(group, TooSmallError) else run(group, options)

@@ -16,7 +16,7 @@ from pymc_credal.diagnostics.findings import overall, pictures, survival
 from pymc_credal.diagnostics.findings.collect import finding_variables, measure
 from pymc_credal.diagnostics.findings.fields import with_field
 from pymc_credal.diagnostics.findings.pictures import Picture
-from pymc_credal.diagnostics.findings.residuals import Residuals, centre_and_scale, compare, kind_of
+from pymc_credal.diagnostics.findings.residuals import Residuals, centre_and_scale, kind_of, size_of
 from pymc_credal.diagnostics.findings.wording import Finding
 from pymc_credal.diagnostics.model_witnesses import N_BAND, as_scores
 
@@ -67,7 +67,7 @@ class ModelFindings:
         if clue.family == "statistics":
             name, values = list(self.check.test(self.weights).statistics.items())[clue.series]
             return overall.statistic(
-                name, compare(values[:1], values[1:], self.check.options.alpha)
+                name, size_of(values[:1], values[1:], self.check.options.alpha)
             )
         if clue.family == "dependence":
             return overall.dependence(list(map(self._errors, range(len(self.columns))[:MAX_JOINT])))
@@ -91,7 +91,7 @@ class ModelFindings:
         if levels := self.levels[column]:
             counts = self._counts[:, series]
             counts = counts if len(levels) > 2 else np.c_[len(self.labels) - counts, counts]
-            size = compare(counts[:1], counts[1:], self.check.options.alpha)
+            size = size_of(counts[:1], counts[1:], self.check.options.alpha)
             return pictures.of_levels(name, name, "count", size[-len(levels) :], levels)
         if kind_of(self.check.observed[None, :, series[0]]) == "continuous":
             return None

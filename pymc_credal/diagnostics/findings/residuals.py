@@ -51,7 +51,7 @@ class Size:
         return bool(self.observed > self.middle)
 
 
-def compare(own: Array, replicates: Array, alpha: float) -> Size:
+def size_of(own: Array, replicates: Array, alpha: float) -> Size:
     """From (draw, ...) numbers of the data and (replicate, ...) ones.
 
     A node's are averaged over posterior draws, which narrows their range as it does the test's.
@@ -124,7 +124,7 @@ class Residuals:
 
     def size(self, numbers: Array) -> Size:
         """From (data set, ...) numbers."""
-        return compare(numbers[: self.n_own], numbers[self.n_own :], self.alpha)
+        return size_of(numbers[: self.n_own], numbers[self.n_own :], self.alpha)
 
     def own(self, numbers: Array) -> Array:
         return np.asarray(numbers[: self.n_own].mean(axis=0))

@@ -148,7 +148,7 @@ class Pane:
                 edge = np.clip(anchor, spot - half, spot + half)
                 self.line(*(np.array([anchor, edge]) / scale + self.spans[:, 0]).T, width=0.5)
                 at = spot / scale + self.spans[:, 0]
-                self.text(at[0], at[1], text, **backing)
+                self.text(at[0], at[1], text, "center", **backing)
 
 
 def _edges(corners: Array, x: Array) -> tuple[Array, Array]:
