@@ -58,6 +58,19 @@ def test_each_level_of_a_covariate_has_its_own_mean_residual():
     assert_allclose(drawn(axes, "the data"), np.c_[range(3), means], atol=0.05)
 
 
+def test_a_map_marks_each_residual_on_its_own_side_of_the_prediction():
+    rng = np.random.default_rng(0)
+    east, north = rng.uniform(-1, 1, (2, 300))
+    y = rng.normal(2 * np.sin(5 * east) * np.sin(5 * north))
+    given = {"east": east, "north": north}
+    result = pc.check_model(rng.normal(size=(200, 300)), observed=y, given=given, **FEW)
+    axes = pane(pc.plot_witness(result), "east and north (map)")
+    for side, sign in ("above", 1), ("below", -1):
+        shown = np.isin(east, drawn(axes, side)[:, 0])
+        assert shown.any()
+        assert (sign * y[shown] > 0).all()
+
+
 def test_an_outlier_is_named_without_flattening_the_residuals():
     rng = np.random.default_rng(0)
     observed, x = np.r_[rng.normal(size=39), 1e6], np.arange(40.0)
