@@ -1,20 +1,12 @@
 """Run one of the four tests on users' samples, and label what it finds."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, fields
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from pymc_credal.adapters.arguments import check_choice, make_options
-from pymc_credal.adapters.samples.read import (
-    Matched,
-    SetsByName,
-    label_names,
-    match_groups,
-    match_sides,
-)
+from pymc_credal.adapters.samples.read import Matched, label_names, match_groups, match_sides
 from pymc_credal.api.credal_set import as_sample, as_vertices
 from pymc_credal.backend.kernels import Kernel
 from pymc_credal.backend.options import Options
@@ -47,73 +39,60 @@ NULLS = {
 }
 
 
-@dataclass(frozen=True)
-class Question:
-    """A test's arguments, other than its data and `Options`."""
-
-    hypothesis: Hypothesis
-    method: str
-    by: str | None = None
-    unit: str | None = None
-    correction: str = "holm"
-    nan_policy: str = "raise"
-
-
 def compare(
-    hypothesis: Hypothesis, names: tuple[str, str], given: Mapping[str, Any]
+    hypothesis: Hypothesis,
+    names: tuple[str, str],
+    *,
+    method: str,
+    by: str | None,
+    correction: str,
+    unit: str | None,
+    nan_policy: str,
+    **arguments: Any,
 ) -> CredalResult:
-    """`given` holds all of a public test's arguments; `names` are those of its two sides."""
-    settings = dict(given)
-    data = {name: settings.pop(name) for name in names}
-    question = Question(hypothesis, *(settings.pop(field.name) for field in fields(Question)[1:]))
-    options = make_options(**settings)
-    check_choice("method", question.method, METHODS)
-    check_choice("correction", question.correction, CORRECTIONS)
-    sides = read_sides(question, data)
-    settings = {
-        "kernel": _describe_kernel(options.kernel),
-        "standardize": int(options.standardize),
-        "nan_policy": question.nan_policy,
-    }
-    settings |= {"split_power": options.split_power} if question.method == "split" else {}
-    settings |= {"unit": str(question.unit)} if question.unit is not None else {}
-    null = within(NULLS[question.hypothesis], options)
-    header = Header(question.hypothesis, null, question.method, options, settings)
-    run = partial(_run, question, tuple(sides))
-    if question.by is None:
-        matched = match_sides(sides, unit=question.unit, nan_policy=question.nan_policy)
-        return finish(header, run(matched, options))
-    groups = match_groups(sides, by=question.by, unit=question.unit, nan_policy=question.nan_policy)
-    return finish_groups(header, run, groups, str(question.by), question.correction)
-
-
-def read_sides(question: Question, data: dict[str, Any]) -> SetsByName:
-    labels = label_names(question.by, question.unit)
-    return {
+    """`arguments` hold the two sides, by their `names`, and what `make_options` takes."""
+    data = {name: arguments.pop(name) for name in names}
+    options = make_options(**arguments)
+    check_choice("method", method, METHODS)
+    check_choice("correction", correction, CORRECTIONS)
+    labels = label_names(by, unit)
+    sides = {
         name: (as_sample if name == "sample" else as_vertices)(value, name, labels=labels)
         for name, value in data.items()
     }
+    settings: dict[str, str | float] = {
+        "kernel": _describe_kernel(options.kernel),
+        "standardize": int(options.standardize),
+        "nan_policy": nan_policy,
+    }
+    settings |= {"split_power": options.split_power} if method == "split" else {}
+    settings |= {"unit": str(unit)} if unit is not None else {}
+    header = Header(hypothesis, within(NULLS[hypothesis], options), method, options, settings)
+    run = partial(_run, hypothesis, method, names)
+    if by is None:
+        return finish(header, run(match_sides(sides, unit=unit, nan_policy=nan_policy), options))
+    groups = match_groups(sides, by=by, unit=unit, nan_policy=nan_policy)
+    return finish_groups(header, run, groups, str(by), correction)
 
 
-def hull_test(question: Question, matched: Matched, options: Options) -> HullTest:
-    pairs = comparisons(question.hypothesis, len(matched.left), len(matched.right))
-    samples = [*matched.left.values(), *matched.right.values()]
-    return HullTest(samples, pairs, question.method, options)
+def hull_test(hypothesis: Hypothesis, method: str, matched: Matched, options: Options) -> HullTest:
+    pairs = comparisons(hypothesis, len(matched.left), len(matched.right))
+    return HullTest([*matched.left.values(), *matched.right.values()], pairs, method, options)
 
 
 def _run(
-    question: Question, arguments: tuple[str, ...], matched: Matched, options: Options
+    hypothesis: Hypothesis, method: str, names: tuple[str, str], matched: Matched, options: Options
 ) -> Draft:
-    test, n_left = hull_test(question, matched, options), len(matched.left)
+    test, n_left = hull_test(hypothesis, method, matched, options), len(matched.left)
     variables = verdict_variables(test.verdict, options) | test.effect.interval(options.alpha)
-    vertices = zip(arguments, (matched.left, matched.right), strict=True)
+    vertices = zip(names, (matched.left, matched.right), strict=True)
     variables |= source_variables({side: {k: len(s) for k, s in v.items()} for side, v in vertices})
     sources, worst = variables["source"][1], int(test.ranking[0])
     focus = int(test.verdict.weights[worst].argmax())
     shown = show(test.resampler, test.verdict.weights[worst], focus, named_columns(test))
     variables |= describe_samples(test, shown, worst, n_left, matched.columns)
-    variables |= _weights(question.hypothesis, test, matched, variables)
-    sides = [_name_sides(question.hypothesis, pair, variables) for pair in test.pairs]
+    variables |= _weights(hypothesis, test, matched, variables)
+    sides = [_name_sides(hypothesis, pair, variables) for pair in test.pairs]
     variables |= sample_findings(column_faults(test, shown), matched.columns, sides)
     share = 0.0
     if test.without_tolerance[0].p_value <= options.alpha:

@@ -45,4 +45,4 @@ def equality_test(
     >>> bool(equality_test([a, b], [a, b, c], random_seed=1).reject)
     True
     """
-    return compare("equality", ("first", "second"), locals())
+    return compare("equality", ("first", "second"), **locals())

@@ -46,4 +46,4 @@ def inclusion_test(
     >>> result.dataset["vertex_p_value"].to_series().to_dict()
     {'a': 1.0, 'c': 0.001}
     """
-    return compare("inclusion", ("inner", "outer"), locals())
+    return compare("inclusion", ("inner", "outer"), **locals())

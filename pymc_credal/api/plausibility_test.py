@@ -45,4 +45,4 @@ def plausibility_test(
     >>> bool(plausibility_test([a, b], [b, c], random_seed=1).reject)
     False
     """
-    return compare("plausibility", ("first", "second"), locals())
+    return compare("plausibility", ("first", "second"), **locals())

@@ -11,11 +11,12 @@ import xarray as xr
 from pymc_credal import limits
 from pymc_credal.adapters.arguments import KernelLike, Seed, check_choice, check_count, make_options
 from pymc_credal.adapters.samples.read import Matched, match_sides
-from pymc_credal.api._compare import METHODS, NULLS, Question, hull_test
+from pymc_credal.api._compare import METHODS, NULLS, hull_test
 from pymc_credal.api.credal_set import as_sample, as_vertices
 from pymc_credal.backend import parallel
 from pymc_credal.backend.options import Options
 from pymc_credal.backend.records import Sample
+from pymc_credal.backend.samples.full import Hypothesis
 from pymc_credal.errors import InputError, warn
 
 BATCH = 10  # simulations in one task
@@ -88,11 +89,10 @@ def power(
         check_count("sizes", size, limits.MIN_POINTS)
     limits.check_limit(max(chosen), limits.MAX_ROWS, "sizes", "Try smaller samples.")
     vertices = as_vertices(credal_set, "credal_set")
-    question = Question(test, method)
     if not _is_drawn(alternative):
-        _check_pools(_match(question, alternative, vertices), max(chosen))
+        _check_pools(_match(test, alternative, vertices), max(chosen))
 
-    simulate = partial(_count_rejections, question, vertices, alternative, options)
+    simulate = partial(_count_rejections, test, method, vertices, alternative, options)
     starts = range(0, n_simulations, BATCH)
     tasks = [(int(n), range(i, min(i + BATCH, n_simulations))) for n in chosen for i in starts]
     counts = parallel.map_tests(simulate, tasks, options.label("Simulating"))
@@ -126,8 +126,8 @@ def _draw(alternative: Any, size: int, rng: np.random.Generator) -> Any:
     return alternative(size, rng) if callable(alternative) else [f(size, rng) for f in alternative]
 
 
-def _match(question: Question, alternative: Any, vertices: Any) -> Matched:
-    read = as_sample if question.hypothesis == "specification" else as_vertices
+def _match(test: Hypothesis, alternative: Any, vertices: Any) -> Matched:
+    read = as_sample if test == "specification" else as_vertices
     return match_sides({"alternative": read(alternative, "alternative"), "credal_set": vertices})
 
 
@@ -143,13 +143,18 @@ def _check_pools(matched: Matched, size: int) -> None:
 
 
 def _count_rejections(
-    question: Question, vertices: Any, alternative: Any, options: Options, task: tuple[int, range]
+    test: Hypothesis,
+    method: str,
+    vertices: Any,
+    alternative: Any,
+    options: Options,
+    task: tuple[int, range],
 ) -> int:
     size, count = task[0], 0
-    fixed = None if _is_drawn(alternative) else _match(question, alternative, vertices)
+    fixed = None if _is_drawn(alternative) else _match(test, alternative, vertices)
     for index in task[1]:
         rng = options.rng(f"power {size}", index)
-        matched = fixed or _match(question, _draw(alternative, size, rng), vertices)
+        matched = fixed or _match(test, _draw(alternative, size, rng), vertices)
         samples = list(matched.left.values())
         if fixed:
             rows = [rng.integers(len(sample), size=size) for sample in samples]
@@ -161,5 +166,5 @@ def _count_rejections(
             )
         own = replace(options, seed=int(rng.integers(2**31)), progressbar=False)
         drawn = replace(matched, left=dict(zip(matched.left, samples, strict=True)))
-        count += hull_test(question, drawn, own).verdict.p_value <= options.alpha
+        count += hull_test(test, method, drawn, own).verdict.p_value <= options.alpha
     return count

@@ -75,4 +75,4 @@ def specification_test(
     >>> bool(specification_test(rng.normal(2, 1, 100), sites, random_seed=1).reject)
     True
     """
-    return compare("specification", ("sample", "credal_set"), locals())
+    return compare("specification", ("sample", "credal_set"), **locals())
