@@ -160,12 +160,12 @@ def _of_draws(
     if labelled.unit is not None:  # The model check's bands and intervals need independent cases.
         variables |= _labelled(labelled.models, labelled.observations, verdict, options)
         return Draft(variables, labelled.notes, labelled.warnings, labelled.n_omitted)
+    # The model check's findings are sharper, but are about a mixture and allow no widening.
+    if adaptive or options.tolerance:
+        verdict = replace(verdict, weighed=())
     draft = draft_of(labelled, check, verdict)
     doubts = (*draft.warnings, *[DEPENDENT] * _has_dependent_cases(check, verdict))
-    # The model check's findings are sharper, but are about a mixture and allow no widening.
-    own = adaptive or options.tolerance
-    kept = draft.variables | variables if own else variables | draft.variables
-    return replace(draft, variables=kept, warnings=doubts)
+    return replace(draft, variables=variables | draft.variables, warnings=doubts)
 
 
 def _test_and_ship(

@@ -90,6 +90,20 @@ def test_what_the_null_allows_is_no_fault(options):
     assert ((table["lower"] <= table["observed"]) & (table["observed"] <= table["upper"])).all()
 
 
+def test_draws_that_fail_in_spite_of_a_tolerance_get_only_findings_that_allow_for_it():
+    rng = np.random.default_rng(0)
+    is_east, draws = np.arange(240) % 2, rng.normal(size=(200, 240))
+    options = {
+        "given": {"site": np.where(is_east, "east", "west")},
+        "kind": "regression",
+        "tolerance": 0.05,
+    }
+    dataset = pc.calibration_test([draws], rng.normal(2 * is_east - 1), **options, **QUICK).dataset
+    assert dataset["reject"]
+    assert dataset["finding"][0] == "error by site"
+    assert "picture" not in dataset.dims
+
+
 def test_after_a_pass_more_cases_leave_less_unseen():
     def unseen(n):
         table, listed = findings(np.full(n, 0.7), np.arange(n) % 10 < 7)
