@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import xarray as xr
 from numpy.testing import assert_allclose
 
 import pymc_credal as pc
@@ -93,12 +94,37 @@ def test_two_faults_get_a_line_each():
     assert set(found) == {"trend by x", "mean by g"}
 
 
+def test_a_finding_names_its_outcome_even_if_a_covariate_begins_alike():
+    y = {"s": NOISE + (SITE == "east") - 1 / 3, "si": NOISE[::-1] + (SITE == "north") - 1 / 3}
+    draws = xr.Dataset({"s": (("draw", "row"), DRAWS), "si": (("draw", "row"), DRAWS[::-1])})
+    found = check(y, draws, site=SITE).dataset
+    for name in y:
+        own = found.sel(finding=f"{name}: mean by site")
+        assert f'levels of site in "{name}"' in own["finding_text"].item()
+        assert own["finding_picture"] == f"{name}: site"
+
+
 def test_a_field_is_drawn_as_a_map_and_a_series_by_lag():
     distances = np.hypot(np.subtract.outer(X, X), np.subtract.outer(W, W))
     field = np.linalg.cholesky(np.exp(-distances / 0.08)) @ NOISE
     assert check(field, east=X, north=W).dataset["picture_kind"][0] == "map"
     lags = first_picture(check(SERIES, time=np.arange(N)))["picture_observed"]
     assert_allclose(lags[:3], [0.5, 0, 0], atol=0.1)
+
+
+def test_bends_along_two_axes_are_also_named_as_a_field_only_if_curves_would_not_do():
+    bowl = 3 * (X**2 + W**2) - 2 + NOISE
+    plain, rippled = (
+        check(bowl + height * np.sin(5 * X) * np.sin(5 * W), east=X, north=W).dataset
+        for height in (0, 1.2)
+    )
+    plane = "neighbours by east and north"
+    assert plain["view_p_value"].sel(view=plane) <= 0.05
+    assert set(plain["finding"].values) == {"bend by east", "bend by north"}
+    first, second, third = rippled["finding"].values
+    assert ({first, third}, second) == ({"bend by east", "bend by north"}, plane)
+    assert "Add a smooth function of both" in rippled["finding_text"].values[1]
+    assert rippled["picture_kind"][1] == "map"
 
 
 def test_censored_times_are_drawn_as_their_kaplan_meier_curve():

@@ -90,6 +90,20 @@ def test_what_the_null_allows_is_no_fault(options):
     assert ((table["lower"] <= table["observed"]) & (table["observed"] <= table["upper"])).all()
 
 
+def test_draws_that_fail_in_spite_of_a_tolerance_get_only_findings_that_allow_for_it():
+    rng = np.random.default_rng(0)
+    is_east, draws = np.arange(240) % 2, rng.normal(size=(200, 240))
+    options = {
+        "given": {"site": np.where(is_east, "east", "west")},
+        "kind": "regression",
+        "tolerance": 0.05,
+    }
+    dataset = pc.calibration_test([draws], rng.normal(2 * is_east - 1), **options, **QUICK).dataset
+    assert dataset["reject"]
+    assert dataset["finding"][0] == "error by site"
+    assert "picture" not in dataset.dims
+
+
 def test_after_a_pass_more_cases_leave_less_unseen():
     def unseen(n):
         table, listed = findings(np.full(n, 0.7), np.arange(n) % 10 < 7)
@@ -98,6 +112,12 @@ def test_after_a_pass_more_cases_leave_less_unseen():
 
     assert unseen(100) == pytest.approx(196 * (0.21 / 100) ** 0.5, rel=0.15)
     assert unseen(10_000) == pytest.approx(196 * (0.21 / 10_000) ** 0.5, rel=0.15)
+
+
+def test_a_pass_says_once_that_errors_could_have_gone_unseen():
+    text = repr(pc.calibration_test(np.full(100, 0.7), np.arange(100) % 10 < 7, **QUICK))
+    assert "Could have gone unseen: an error of" in text
+    assert text.count("gone unseen") == 1
 
 
 def test_a_rejection_that_no_single_rate_shows_names_the_likeliest_fault():

@@ -68,7 +68,7 @@ def finding_variables(
     pictures, titles = [], set()
     for fault, finding in found:
         owner, size = fault.clue.view.outcome, finding.size
-        is_named = not owner or f"of {owner}" in finding.title or fault.clue.family == "prior"
+        is_named = not owner or f"cases of {owner}" in finding.title or fault.clue.family == "prior"
         title = finding.title if is_named else f'{finding.title} in "{owner}"'
         if (title, float(size.observed)) in titles:  # two views that are measured alike
             continue
@@ -76,10 +76,9 @@ def finding_variables(
         text, picture = f"Not shown: {title[0].lower()}{title[1:]}; {finding.measure}.", ""
         if fault.p_value <= alpha:
             # The views weigh scores, and a size is in the outcome's units, so they can disagree.
-            is_usual = size.lower <= size.observed <= size.upper
-            caveat = " That size alone is not unusual; the pattern is." * bool(is_usual)
+            caveat = " That size alone is not unusual; the pattern is." * size.is_usual
             text = f"{title}: {finding.measure}.{caveat} {finding.mend}".strip()
-            shown = _owned(finding.picture(), owner)
+            shown = _owned(finding.picture(), fault.clue)
             pictures.append(replace(shown, title=shown.title or f"{len(rows) + 1}. {title}"))
             picture = pictures[-1].name
         unseen = finding.unseen(_reach(fault, finding, alpha)) if finding.unseen else ""
@@ -96,19 +95,21 @@ def finding_variables(
                 "finding_picture": picture,
             }
         )
-    distinct = {picture.name: picture for picture in reversed([*pictures, *always])}
-    in_order = [distinct[name] for name in dict.fromkeys(p.name for p in (*pictures, *always))]
+    distinct: dict[str, Picture] = {}
+    for one in (*pictures, *always):
+        distinct.setdefault(one.name, one)
     columns: Variables = {
         name: (("finding",), np.array([r[name] for r in rows], kind))
         for name, kind in COLUMNS.items()
     }
     shown_first = next((f.clue.view.name for f, _ in found if f.p_value <= alpha), "")
-    return {"likely_fault": ((), shown_first)} | columns | stack_pictures(in_order)
+    return {"likely_fault": ((), shown_first)} | columns | stack_pictures(list(distinct.values()))
 
 
-def _owned(picture: Picture, owner: str) -> Picture:
-    """Named as the witness that it stands in for."""
-    is_named = not owner or picture.name.startswith(owner)
+def _owned(picture: Picture, clue: Weighed) -> Picture:
+    """Named as the witness that it stands in for. One along a covariate bears that one's name."""
+    owner = clue.view.outcome
+    is_named = not owner or (not clue.about and picture.name.startswith(owner))
     return picture if is_named else replace(picture, name=f"{owner}: {picture.name}")
 
 

@@ -14,8 +14,9 @@ from pymc_credal.backend.models.tiles import Piece, Slab, sweep
 from pymc_credal.backend.records import Array, Variables, Verdict, Weighed
 from pymc_credal.diagnostics.findings import overall, pictures, survival
 from pymc_credal.diagnostics.findings.collect import finding_variables, measure
+from pymc_credal.diagnostics.findings.fields import with_field
 from pymc_credal.diagnostics.findings.pictures import Picture
-from pymc_credal.diagnostics.findings.residuals import Residuals, centre_and_scale, compare, kind_of
+from pymc_credal.diagnostics.findings.residuals import Residuals, centre_and_scale, kind_of, size_of
 from pymc_credal.diagnostics.findings.wording import Finding
 from pymc_credal.diagnostics.model_witnesses import N_BAND, as_scores
 
@@ -35,8 +36,13 @@ class ModelFindings:
 
     def variables(self) -> Variables:
         alpha = self.check.options.alpha
-        faults = find_faults(self.verdict, alpha, lambda clue: self._errors(clue.series))
+
+        def errors(clue: Weighed) -> Residuals:
+            return self._errors(clue.series)
+
+        faults = find_faults(self.verdict, alpha, errors)
         found = [(fault, self._finding(fault.clue)) for fault in faults]
+        found = with_field(found, self.verdict, errors, alpha)
         shown = map(self._outcome_picture, range(min(len(self.outcomes), MAX_JOINT)))
         return finding_variables(found, [one for one in shown if one is not None], alpha)
 
@@ -61,7 +67,7 @@ class ModelFindings:
         if clue.family == "statistics":
             name, values = list(self.check.test(self.weights).statistics.items())[clue.series]
             return overall.statistic(
-                name, compare(values[:1], values[1:], self.check.options.alpha)
+                name, size_of(values[:1], values[1:], self.check.options.alpha)
             )
         if clue.family == "dependence":
             return overall.dependence(list(map(self._errors, range(len(self.columns))[:MAX_JOINT])))
@@ -79,16 +85,13 @@ class ModelFindings:
         series = np.flatnonzero(self.columns == column).tolist()
         if data.censoring is not None:
             sides, rng = data.censoring[self.rows, column], self.check.options.rng("survival")
-            is_survival = sides.any() and (sides >= 0).all()
-            return (
-                survival.kaplan_meier(self._values(series[0]), sides > 0, rng)
-                if is_survival
-                else None
-            )
+            if not sides.any() or (sides < 0).any():
+                return None
+            return survival.kaplan_meier(self._values(series[0]), sides > 0, rng)
         if levels := self.levels[column]:
             counts = self._counts[:, series]
             counts = counts if len(levels) > 2 else np.c_[len(self.labels) - counts, counts]
-            size = compare(counts[:1], counts[1:], self.check.options.alpha)
+            size = size_of(counts[:1], counts[1:], self.check.options.alpha)
             return pictures.of_levels(name, name, "count", size[-len(levels) :], levels)
         if kind_of(self.check.observed[None, :, series[0]]) == "continuous":
             return None
@@ -100,32 +103,29 @@ class ModelFindings:
         """(data set, series) sums over all observations."""
         check, null = self.check, self.check.null(self.weights)
         visit = partial(_sum_data_sets, null)
-        return np.asarray(
-            sweep(visit, check.data, null.members, check.options, "Counting", weighted=null.halved)[
-                0
-            ].T
+        sums, _ = sweep(
+            visit, check.data, null.members, check.options, "Counting", weighted=null.halved
         )
+        return np.asarray(sums.T)
 
     def _values(self, series: int) -> Residuals:
         if series not in self._raw:
-            self._raw[series] = self._read(self.check, self.weights, series)
+            self._raw[series] = self._read(self.check, series)
         return self._raw[series]
 
     def _errors(self, series: int) -> Residuals:
         if self.check.data.censoring is None:
             return self._values(series)
         if series not in self._scored:
-            self._scored[series] = replace(
-                self._read(self._scores, self.weights, series), kind="scores"
-            )
+            self._scored[series] = replace(self._read(self._scores, series), kind="scores")
         return self._scored[series]
 
     @cached_property
     def _scores(self) -> ModelCheck:
         return as_scores(self.check, self.weights)
 
-    def _read(self, check: ModelCheck, weights: Array, series: int) -> Residuals:
-        null, rows, data = check.null(weights), self.rows, self.check.data
+    def _read(self, check: ModelCheck, series: int) -> Residuals:
+        null, rows, data = check.null(self.weights), self.rows, self.check.data
         visit = partial(_read_data_sets, null, series)
         parts = sweep(
             visit,
