@@ -12,11 +12,20 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
+def read_block(page: str, name: str) -> str:
+    """What lies between ``<!-- name -->`` and ``<!-- /name -->``."""
+    return _split(page, name)[1]
+
+
 def write_block(page: str, name: str, text: str) -> None:
-    """Replace what lies between ``<!-- name -->`` and ``<!-- /name -->``."""
-    path = DOCS / page
-    pattern = re.compile(f"(<!-- {name} -->).*?(<!-- /{name} -->)", re.DOTALL)
-    updated, count = pattern.subn(lambda m: f"{m[1]}\n\n{text}\n\n{m[2]}", path.read_text("utf-8"))
-    if count != 1:
-        raise SystemExit(f"{path} needs exactly one pair of <!-- {name} --> markers.")
-    path.write_text(updated, "utf-8")
+    before, _, after = _split(page, name)
+    (DOCS / page).write_text(
+        f"{before}<!-- {name} -->\n\n{text}\n\n<!-- /{name} -->{after}", "utf-8"
+    )
+
+
+def _split(page: str, name: str) -> list[str]:
+    parts = re.split(f"<!-- /?{name} -->", (DOCS / page).read_text("utf-8"))
+    if len(parts) != 3:
+        raise SystemExit(f"{DOCS / page} needs exactly one pair of <!-- {name} --> markers.")
+    return parts

@@ -1,9 +1,13 @@
 """The simulations' own parts are right."""
 
+import os
+
 import numpy as np
 import pytest
 from scipy.stats import kstest
 
+from benchmarks import pages
+from benchmarks.evidence import __main__ as command
 from benchmarks.evidence import peers, posteriors, samples, true_models
 from benchmarks.evidence.__main__ import is_missed
 from benchmarks.evidence.rows import Arm
@@ -49,3 +53,26 @@ def test_an_interrupted_run_keeps_its_finished_chunks(tmp_path):
     with path.open("a") as file:
         file.write('\n[["level", "row", "full", 2, 4], [0.0, ')
     assert Store(path).done == {task: [0.0, 1.0]}
+
+
+def test_a_resumed_run_keeps_a_table_only_if_the_same_code_met_its_targets(tmp_path, monkeypatch):
+    (page := tmp_path / "evidence.md").write_text("<!-- features -->\n<!-- /features -->\n")
+    runs = []
+
+    def measure(plan, *_):
+        runs.append(plan)
+        return dict.fromkeys(plan, Rate.of([0, 1]))
+
+    def resume(digest):
+        runs.clear()
+        monkeypatch.setattr(command, "code_digest", lambda: digest)
+        return command.main(), bool(runs)
+
+    monkeypatch.setattr(pages, "DOCS", tmp_path)
+    monkeypatch.setattr(command, "measure", measure)
+    monkeypatch.setattr("sys.argv", ["evidence", "--resume", "--only", "^features"])
+    monkeypatch.setattr("os.environ", dict(os.environ))
+    assert [resume("old"), resume("old"), resume("new")] == [(0, True), (0, False), (0, True)]
+    monkeypatch.setattr(command, "is_missed", lambda *_: True)
+    assert [resume("worse"), resume("worse")] == [(1, True), (1, True)]
+    assert "| d = 10 | 0.500" in page.read_text()

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from benchmarks import pages
 from benchmarks.evidence import paper
 from benchmarks.evidence.rows import ALPHA, Arm, Row
-from benchmarks.evidence.running import Rate
+from benchmarks.evidence.running import Key, Rate
 
-Rates = Mapping[tuple[str, str, str], Rate]
+Rates = Mapping[Key, Rate]
 
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7")  # Okabe and Ito's palette
 OVERVIEW = ("level", "hard", "power")  # the tables in the first figure
@@ -47,6 +47,23 @@ def table(rows: Sequence[Row], rates: Rates) -> str:
         for row in rows
     ]
     return pages.table(["Scenario", *arms, *["target"] * targeted, *facts], lines)
+
+
+def tables(rows: Sequence[Row], rates: Rates) -> dict[str, str]:
+    names = dict.fromkeys(row.table for row in rows)
+    return {name: table([row for row in rows if row.table == name], rates) for name in names}
+
+
+def publish(rows: Sequence[Row], rates: Rates, stamp: str) -> None:
+    """Write whole tables, or their figure, into the manual, each with a stamp below it."""
+    if rows[0].table == "split":
+        split_figure(rows, rates)
+        pages.write_block("evidence.md", "split", stamp)
+        return
+    if rows[0].table in OVERVIEW:
+        overview_figure(rows, rates)
+    for name, text in tables(rows, rates).items():
+        pages.write_block("evidence.md", name, f"{text}\n\n{stamp}".strip())
 
 
 def overview_figure(rows: Sequence[Row], rates: Rates) -> None:

@@ -1,12 +1,14 @@
 """Run rows in worker processes, in seeded chunks that are saved as they finish."""
 
 import functools
+import hashlib
 import json
 import multiprocessing
 import os
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -31,9 +33,10 @@ from pymc_credal.backend import faces
 from pymc_credal.backend.forecasts import views
 from pymc_credal.backend.models import evidence
 
-CHUNK = 100
-#: A table, a row, an arm, and a range of data sets.
-Task = tuple[str, str, str, int, int]
+CHUNK = 50
+ROOT = Path(__file__).parents[2]
+Key = tuple[str, str, str]  # a table, a row and an arm
+Task = tuple[str, str, str, int, int]  # and a range of data sets
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,14 @@ class Rate:
                 mean, *binomtest(int(sum(outcomes)), len(outcomes)).proportion_ci(), len(outcomes)
             )
         return cls(mean, mean - 1.96 * sem(outcomes), mean + 1.96 * sem(outcomes), len(outcomes))
+
+
+def code_digest() -> str:
+    """A short hash of all code behind the rates. Plots, pages and the command compute none."""
+    files = [*ROOT.glob("pymc_credal/**/*.py"), *ROOT.glob("benchmarks/evidence/*.py")]
+    paths = sorted(path.relative_to(ROOT) for path in files)
+    texts = [(ROOT / p).read_text("utf-8") for p in paths if p.parts[1] not in ("reporting", "cli")]
+    return hashlib.sha256("".join(texts).encode()).hexdigest()[:12]
 
 
 @functools.cache
@@ -104,19 +115,32 @@ def chunks(row: Row, arm: str, start: int, count: int) -> list[Task]:
     return [(row.table, row.name, arm, i, min(i + CHUNK, stop)) for i in range(start, stop, CHUNK)]
 
 
-def run(tasks: Sequence[Task], store: Store, n_workers: int, broken: bool) -> None:
-    if not tasks:
-        return
+@contextmanager
+def workers(count: int, broken: bool) -> Iterator[ProcessPoolExecutor]:
     # One BLAS thread for each worker, and a heap that is not handed back between data sets.
     os.environ.update(
         dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
     )
     os.environ.update(MALLOC_MMAP_THRESHOLD_=str(2**28), MALLOC_TRIM_THRESHOLD_=str(2**30))
     context = multiprocessing.get_context("spawn")
-    pool = ProcessPoolExecutor(n_workers, context, break_reference_law if broken else None)
+    pool = ProcessPoolExecutor(count, context, break_reference_law if broken else None)
     try:
-        futures = {pool.submit(run_task, task): task for task in tasks}
-        for future in track(as_completed(futures), "Simulating", len(futures)):
-            store.add(futures[future], future.result())
+        yield pool
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def measure(
+    plan: dict[Key, tuple[Row, int, int]], store: Store, pool: ProcessPoolExecutor
+) -> dict[Key, Rate]:
+    """For each arm, its row, the first data set and their count. The store's chunks are reused."""
+    tasks = {
+        key: chunks(row, row.arms[key[2]].follows or key[2], start, count)
+        for key, (row, start, count) in plan.items()
+    }
+    wanted = dict.fromkeys(task for part in tasks.values() for task in part)
+    futures = {pool.submit(run_task, task): task for task in wanted if task not in store.done}
+    for future in track(as_completed(futures), "Simulating", len(futures), transient=True):
+        store.add(futures[future], future.result())
+    outcomes = {key: [x for task in part for x in store.done[task]] for key, part in tasks.items()}
+    return {key: Rate.of(plan[key][0].arms[key[2]].read(outcomes[key])) for key in plan}

@@ -32,9 +32,9 @@ from pymc_credal.results.build import Draft, member_variables, verdict_variables
 #: A set that leaves a chance open by more than this cannot say whether the event is likely.
 TOO_WIDE = 0.5
 DEPENDENT = (
-    "The cases depend on each other, and this test takes them as independent, so p may be far too "
-    "small. If they come in clusters, pass unit=. If the draws are whole paths or share "
-    'parameters, use check_model(group="predictions").'
+    "The cases depend on each other, or share a missed trend. This test takes them as independent, "
+    "so p may be far too small. If they come in clusters, pass unit=. If the draws are whole paths "
+    'or share parameters, use check_model(group="predictions").'
 )
 
 

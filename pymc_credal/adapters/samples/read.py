@@ -23,7 +23,6 @@ from pymc_credal.adapters.samples.labelled import (
 )
 from pymc_credal.adapters.samples.matching import (
     Matched,
-    SetsByName,
     label_names,
     match_groups,
     match_sides,
@@ -42,7 +41,6 @@ __all__ = [
     "LabelledSample",
     "Matched",
     "Selection",
-    "SetsByName",
     "align_columns",
     "as_table",
     "column_orders",
