@@ -85,25 +85,26 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.speed", description=__doc__)
     parser.add_argument("--only", default="", help='a pattern for workloads, "start" or "cluster"')
     only = parser.parse_args().only
-    tables, missed = {}, []
-    found = [measure(name, work) for name, work in WORKLOADS.items() if re.search(only, name)]
-    if found:
+    missed = []
+
+    def publish(name: str, header: list[str], rows: list[list[str]]) -> None:
+        print(f"\n{(text := pages.table(header, rows))}", flush=True)
+        if not only:
+            pages.write_block("speed.md", name, text)
+
+    if found := [measure(name, work) for name, work in WORKLOADS.items() if re.search(only, name)]:
         header = ["Work", "pymc-credal", "Peer", "Ratio", "Target", "Time, memory at 10 × the size"]
-        tables["cost"] = pages.table(header, [row for row, _ in found])
+        publish("cost", header, [row for row, _ in found])
         missed += [text for _, texts in found for text in texts]
     if re.search(only, "start"):
         rows = [[name, f"{in_new_process(code):.2f} s"] for name, code in STARTS.items()]
-        tables["start"] = pages.table(["In a new process", "Time"], rows)
+        publish("start", ["In a new process", "Time"], rows)
     if re.search(only, "cluster"):
         from benchmarks.speed import cluster
 
         rows, failed = cluster.measure()
-        tables["cluster"] = pages.table(["Run", "Fit on disk", "Time", "p", "Statistic"], rows)
+        publish("cluster", ["Run", "Fit on disk", "Time", "p", "Statistic"], rows)
         missed += failed
-    for name, text in tables.items():
-        print(f"\n{text}")
-        if not only:
-            pages.write_block("speed.md", name, text)
     print(*(f"MISSED: {text}" for text in missed), sep="\n")
     return int(bool(missed))
 

@@ -16,7 +16,8 @@ from distributed import Client, LocalCluster
 
 import pymc_credal as pc
 
-WORKER_BYTES = 400 * 2**20
+#: Dask pauses a worker at 80% of this for good, if the memory is that of imports and the heap.
+WORKER_BYTES = 512 * 2**20
 #: Dask's default hands every freed array back to the system, and half the time goes to page faults.
 WORKER_ENVIRONMENT = {
     "MALLOC_TRIM_THRESHOLD_": 2**26,
@@ -24,7 +25,7 @@ WORKER_ENVIRONMENT = {
     "OMP_NUM_THREADS": 1,
     "OPENBLAS_NUM_THREADS": 1,
 }
-SHAPE = (4, 1000, 105_000)
+SHAPE = (4, 1000, 135_000)
 
 
 def write_fit(path: Path) -> None:
@@ -69,9 +70,10 @@ def measure() -> tuple[list[list[str]], list[str]]:
             lost = victim not in client.run(os.getpid).values()
 
     compared = ["p_value", "statistic", "view_statistic", "null_distribution", "distance"]
-    same = all(np.allclose(whole[name], disturbed[name], rtol=1e-6) for name in compared)
+    # A view that does not apply is listed with NaN.
+    same = all(np.allclose(whole[x], disturbed[x], rtol=1e-6, equal_nan=True) for x in compared)
     ratio = size / (2 * WORKER_BYTES)
-    checks = {"fit size": ratio >= 4, "worker memory": survived, "lost worker": lost and same}
+    checks = {"fit size": ratio >= 4, "worker memory": survived, "lost worker": lost, "same": same}
     fit = f"{size / 2**30:.2f} GiB, {ratio:.1f} × the workers' total limit"
     rows = [
         [
