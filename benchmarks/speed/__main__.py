@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 import tracemalloc
+from statistics import median
 
 from threadpoolctl import threadpool_limits
 
@@ -14,6 +15,8 @@ from benchmarks import pages
 from benchmarks.speed.workloads import WORKLOADS, Call, Workload
 
 MAX_GROWTH = 12
+N_ROUNDS = 5
+TURN_SECONDS = 1
 FIRST_CALL = """
 import numpy as np, pymc_credal as pc
 first, *rest = np.random.default_rng(0).normal(size=(6, 1000, 10))
@@ -27,27 +30,41 @@ STARTS = {
 }
 
 
-def cost(call: Call) -> tuple[float, float]:
-    """The best warm time in seconds, and the peak of traced memory in MiB."""
+def peak_memory(call: Call) -> float:
+    """The peak of traced memory in MiB."""
     tracemalloc.start()
     call()
     peak = tracemalloc.get_traced_memory()[1] / 2**20
     tracemalloc.stop()
-    times: list[float] = []
-    while len(times) < 7 and sum(times) < 4:
-        start = time.perf_counter()
+    return peak
+
+
+def time_one_turn(call: Call) -> float:
+    """The mean time in seconds of as many calls as fill a turn."""
+    start, count = time.perf_counter(), 0
+    while (elapsed := time.perf_counter() - start) < TURN_SECONDS:
         call()
-        times.append(time.perf_counter() - start)
-    return min(times), peak
+        count += 1
+    return elapsed / count
+
+
+def costs(calls: list[Call]) -> list[tuple[float, float]]:
+    """Each call's median warm time, and its peak memory.
+
+    A shared machine has fast and slow spells, so the calls take turns. The best time would favour
+    short calls, which fit into a fast spell.
+    """
+    peaks = [peak_memory(call) for call in calls]  # This warms them up too.
+    rounds = [[time_one_turn(call) for call in calls] for _ in range(N_ROUNDS)]
+    return list(zip(map(median, zip(*rounds, strict=True)), peaks, strict=True))
 
 
 def measure(name: str, work: Workload) -> tuple[list[str], list[str]]:
     with threadpool_limits(None if work.all_cores else 1):
         ours, peer = work.make(1)
-        seconds, peak = cost(ours)
-        theirs = cost(peer) if work.peer else None
-        del ours, peer
-        other = cost(work.make(work.scale)[0])
+        calls = [ours, work.make(work.scale)[0]] + [peer] * bool(work.peer)
+        (seconds, peak), other, *peers = costs(calls)
+    theirs = peers[0] if peers else None
     growth = [
         (b / a) ** (1 if work.scale > 1 else -1)
         for a, b in zip((seconds, peak), other, strict=True)
