@@ -48,26 +48,29 @@ def time_one_turn(call: Call) -> float:
     return elapsed / count
 
 
-def costs(calls: list[Call]) -> list[tuple[float, float]]:
+def costs(calls: dict[str, Call]) -> dict[str, tuple[float, float]]:
     """Each call's median warm time, and its peak memory.
 
     A shared machine has fast and slow spells, so the calls take turns. The best time would favour
     short calls, which fit into a fast spell.
     """
-    peaks = [peak_memory(call) for call in calls]  # This warms them up too.
-    rounds = [[time_one_turn(call) for call in calls] for _ in range(N_ROUNDS)]
-    return list(zip(map(median, zip(*rounds, strict=True)), peaks, strict=True))
+    peaks = {role: peak_memory(call) for role, call in calls.items()}  # This warms them up too.
+    rounds = [{role: time_one_turn(call) for role, call in calls.items()} for _ in range(N_ROUNDS)]
+    return {role: (median(turns[role] for turns in rounds), peaks[role]) for role in calls}
 
 
 def measure(name: str, work: Workload) -> tuple[list[str], list[str]]:
     with threadpool_limits(None if work.all_cores else 1):
         ours, peer = work.make(1)
-        calls = [ours, work.make(work.scale)[0]] + [peer] * bool(work.peer)
-        (seconds, peak), other, *peers = costs(calls)
-    theirs = peers[0] if peers else None
+        calls = {"ours": ours, "scaled": work.make(work.scale)[0]}
+        if work.peer:
+            calls["peer"] = peer
+        cost = costs(calls)
+    seconds, peak = cost["ours"]
+    theirs = cost.get("peer")
     growth = [
         (b / a) ** (1 if work.scale > 1 else -1)
-        for a, b in zip((seconds, peak), other, strict=True)
+        for a, b in zip(cost["ours"], cost["scaled"], strict=True)
     ]
     ratio = theirs[0] / seconds if theirs else 0
     checks = {
