@@ -11,11 +11,17 @@ ROOT = Path(pymc_credal.__file__).parent
 LEAVES = ["errors", "limits", "progress"]
 #: Each part may import only from those before it.
 LAYERS = [*LEAVES, "backend", "adapters", "diagnostics", "results", "api", "reporting", "cli"]
-#: Regression calibration is a model check, and a node check uses its views.
+JOBS = {"samples", "models", "nodes", "forecasts"}
+BY_JOB = ("backend", "adapters", "diagnostics")
+#: Regression calibration is a model check, a node check uses its views, and a model check shows
+#: its raw values as the tests of samples do.
 CROSSINGS = {
     ("backend", "forecasts", "models"),
     ("backend", "nodes", "models"),
-    ("adapters", "ensembles", "predictive"),
+    ("adapters", "forecasts", "models"),
+    ("diagnostics", "forecasts", "models"),
+    ("diagnostics", "nodes", "models"),
+    ("diagnostics", "models", "samples"),
 }
 
 
@@ -39,7 +45,7 @@ def own_imports():
     ]
 
 
-def wing(parts):
+def job(parts):
     return parts[1] if len(parts) > 1 and (ROOT / parts[0] / parts[1]).is_dir() else None
 
 
@@ -49,14 +55,18 @@ def test_no_layer_imports_a_later_one():
     assert {(a, b) for a, b in pairs if LAYERS.index(b) > LAYERS.index(a)} == set()
 
 
-def test_a_wing_is_imported_neither_by_its_parent_nor_by_another_wing():
+def test_a_job_is_imported_neither_by_its_layer_nor_by_another_job():
     crossings = {
-        (module[0], wing(module), wing(name))
+        (module[0], job(module), job(name))
         for module, name in own_imports()
-        if module[0] == name[0] in ("backend", "adapters")
-        and wing(name) not in (None, wing(module))
+        if module[0] == name[0] in BY_JOB and job(name) not in (None, job(module))
     }
     assert crossings == CROSSINGS
+
+
+def test_each_job_has_the_same_name_in_every_layer():
+    for layer in BY_JOB:
+        assert {path.parent.name for path in (ROOT / layer).glob("*/__init__.py")} == JOBS
 
 
 def test_the_backend_and_the_leaves_know_no_labelled_containers():
@@ -83,10 +93,10 @@ def test_importing_the_package_loads_no_sampler_plotting_library_or_dask():
     assert [name for name in loaded if name in heavy or name.startswith("arviz")] == []
 
 
-def test_later_layers_enter_a_wing_of_the_adapters_through_its_read_module():
+def test_later_layers_enter_a_job_of_the_adapters_through_its_read_module():
     entries = {
         name[2]
         for module, name in own_imports()
-        if name[0] == "adapters" and wing(name) and module[:2] != name[:2]
+        if name[0] == "adapters" and job(name) and module[:2] != name[:2]
     }
     assert entries == {"read"}

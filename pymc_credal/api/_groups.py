@@ -3,8 +3,8 @@
 from dataclasses import replace
 from typing import Any, TypeAlias
 
-from pymc_credal.adapters.ensembles.read import LabelledForecasts
-from pymc_credal.adapters.predictive.read import LabelledPredictive
+from pymc_credal.adapters.forecasts.read import LabelledForecasts
+from pymc_credal.adapters.models.read import LabelledPredictive
 from pymc_credal.backend.categories import rows_by_code
 from pymc_credal.errors import TooSmallError
 

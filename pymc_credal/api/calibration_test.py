@@ -6,12 +6,12 @@ from numbers import Real
 from typing import Any, Literal
 
 from pymc_credal.adapters.arguments import Seed, check_choice, make_options
-from pymc_credal.adapters.ensembles.read import LabelledForecasts, read_ensemble
-from pymc_credal.adapters.predictive.read import LabelledPredictive
-from pymc_credal.api._calibration import run_calibration
+from pymc_credal.adapters.forecasts.read import LabelledForecasts, read_forecasts
+from pymc_credal.adapters.models.read import LabelledPredictive
 from pymc_credal.api._groups import split_groups
-from pymc_credal.api._predictive import settings_of
 from pymc_credal.backend.forecasts.records import Quantiles
+from pymc_credal.diagnostics.forecasts.explain import run_calibration
+from pymc_credal.diagnostics.models.explain import settings_of
 from pymc_credal.errors import InputError
 from pymc_credal.results.build import Header, finish
 from pymc_credal.results.groups import finish_groups
@@ -115,7 +115,7 @@ def calibration_test(
         random_seed=random_seed,
         progressbar=progressbar,
     )
-    with read_ensemble(
+    with read_forecasts(
         probabilities,
         labels,
         given=given,

@@ -12,14 +12,16 @@ from pymc_credal.adapters.arguments import (
     make_options,
     vertex_names,
 )
-from pymc_credal.adapters.predictive.read import LabelledPredictive, read_predictive
+from pymc_credal.adapters.models.read import LabelledPredictive, read_models
 from pymc_credal.api._groups import split_groups
-from pymc_credal.api._predictive import draft_of, outcome_names, settings_of
-from pymc_credal.api._regimes import regime_remarks
 from pymc_credal.backend.models.check import ModelCheck
 from pymc_credal.backend.options import Options
+from pymc_credal.diagnostics.diagnosis import (
+    Diagnosis,
+)
+from pymc_credal.diagnostics.models.explain import explain_models, settings_of
 from pymc_credal.errors import InputError
-from pymc_credal.results.build import Draft, Header, finish, within
+from pymc_credal.results.build import Header, finish, within
 from pymc_credal.results.groups import CORRECTIONS, finish_groups
 from pymc_credal.results.result import CredalResult
 
@@ -119,7 +121,7 @@ def check_model(
     if loo is not None:
         check_flag("loo", loo)
     statistics = _checked_statistics(statistics)
-    with read_predictive(
+    with read_models(
         fits,
         var_names=var_names,
         filter_vars=filter_vars,
@@ -145,9 +147,9 @@ def check_model(
         null = within(f"the data come from {origin}", options)
         header = Header("model check", null, "in-sample", options, settings)
         if labelled.by is None:
-            return finish(header, _check(loo, labelled, options))
+            return finish(header, _run(loo, labelled, options))
         return finish_groups(
-            header, partial(_check, loo), split_groups(labelled), labelled.by.name, correction
+            header, partial(_run, loo), split_groups(labelled), labelled.by.name, correction
         )
 
 
@@ -159,15 +161,5 @@ def _checked_statistics(statistics: Any) -> dict[str, Callable[[Any], float]]:
     return dict(zip(vertex_names(statistics, "statistics"), statistics.values(), strict=True))
 
 
-def _check(loo: bool | None, labelled: LabelledPredictive, options: Options) -> Draft:
-    check = ModelCheck(labelled.data, outcome_names(labelled), options)
-    draft = draft_of(labelled, check, check.verdict)
-    notes, doubts = regime_remarks(labelled, check, loo)
-    rules = {regime.rule for regime in check.regimes.values()}
-    method = "out-of-sample" if rules == {"held out"} else "in-sample"
-    return replace(
-        draft,
-        notes=(*notes, *draft.notes),
-        warnings=(*draft.warnings, *doubts),
-        method="leave-one-out" if rules == {"left out"} else method,
-    )
+def _run(loo: bool | None, labelled: LabelledPredictive, options: Options) -> Diagnosis:
+    return explain_models(labelled, ModelCheck(labelled.data, labelled.series, options), loo)

@@ -17,7 +17,7 @@ from pymc_credal.adapters.samples.read import (
     read_vertices,
     split_frame,
 )
-from pymc_credal.diagnostics.bounds import Bounds
+from pymc_credal.diagnostics.samples.bounds import Bounds
 from pymc_credal.errors import InputError, listing, warn
 from pymc_credal.limits import MIN_POINTS, check_minimum
 from pymc_credal.results.set_text import set_html, set_text

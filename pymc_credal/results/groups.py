@@ -11,8 +11,9 @@ import xarray as xr
 from pymc_credal.backend import parallel, pvalues
 from pymc_credal.backend.options import Options
 from pymc_credal.backend.records import Array, Variables
+from pymc_credal.diagnostics.diagnosis import Diagnosis
 from pymc_credal.errors import TooSmallError
-from pymc_credal.results.build import Draft, Header, finish
+from pymc_credal.results.build import Header, finish, remarks_in
 from pymc_credal.results.result import CredalResult
 from pymc_credal.results.schema import COORDINATES, RANKED, Remark, spoken
 
@@ -21,7 +22,7 @@ CORRECTIONS = ("holm", "fdr")
 
 def finish_groups(
     header: Header,
-    run: Callable[[Any, Options], Draft],
+    run: Callable[[Any, Options], Diagnosis],
     groups: Mapping[Any, Any],
     by: str,
     correction: str,
@@ -37,7 +38,7 @@ def finish_groups(
         for i, group in enumerate(groups.values())
     ]
     found = parallel.map_tests(_run_group, jobs, options.label("Testing groups"))
-    parts = {i: one for i, one in enumerate(found) if isinstance(one, Draft)}
+    parts = {i: one for i, one in enumerate(found) if isinstance(one, Diagnosis)}
     if not parts:
         raise TooSmallError(f'by="{by}" leaves no group large enough. In the first: {found[0]}')
 
@@ -60,11 +61,11 @@ def finish_groups(
     }
 
     # What holds for all groups is said once; the rest names its group.
-    common = set.intersection(*(set(part.remarks) for part in parts.values()))
+    common = set.intersection(*(set(remarks_in(part)) for part in parts.values()))
     remarks = [
         one if one in common else Remark(one.kind, f"{spoken(by)} {labels[i]}: {one.text}", keys[i])
         for i, part in parts.items()
-        for one in part.remarks
+        for one in remarks_in(part)
     ]
     remarks += [
         Remark("notes", f"{spoken(by)} {labels[i]} was not tested: {error}", keys[i])
@@ -73,12 +74,14 @@ def finish_groups(
     ]
     methods = {part.method for part in parts.values()}
     n_omitted = sum(part.n_omitted for part in parts.values())
-    draft = Draft(variables, (), (), n_omitted, methods.pop() if len(methods) == 1 else None)
+    diagnosis = Diagnosis(
+        variables, (), (), n_omitted, methods.pop() if len(methods) == 1 else None
+    )
     settings = {**header.settings, "by": dim, "correction": correction}
-    return finish(replace(header, settings=settings), draft, remarks)
+    return finish(replace(header, settings=settings), diagnosis, remarks)
 
 
-def _run_group(job: tuple[Callable[[Any, Options], Draft], Any, Options]) -> Any:
+def _run_group(job: tuple[Callable[[Any, Options], Diagnosis], Any, Options]) -> Any:
     run, group, options = job
     try:
         return group if isinstance(group, TooSmallError) else run(group, options)

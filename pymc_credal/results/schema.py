@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from pymc_credal.diagnostics.diagnosis import VIEW_FIELDS
+
 FORMAT_VERSION = 2
 NEEDED_VARIABLES = ("p_value", "reject", "statistic", "min_p_value", "weights", "view_p_value")
 NEEDED_ATTRS = ("test", "null", "method", "alpha", "n_omitted", "notes", "warnings")
 KINDS = ("notes", "warnings")
 #: Dimensions whose order has a meaning. Stacked groups share labels, so each stores its order.
 RANKED = ("finding", "picture")
-VIEW_FIELDS = ("aspect", "context", "outcome")
 #: Variables that describe a dimension's labels, and so are the same in every group of ``by=``.
 COORDINATES = (
     "vertex_side",

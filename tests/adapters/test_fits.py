@@ -80,7 +80,7 @@ def test_variables_are_selected_as_in_arviz():
 
 def test_importing_the_adapters_loads_no_heavy_library():
     code = (
-        "import sys, pymc_credal.adapters.ensembles.read;"
+        "import sys, pymc_credal.adapters.forecasts.read;"
         "assert not {'arviz', 'arviz_stats', 'pymc', 'dask', 'matplotlib'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)

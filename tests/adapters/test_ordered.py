@@ -10,8 +10,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import pymc_credal as pc
-from pymc_credal.adapters.ensembles.read import read_ensemble
-from pymc_credal.adapters.predictive.read import read_predictive
+from pymc_credal.adapters.forecasts.read import read_forecasts
+from pymc_credal.adapters.models.read import read_models
 
 RNG = np.random.default_rng(0)
 STEP, DRAWS = RNG.permutation(40), RNG.normal(size=(21, 40))
@@ -42,9 +42,9 @@ ORDERED = {
 def covariates(values, **options):
     """As the model check and the test of a classifier read them."""
     options["given"] = {"when": values}
-    with read_predictive(DRAWS[1:], observed=DRAWS[0], **options) as read:
+    with read_models(DRAWS[1:], observed=DRAWS[0], **options) as read:
         yield from read.data.covariates
-    with read_ensemble(np.full(40, 0.4), DRAWS[0] > 0, **options) as read:
+    with read_forecasts(np.full(40, 0.4), DRAWS[0] > 0, **options) as read:
         yield from read.data.covariates
 
 

@@ -11,7 +11,7 @@ from scipy import stats
 
 import pymc_credal as pc
 from pymc_credal.adapters.fits import as_pymc_fit, groups_of, with_groups
-from pymc_credal.adapters.predictive.read import read_predictive
+from pymc_credal.adapters.models.read import read_models
 from pymc_credal.adapters.pymc_models import ModelAdapter
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*R-hat")  # The chains are short.
@@ -29,7 +29,7 @@ def no_compiling():
 
 
 def read(fit, **options):
-    with read_predictive(fit, random_seed=1, **options) as result:
+    with read_models(fit, random_seed=1, **options) as result:
         return result
 
 

@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import pymc_credal as pc
-from pymc_credal.adapters.predictive.read import read_predictive
+from pymc_credal.adapters.models.read import read_models
 from pymc_credal.adapters.ties import tie
 
 QUICK = {"n_resamples": 99, "random_seed": 1}
@@ -31,7 +31,7 @@ every_twin = pytest.mark.parametrize(("exact", "rounded"), TWINS.values(), ids=T
 def test_data_and_draws_tie_exactly_where_they_did_before_rounding(exact, rounded, wrap):
     before = rounded.copy()
     for y, draws in (exact[0], [rounded[1:], exact[1:]]), (rounded[0], [exact[1:], rounded[1:]]):
-        with read_predictive([wrap(one) for one in draws], observed=y) as read:
+        with read_models([wrap(one) for one in draws], observed=y) as read:
             for found in read.data.draws:
                 ties = np.asarray(found)[..., 0] == read.data.observed[:, 0]
                 assert ties[exact[1:] == exact[0]].all()

@@ -28,7 +28,7 @@ def seeds(monkeypatch):
     """The seeds of each fit that is started; nothing is sampled."""
     used = []
     monkeypatch.setattr(
-        "pymc_credal.api.fit_priors._fit", lambda model, seeds, options: used.extend(seeds)
+        "pymc_credal.adapters.fitting._fit", lambda model, seeds, options: used.extend(seeds)
     )
     return used
 

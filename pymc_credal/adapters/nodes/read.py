@@ -47,7 +47,7 @@ class LabelledGraph:
     warnings: tuple[str, ...]
 
 
-def read_graphs(
+def read_nodes(
     fits: Any, model: Any, arguments: NodeArguments, options: Options
 ) -> Iterator[LabelledGraph]:
     named = named_fits(fits, "fits")

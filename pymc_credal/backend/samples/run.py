@@ -1,6 +1,6 @@
 """The four tests, which share one path and differ only in the pairs of hulls they compare."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,7 +11,14 @@ from pymc_credal.backend.records import Array, Sample, Verdict
 from pymc_credal.backend.samples import batches, proportions, split
 from pymc_credal.backend.samples.distance import Effect, measure_effect, measure_sharply
 from pymc_credal.backend.samples.embedding import embed, is_default
-from pymc_credal.backend.samples.full import Comparison, HullPair, column_p_values, full_test
+from pymc_credal.backend.samples.full import (
+    Comparison,
+    HullPair,
+    Hypothesis,
+    column_p_values,
+    comparisons,
+    full_test,
+)
 from pymc_credal.backend.samples.nulls import (
     THIN_BLOCKS,
     Resampler,
@@ -34,6 +41,17 @@ class HullTest:
     pairs: Sequence[HullPair]
     method: str
     options: Options
+
+    @classmethod
+    def of(
+        cls,
+        hypothesis: Hypothesis,
+        left: Collection[Sample],
+        right: Collection[Sample],
+        method: str,
+        options: Options,
+    ) -> "HullTest":
+        return cls([*left, *right], comparisons(hypothesis, len(left), len(right)), method, options)
 
     @property
     def width(self) -> int:

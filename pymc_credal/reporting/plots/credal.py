@@ -6,8 +6,8 @@ import numpy as np
 
 from pymc_credal.api.credal_set import CredalSet, as_vertices
 from pymc_credal.backend.records import Array
-from pymc_credal.diagnostics.bounds import Bounds
 from pymc_credal.diagnostics.curves import MAX_COLUMNS
+from pymc_credal.diagnostics.samples.bounds import Bounds
 from pymc_credal.errors import InputError
 from pymc_credal.reporting.plots.canvas import ONE_MIXTURE, Canvas, need_values, one_test
 from pymc_credal.reporting.plots.pane import ACCENT, GREY, MAIN, padded

@@ -9,7 +9,7 @@ from scipy.stats import norm, poisson
 import pymc_credal as pc
 from benchmarks.evidence import fits, posteriors, true_models
 from benchmarks.evidence.posteriors import Fit, with_intercept
-from pymc_credal.adapters.predictive.read import read_predictive
+from pymc_credal.adapters.models.read import read_models
 from pymc_credal.backend.catalogue import CATALOGUE
 from pymc_credal.backend.models import design, evidence, nulls
 from pymc_credal.backend.models.check import ModelCheck
@@ -35,7 +35,7 @@ def p_of(result, view):
 
 
 def backend(fit, n_resamples=199):
-    with read_predictive(fit.tree(), **fit.options) as labelled:
+    with read_models(fit.tree(), **fit.options) as labelled:
         return ModelCheck(labelled.data, ["y"], Options(1, n_resamples=n_resamples))
 
 
@@ -229,7 +229,7 @@ class TestDependentDraws:
         assert not backend(unaided(fit)).assessment(0).dependent
 
     def test_one_log_likelihood_for_each_draw_is_a_sign(self, load_fit):
-        with read_predictive(load_fit("huron_ar2")) as labelled:
+        with read_models(load_fit("huron_ar2")) as labelled:
             assert labelled.data.influences[0].whole
         assert "kept whole" in str(pc.check_model(load_fit("huron_ar2"), random_seed=1))
 
@@ -254,7 +254,7 @@ class TestMixtures:
         # over the narrow one's tails too, and so gets too much of the weight.
         unit = norm.ppf(np.arange(0.5, 100) / 100)
         draws = [rng.normal(rng.normal(0, sd, (400, 1)), 1, (400, 200)) for sd in (3, 0.3)]
-        with read_predictive(draws, observed=np.r_[unit - 0.6, unit - 4.5]) as labelled:
+        with read_models(draws, observed=np.r_[unit - 0.6, unit - 4.5]) as labelled:
             found = ModelCheck(labelled.data, ["y"], Options(1))
         assert found.weights[0] > 0.7
         assert found.test(found.weights).verdict.p_value <= 0.05 < found.verdict.p_value
@@ -262,7 +262,7 @@ class TestMixtures:
     def test_the_first_guess_at_the_weights_is_rid_of_its_bias(self, rng):
         y = rng.normal(rng.random(6000) < 0.1)
         draws = [rng.normal(mean, 1, (20, 6000)) for mean in (0, 1)]
-        with read_predictive(draws, observed=y) as labelled:
+        with read_models(draws, observed=y) as labelled:
             found = ModelCheck(labelled.data, ["y"], Options(1))
         assert found.first_guess[1] > 0.16
         assert found.weights[1] == pytest.approx(y.mean(), abs=0.03)

@@ -1,0 +1,174 @@
+"""Fits, or arrays of draws, as observations that are each paired with their own draws."""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from pymc_credal.adapters import covariates as cov
+from pymc_credal.adapters.arguments import check_nan_policy
+from pymc_credal.adapters.censored import stated_sides
+from pymc_credal.adapters.chunks import as_cube, join, select_along
+from pymc_credal.adapters.convergence import convergence_doubts
+from pymc_credal.adapters.labels import column_names, sizes
+from pymc_credal.adapters.missing import complete_rows
+from pymc_credal.adapters.models import censoring
+from pymc_credal.adapters.models.encoding import (
+    check_draws,
+    encode_data,
+    encode_draws,
+    with_ties,
+)
+from pymc_credal.adapters.models.influence import HELD_OUT, read_influence
+from pymc_credal.adapters.models.labelled import LabelledPredictive, check_observation_count
+from pymc_credal.adapters.models.outcomes import read_outcomes
+from pymc_credal.adapters.models.pairing import SharedData, SharedVariable, pair_models
+from pymc_credal.adapters.models.scopes import (
+    apply_coords,
+    date_coordinates,
+    note_stale_constants,
+    scope_of,
+)
+from pymc_credal.adapters.models.sources import CheckArguments, FittedModel, open_sources
+from pymc_credal.adapters.posterior import looks_multilevel
+from pymc_credal.backend.records import Chunked, Predictive
+from pymc_credal.errors import InputError
+from pymc_credal.limits import MAX_COLUMNS, MIN_DRAWS, check_limit
+
+__all__ = ["LabelledPredictive", "check_observation_count", "read_models"]
+MAX_MULTILEVEL_FITS = 4  # fits in which group effects are looked for
+MULTILEVEL = (
+    "This looks like a multilevel model. Its group effects absorb faults in their own distribution "
+    "and missed group-level covariates. To check those, use check_nodes(fit, model=model)."
+)
+
+
+@contextmanager
+def read_models(fits: Any, **arguments: Any) -> Iterator[LabelledPredictive]:
+    """Read fits by the fields of `CheckArguments`. Files stay open, for Dask, until the exit."""
+    with ExitStack() as stack:
+        yield _read(fits, CheckArguments(**arguments), stack)
+
+
+def _read(fits: Any, arguments: CheckArguments, stack: ExitStack) -> LabelledPredictive:
+    """Open, pair, choose the rows, and only then read the draws."""
+    check_nan_policy(arguments.nan_policy)
+    if arguments.loo and arguments.group != "posterior_predictive":
+        raise InputError(f'loo=True reweights the posterior_predictive, not "{arguments.group}".')
+    notes: list[str] = []
+    asides: list[str] = []
+    sources = open_sources(fits, arguments, stack, asides)
+    shared = pair_models(sources, read_outcomes(sources, arguments, notes), arguments, notes)
+    if arguments.loo and shared.unseen:
+        raise InputError(
+            "loo=True needs the data that the model was fitted to, but observed differs from "
+            "observed_data. Held-out data need no loo=True."
+        )
+    fitted = arguments.group == "posterior_predictive" and shared.own_rows
+    _check_sizes(sources, shared)
+    for source in sources if arguments.group != "prior_predictive" else ():
+        notes += convergence_doubts(source.groups, f'model "{source.name}"', arguments.coords)
+
+    scopes = [scope_of(source, index, shared, arguments) for index, source in enumerate(sources)]
+    grid = replace(scopes[shared.lead].grid, axes=shared.axes)
+    labels = grid.labels()
+    chosen, columns = apply_coords(arguments, sources, shared, scopes, notes)
+    found = {
+        argument: cov.read_covariates(getattr(arguments, argument), argument, grid, scopes, notes)
+        for argument in ("given", "by", "unit")
+    }
+    if shared.unseen and arguments.group == "posterior_predictive":
+        note_stale_constants(found["given"] + found["by"], arguments, scopes, notes)
+
+    names = [
+        np.take(column_names(v.name, v.columns), kept).tolist()
+        for v, kept in zip(shared.variables, columns, strict=True)
+    ]
+    encoded = [encode_data(*parts) for parts in zip(shared.variables, columns, names, strict=True)]
+    outcomes = tuple(name for own in names for name in own)
+    levels = tuple(known for table, known in encoded for _ in range(table.shape[1]))
+    table = np.hstack([table for table, _ in encoded])
+    gaps = {f'The outcome "{n}"': ~np.isfinite(c) for n, c in zip(outcomes, table.T, strict=True)}
+    status = stated_sides(arguments.censored, len(outcomes), grid, scopes, notes)
+    if arguments.censored is None and shared.own_rows:
+        status = censoring.bambi_sides(sources, shared, scopes)
+    gaps |= cov.gaps_of(found | {"censored": status})
+    rows, n_omitted = complete_rows(gaps, labels, chosen, arguments.nan_policy)
+    check_observation_count(len(rows), n_omitted)
+    table, labels = table[rows], labels[rows]
+    given, by, unit = ([cov.take_covariate(c, rows) for c in found[name]] for name in found)
+    for argument, covariates in zip(found, (given, by, unit), strict=True):
+        cov.refuse_outcomes(covariates, argument, table)
+
+    obs_sizes = sizes(shared.axes)
+    draws, probes, influences = [], [], []
+    for index, source in enumerate(sources):
+        cubes = []
+        for variable, kept, (_, known) in zip(shared.variables, columns, encoded, strict=True):
+            cube = select_along(_cube(source, index, variable, obs_sizes), rows)
+            cubes.append(encode_draws(select_along(cube, kept, 2), known, variable))
+        draws.append(join(cubes))
+        probes.append(check_draws(draws[-1], table, source.title, outcomes, labels, notes))
+        versions = [variable.versions[index] for variable in shared.variables]
+        if source.model is not None and shared.own_rows:
+            censoring.refuse_rows_in_potentials(source.model.graph, [o.name for o, _ in versions])
+        influences.append(
+            read_influence(source, versions, list(obs_sizes), rows, labels, arguments.loo, asides)
+            if fitted
+            else HELD_OUT
+        )
+    if fitted and any(
+        looks_multilevel(source.posterior) for source in sources[:MAX_MULTILEVEL_FITS]
+    ):
+        asides.append(MULTILEVEL)
+    table, draws = with_ties(table, shared.variables, draws, probes)
+    data = Predictive(
+        observed=table,
+        draws=tuple(draws),
+        n_levels=tuple(len(known or ()) for known in levels),
+        influences=tuple(influences),
+        covariates=tuple(given),
+        clocks=date_coordinates(grid, scopes[shared.lead], given, rows),
+        censoring=status[0].values[rows, None].astype(np.int8) if status else None,
+    )
+    return LabelledPredictive(
+        data=data,
+        models=tuple(source.name for source in sources),
+        outcomes=outcomes,
+        levels=levels,
+        observations=labels,
+        bare=tuple(fitted and source.is_bare for source in sources),
+        n_omitted=n_omitted,
+        warnings=tuple(dict.fromkeys(notes)),
+        by=by[0] if by else None,
+        notes=tuple(asides),
+        unit=unit[0] if unit else None,
+    )
+
+
+def _check_sizes(sources: Sequence[FittedModel], shared: SharedData) -> None:
+    check_observation_count(math.prod(map(len, shared.axes)))
+    n_columns = sum(variable.data.shape[1] for variable in shared.variables)
+    check_limit(n_columns, MAX_COLUMNS, "Outcomes per observation", "See obs_dims= and var_names=.")
+    if not all(variable.data.shape[1] for variable in shared.variables):
+        raise InputError("The data have a dimension of length 0, so there is nothing to check.")
+    for source in sources:
+        count = math.prod(source.draws.sizes[dim] for dim in source.sample_dims)
+        if count < MIN_DRAWS:
+            raise InputError(
+                f"{source.title} has {count} draws, and a test needs at least {MIN_DRAWS}. "
+                "Draw more; a few hundred is best."
+            )
+
+
+def _cube(
+    source: FittedModel, index: int, variable: SharedVariable, obs_sizes: dict[str, int]
+) -> Chunked:
+    outcome, to_common = variable.versions[index]
+    draws = to_common.apply(outcome.draws_to_axes.apply(outcome.draws.variable))
+    return as_cube(
+        draws, source.sample_dims, list(obs_sizes), source.title, [*sizes(variable.columns)]
+    )

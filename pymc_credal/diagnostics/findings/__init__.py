@@ -1,1 +1,0 @@
-"""What is wrong with a model: in words, in the user's units, and as a picture."""

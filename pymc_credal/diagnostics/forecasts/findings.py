@@ -1,0 +1,265 @@
+"""A forecast's faults in words: which rate is off, where, by how much, and what to try."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+from scipy.special import betainc, ndtr, rel_entr
+
+from pymc_credal.backend.forecasts.betting import REFUTATION
+from pymc_credal.backend.records import FITTED, Array, Covariate, Variables
+from pymc_credal.diagnostics.forecasts import reliability
+from pymc_credal.diagnostics.forecasts.events import Event, Words, distinct
+
+#: Numbers of bins. Thirds show a broad drift, and tenths a narrow one.
+RESOLUTIONS = (3, reliability.N_BINS)
+#: One fault trips many rates. Those with less than this share of its evidence are taken as echoes.
+ECHO = 0.6
+#: The worst of many rates outdoes the plain one that it echoes, so it counts for this much only.
+VAGUE = 1 / 3
+
+
+@dataclass(frozen=True)
+class Topic:
+    """Where a fault is sought. Each topic gives one finding: its rate that strays most."""
+
+    name: str
+    subject: str  # what follows "an error"
+    mend: str
+    rank: float = 1.0  # times its evidence. Below 1, a plainer fault of like strength comes first
+    can_echo: bool = True
+
+
+CONFIDENCE = Topic(
+    "confidence", "in the top label's chance", "Recalibrate, as by temperature scaling."
+)
+CLASS_RATES = Topic(
+    "class rates",
+    "in a class's rate",
+    "Shift its log odds, and look for class weights or a changed base rate.",
+)
+CURVE = Topic("reliability curve", "in a third of the curve", "Try isotonic recalibration.", VAGUE)
+ZEROS = Topic("zero chances", "at a chance of 0", "Keep every probability above 0.", can_echo=False)
+LOCATION = Topic("location", "at the central quantile", "Shift the forecasts.")
+COVERAGE = Topic("coverage", "in coverage", "Rescale it, as by conformal prediction.")
+SHAPE = Topic("shape", "at some quantile", "Recalibrate each level on its own.", VAGUE)
+
+
+@dataclass(frozen=True)
+class RateFault:
+    topic: Topic
+    words: Words
+    place: str  # among which cases, if not all
+    count: int
+    observed: float
+    lower: float
+    upper: float
+    p_value: float  # adjusted within the topic
+    evidence: float  # the log likelihood ratio against the nearest rate that is allowed
+    unseen: float  # the largest error in the topic that the data leave possible
+
+    @property
+    def direction(self) -> int:
+        return int(self.observed > self.upper) - int(self.observed < self.lower)
+
+    @property
+    def name(self) -> str:
+        return self.topic.name if self.place or self.topic is SHAPE else self._fault
+
+    @property
+    def claim(self) -> str:
+        return f"{self._fault}{self.place}: {self.size}"
+
+    @property
+    def size(self) -> str:
+        cases = f"those {self.count:,} cases" if self.place else "cases"
+        expected = f"{_percent(self.lower)} to {_percent(self.upper)}" if self.upper else "none"
+        return f"{self.words.happens} in {_percent(self.observed)} of {cases} ({expected} expected)"
+
+    @property
+    def _fault(self) -> str:
+        return self.words.often if self.direction > 0 else self.words.seldom
+
+
+def _percent(rate: float) -> str:
+    gap = min(rate, 1 - rate)
+    return f"{rate:.{int(np.clip(1 - np.floor(np.log10(100 * gap)), 1, 4)) if gap > 0 else 0}%}"
+
+
+@dataclass(frozen=True)
+class _Split:
+    """An event, counted in bins of the cases."""
+
+    event: Event
+    bins: Array
+    n_bins: int
+    place: Callable[[Array], str]  # words for the cases of one bin, from their mask
+
+
+@dataclass(frozen=True)
+class Inquiry:
+    """Looks for faults, given what the null allows."""
+
+    tally: reliability.Tally
+    covariates: Sequence[Covariate]
+    tolerance: float
+    by_bounds: bool = False  # whether a rate may lie anywhere within its event's bounds
+
+    def of_classes(self, events: Sequence[Event], impossible: Event) -> list[RateFault]:
+        """`events` are a mixture's `class_events`."""
+        shown = reliability.curve_places(self.tally.overall(events[1:]))
+        curves = (
+            _Split(event, reliability.chance_bins(event.predicted, n), n, partial(_given, event))
+            for n in RESOLUTIONS
+            for event in (events[1 + place] for place in shown)
+        )
+        kept = distinct(events)
+        faults = [self._overall(CONFIDENCE, [kept[-1]])] if kept[-1] is events[0] else []
+        faults.append(self._overall(CLASS_RATES, [one for one in kept if one is not events[0]]))
+        faults += [*self._along(kept), self._worst(CURVE, curves)]
+        return faults + ([self._overall(ZEROS, [impossible])] if impossible.happened.any() else [])
+
+    def of_numbers(self, ladder: Sequence[Event], central: Sequence[Event]) -> list[RateFault]:
+        pairs = zip((LOCATION, COVERAGE), central, strict=False)  # One level has no interval.
+        faults = [self._overall(topic, [event]) for topic, event in pairs][::-1]
+        return [*faults, *self._along(central), self._overall(SHAPE, ladder)]
+
+    def _overall(self, topic: Topic, events: Sequence[Event]) -> RateFault:
+        everyone = np.zeros(len(events[0].predicted), int)
+        return self._worst(topic, (_Split(event, everyone, 1, lambda _: "") for event in events))
+
+    def _along(self, events: Sequence[Event]) -> Iterator[RateFault]:
+        for covariate in self.covariates[: reliability.N_COVARIATES]:
+            name, counts = covariate.name, RESOLUTIONS[: 1 if covariate.levels else None]
+            mend = f"Add {name} to the model, or recalibrate along it."
+            if name == FITTED:
+                name, mend = f"the {name}", "Recalibrate along it."
+            topic = Topic(f"error by {covariate.name}", f"along {name}", mend, 1, False)
+            splits = (
+                _Split(event, *bins, partial(_among, name, covariate))
+                for bins in (reliability.covariate_bins(covariate, n) for n in counts)
+                for event in events
+            )
+            fault = self._worst(topic, splits, beyond_overall=True)
+            # These covariates were chosen from all.
+            chosen_from = max(len(self.covariates) / reliability.N_COVARIATES, 1)
+            yield replace(fault, p_value=fault.p_value * chosen_from)
+
+    def _worst(
+        self, topic: Topic, splits: Iterable[_Split], beyond_overall: bool = False
+    ) -> RateFault:
+        """The rate that strays most, with Bonferroni's adjustment for all that were looked at."""
+        found = [(self._worst_bin(topic, split, beyond_overall), split.n_bins) for split in splits]
+        worst = min((fault for fault, _ in found), key=lambda one: (one.p_value, -one.evidence))
+        coarsest = min(n_bins for _, n_bins in found)
+        unseen = max(fault.unseen for fault, n_bins in found if n_bins == coarsest)
+        return replace(worst, p_value=worst.p_value * len(found), unseen=unseen)
+
+    def _worst_bin(self, topic: Topic, split: _Split, beyond_overall: bool) -> RateFault:
+        moments = self.tally.moments(split.event, split.bins, split.n_bins)
+        filled = np.flatnonzero(moments[0])
+        count, predicted, observed, least, most, trials = moments[:, filled]
+        if not self.by_bounds:
+            least = most = predicted
+        least, most = (1 - self.tolerance) * least, (1 - self.tolerance) * most + self.tolerance
+        # Unequal chances lessen the noise, but only chances that are known can be counted on.
+        trials = np.where(most - least > 1e-9, np.minimum(trials, count), trials)
+        nearest = np.clip(observed, least, most)
+        p_values, evidence = _binomial_test(observed, nearest, trials)
+        if beyond_overall:
+            p_values = np.maximum(p_values, _beyond_overall(observed, nearest, count, trials))
+        lower, upper = self.tally.null_range(least, most, trials)
+        noise = np.maximum(least - lower, upper - most) + 1 / trials
+        allowed = np.maximum(predicted - least, most - predicted)
+        unseen = min((np.maximum(np.abs(observed - predicted), allowed) + noise).max(), 1)
+        at = np.lexsort([-evidence, p_values])[0]
+        columns = observed, lower, upper, p_values * len(filled), evidence
+        seen, low, high, p_value, strength = (float(column[at]) for column in columns)
+        place, words = split.place(split.bins == filled[at]), split.event.words
+        return RateFault(
+            topic, words, place, int(count[at]), seen, low, high, p_value, strength, unseen
+        )
+
+
+def _binomial_test(observed: Array, chance: Array, trials: Array) -> tuple[Array, Array]:
+    """Two-sided p-values, and log likelihood ratios, which tell apart those that underflow."""
+    floor = np.exp(-REFUTATION) / trials  # An impossible event counts as it does in the bets.
+    chance, hits = np.clip(chance, floor, 1 - floor), observed * trials
+    above = np.where(hits > 0, betainc(hits, trials - hits + 1, chance), 1)
+    below = np.where(hits < trials, betainc(trials - hits, hits + 1, 1 - chance), 1)
+    evidence = trials * (rel_entr(observed, chance) + rel_entr(1 - observed, 1 - chance))
+    return np.minimum(2 * np.minimum(above, below), 1), evidence
+
+
+def _beyond_overall(observed: Array, chance: Array, count: Array, trials: Array) -> Array:
+    """P-values for a bin to be worse than the whole, so that no covariate is blamed for that."""
+    errors, shares = observed - chance, count / count.sum()
+    excess = np.sign(errors) * (errors - shares @ errors)
+    own = np.maximum(chance * (1 - chance), observed * (1 - observed)) / trials
+    variance = (1 - 2 * shares) * own + np.square(shares) @ own
+    p_values: Array = np.minimum(2 * ndtr(-excess / np.sqrt(np.maximum(variance, 1e-30))), 1)
+    return p_values
+
+
+def _given(event: Event, cases: Array) -> str:
+    return f" where its chance is {_span(event.predicted[cases], 2)}"
+
+
+def _among(name: str, covariate: Covariate, cases: Array) -> str:
+    values = covariate.values[cases]
+    if covariate.levels:
+        return f" where {name} is {covariate.levels[values[0]]}"
+    # Dates and ordered categories have become numbers, which only the percentiles explain.
+    start = 100 * np.mean(covariate.values < values.min())
+    ranks = f"percentiles {start:.0f} to {start + 100 * cases.mean():.0f}"
+    return f" where {name} is {_span(values, 3)} ({ranks})"
+
+
+def _span(values: Array, digits: int) -> str:
+    """The least and greatest value, with enough digits to tell them apart."""
+    low, high = values.min(), values.max()
+    if low < high:
+        digits += max(int(np.log10(max(abs(low), abs(high)) / (high - low))), 0)
+    ends = (np.format_float_positional(end, digits, False, False, "-") for end in (low, high))
+    return " to ".join(dict.fromkeys(ends))
+
+
+def leading(faults: Sequence[RateFault], p_value: float, alpha: float) -> list[RateFault]:
+    """The faults to name, the strongest first and without their echoes.
+
+    If the test rejects, at `p_value`, though no rate is clearly off, the likeliest one is named.
+    """
+    clear = [one for one in faults if one.direction and one.p_value * len(faults) <= alpha]
+    if not clear and p_value <= alpha:
+        return sorted((one for one in faults if one.direction), key=lambda one: one.p_value)[:1]
+
+    def strength(fault: RateFault) -> float:
+        return fault.topic.rank * fault.evidence
+
+    least = ECHO * max((strength(one) for one in clear if one.topic is not ZEROS), default=0)
+    kept = [one for one in clear if not one.topic.can_echo or strength(one) >= least]
+    return sorted(kept, key=strength, reverse=True)
+
+
+def forecast_findings(faults: Sequence[RateFault], p_value: float, alpha: float) -> Variables:
+    """The faults that are named, and then the topics where none is clear."""
+    named, rows = leading(faults, p_value, alpha), []
+    for fault in [*named, *(one for one in faults if one not in named)]:
+        own, topic = min(fault.p_value * len(faults), 1), fault.topic
+        if fault in named:
+            text = f"{'probably ' * (own > alpha)}{fault.claim}. {topic.mend}"
+            # One mixture's fault is evidence against the null only as far as all are rejected.
+            head = fault.name, text, fault.direction, max(own * (own <= alpha), p_value)
+        elif named and fault.direction:  # an echo
+            continue
+        else:
+            head = topic.name, f"nothing clear{fault.place}: {fault.size}.", 0, max(own, p_value)
+        points = float(f"{100 * fault.unseen:.2g}")
+        unseen = f"an error of {points:g} percentage points {topic.subject}"
+        rows.append((*head, fault.observed, fault.lower, fault.upper, unseen))
+    names, texts, *columns = zip(*rows, strict=True)
+    parts = "text", "direction", "p_value", "observed", "lower", "upper", "unseen"
+    table = zip(parts, [[text[0].upper() + text[1:] for text in texts], *columns], strict=True)
+    variables: Variables = {"finding": (("finding",), np.array(names))}
+    return variables | {f"finding_{part}": (("finding",), np.array(row)) for part, row in table}

@@ -1,0 +1,91 @@
+"""Label what a model check finds. Regression calibration shares this."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from pymc_credal.adapters.models.read import LabelledPredictive
+from pymc_credal.backend.models.check import ModelCheck
+from pymc_credal.backend.models.tiles import MAX_DRAWS
+from pymc_credal.backend.records import Verdict
+from pymc_credal.diagnostics.diagnosis import (
+    Diagnosis,
+    deciding_vertex,
+    member_variables,
+    verdict_variables,
+)
+from pymc_credal.diagnostics.models import witnesses
+from pymc_credal.diagnostics.models.findings import MAX_MEASURED, ModelFindings
+from pymc_credal.diagnostics.models.regimes import regime_remarks
+
+
+def settings_of(labelled: LabelledPredictive) -> dict[str, str | int | float]:
+    return {
+        "kernel": "gaussian and Hermite features of normal scores",
+        "outcomes": ", ".join(labelled.outcomes),
+        "given": ", ".join(covariate.name for covariate in labelled.data.covariates),
+    }
+
+
+def explain_models(labelled: LabelledPredictive, check: ModelCheck, loo: bool | None) -> Diagnosis:
+    diagnosis = explain_verdict(labelled, check, check.verdict)
+    notes, warnings = regime_remarks(labelled, check, loo)
+    rules = {regime.rule for regime in check.regimes.values()}
+    method = "out-of-sample" if rules == {"held out"} else "in-sample"
+    return replace(
+        diagnosis,
+        notes=(*notes, *diagnosis.notes),
+        warnings=(*diagnosis.warnings, *warnings),
+        method="leave-one-out" if rules == {"left out"} else method,
+    )
+
+
+def explain_verdict(labelled: LabelledPredictive, check: ModelCheck, verdict: Verdict) -> Diagnosis:
+    """Label a verdict on predictive draws, and add the diagnostics."""
+    options, fitted = check.options, check.test(verdict.weights)
+    shown = witnesses.as_scores(check, verdict.weights) if fitted.regime.censored else check
+    raw, effect = witnesses.raw_view(shown)
+    verdict = effect.beyond(verdict, options.tolerance)
+    variables = verdict_variables(verdict, options) | effect.interval(options.alpha)
+    variables |= witnesses.describe_models(shown, verdict, raw, check.outcomes)
+    most = max(MAX_DRAWS, options.n_resamples)
+    n_draws = {
+        name: min(draws.shape[0], most)
+        for name, draws in zip(labelled.models, labelled.data.draws, strict=True)
+    }
+    variables |= member_variables(n_draws, labelled.observations, verdict)
+    intervals = witnesses.weight_intervals(check, verdict.weights)
+    variables["weight_interval"] = ("vertex", "bound"), intervals
+    variables["contribution"] = ("observation",), fitted.contributions
+    if verdict.weighed:
+        found = ModelFindings(
+            check, verdict, labelled.observations, labelled.outcomes, labelled.levels
+        )
+        variables |= found.variables() | deciding_vertex(verdict, labelled.models)
+    each_k = [influence.pareto_k for influence in labelled.data.influences]
+    if any(k is not None for k in each_k):
+        unknown = np.full(len(labelled.observations), np.nan)
+        pareto_k = np.stack([unknown if k is None else k for k in each_k])
+        variables["pareto_k"] = ("vertex", "observation"), pareto_k
+    notes = (*labelled.notes, *verdict.notes, *_left_out(check))
+    return Diagnosis(variables, notes, labelled.warnings, labelled.n_omitted)
+
+
+def _left_out(check: ModelCheck) -> list[str]:
+    """What the caps on cost kept out of the check."""
+    counts = {
+        "interactions": check.bases.n_left_out,
+        "ways to be neighbours": check.neighbourhood.n_left_out,
+    }
+    notes = []
+    if cut := [f"{count:,} {what}" for what, count in counts.items() if count]:
+        notes.append(
+            f"Not checked, to bound the cost: {' and '.join(cut)}. Pairs of covariates are taken "
+            "in the order of given=, so put first those that matter, such as time and place."
+        )
+    if check.neighbourhood.thinned:
+        count = check.neighbourhood.rows.sum()
+        notes.append(f"Neighbours were compared among {count:,} of the observations.")
+    if len(check.observed) > MAX_MEASURED:
+        notes.append(f"The findings' sizes were measured on {MAX_MEASURED:,} of the observations.")
+    return notes

@@ -1,0 +1,185 @@
+"""What a finding looks like: a curve or levels beside their null band, or a map."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+import numpy as np
+
+from pymc_credal.backend.records import Array, Covariate, Variables
+from pymc_credal.diagnostics import curves
+from pymc_credal.diagnostics.models.residuals import Residuals, Size
+
+MAX_DOTS = 400
+MAX_LEVELS = 30
+MAX_SINGLE = 20  # counts that are shown one by one
+N_BINS = 16  # of counts that take too many values to show each
+N_LAGS = 20
+N_NAMED = 4
+NONE = Size(*[np.zeros(0)] * 4)
+_nothing = partial(np.zeros, 0)
+
+
+@dataclass(frozen=True)
+class Picture:
+    name: str
+    kind: str  # "curve", "steps", "levels", "quantiles", "map" or "scatter"
+    xlabel: str
+    ylabel: str
+    at: Array = field(default_factory=_nothing)  # (mark,)
+    size: Size = NONE  # (mark,)
+    levels: Sequence[str] = ()  # (mark,): on the axis, or for quantiles beside the odd marks
+    dots: Array = field(default_factory=partial(np.zeros, (0, 3)))  # x, y, and a map's value
+    title: str = ""
+
+
+def of_levels(name: str, xlabel: str, ylabel: str, size: Size, levels: Sequence[str]) -> Picture:
+    """In their own order. Among many, those that lie furthest out, from the lowest."""
+    shown = np.arange(len(levels))
+    if all(level.isdecimal() for level in levels):  # as text, 10 would come before 2
+        shown = np.argsort([int(level) for level in levels], kind="stable")
+    if len(levels) > MAX_LEVELS:
+        shown = np.argsort(-np.abs(size.excess), kind="stable")[:MAX_LEVELS]
+        shown = shown[np.argsort(size.observed[shown], kind="stable")]
+        xlabel += f" (the {MAX_LEVELS} of {len(levels):,} that differ most)"
+    at = np.arange(len(shown))
+    return Picture(
+        name, "levels", xlabel, ylabel, at, size[shown], [levels[i] for i in shown.tolist()]
+    )
+
+
+def of_number(name: str, ylabel: str, size: Size) -> Picture:
+    return of_levels(name, "", ylabel, size[None], [name])
+
+
+def of_outcome(residuals: Residuals) -> Picture:
+    return of_counts(residuals) if residuals.kind in ("binary", "counts") else of_ranks(residuals)
+
+
+def of_counts(residuals: Residuals) -> Picture:
+    """How often each value occurs, or each range of values. Zero keeps a place of its own."""
+    pooled = np.r_[residuals.values[0], residuals.values[-1]]
+    least, most = np.quantile(pooled, [0, 0.995], method="nearest")
+    if most - least < MAX_SINGLE:
+        starts = np.arange(least, most + 1)
+    else:
+        starts = np.quantile(pooled, np.arange(N_BINS) / N_BINS, method="nearest")
+        starts = np.union1d(starts, [0, 1] if (pooled == 0).any() else [])
+    places = np.maximum(np.searchsorted(starts, residuals.values, "right") - 1, 0)
+    counts = np.stack([np.bincount(one, minlength=len(starts)) for one in places])
+    ends = np.r_[starts[1:] - 1, residuals.values.max()]
+    levels = [
+        f"{a:.0f}" if a == b else f"{a:.0f}–{b:.0f}" for a, b in zip(starts, ends, strict=True)
+    ]
+    levels[0] = f"≤{ends[0]:.0f}" if residuals.values.min() < starts[0] else levels[0]
+    levels[-1] = f"{starts[-1]:.0f}+" if ends[-1] > starts[-1] else levels[-1]
+    return of_levels(residuals.name, residuals.name, "count", residuals.size(counts), levels)
+
+
+def of_ranks(residuals: Residuals) -> Picture:
+    """A quantile plot of the standardised errors, with the odd rows named."""
+    values, count = residuals.standardised, len(residuals.labels)
+    # Every rank at the ends, and fewer in the middle.
+    low = np.geomspace(1, (count + 1) / 2, 60).round().astype(int) - 1
+    ranks = np.arange(count) if count <= 120 else np.union1d(low, count - 1 - low)
+    size = residuals.size(np.sort(values)[:, ranks])
+    owners = residuals.labels[np.argsort(residuals.own(values), kind="stable")[ranks]]
+    is_far = (size.observed > size.upper) & (ranks >= count - N_NAMED)
+    is_far |= (size.observed < size.lower) & (ranks < N_NAMED)
+    named = np.argsort(-np.abs(size.observed) * is_far, kind="stable")[: min(N_NAMED, is_far.sum())]
+    levels = [str(owner) if place in named else "" for place, owner in enumerate(owners)]
+    ylabel = f"standardised {residuals.noun} of {residuals.name}, sorted"
+    name = f"{residuals.name} (quantiles)"
+    return Picture(name, "quantiles", "expected", ylabel, size.middle, size, levels)
+
+
+def along(residuals: Residuals, covariate: Covariate, spread: bool = False) -> Picture:
+    """The errors' mean or their spread, by level or as a smooth curve."""
+    at, local, levels = curves.local_weights(covariate)
+    numbers = residuals.spreads(local.T) if spread else residuals.means(local.T)
+    name = covariate.name + " (spread)" * spread
+    what = f"{residuals.noun} of {residuals.name}"
+    ylabel = f"size of {what}, over the expected" if spread else what
+    if levels:
+        ylabel = ylabel if spread else f"mean {ylabel}"
+        return of_levels(name, covariate.name, ylabel, residuals.size(numbers), levels)
+    picture = Picture(name, "curve", covariate.name, ylabel, at, residuals.size(numbers))
+    if spread or residuals.kind in ("binary", "counts"):  # stripes would only squash the band
+        return picture
+    return replace(picture, dots=_some_dots(covariate.values, residuals.own(residuals.errors)))
+
+
+def by_lag(residuals: Residuals, name: str, pairs: Array) -> Picture:
+    """The autocorrelation, found by following each row to its next neighbour."""
+    following = np.full(len(residuals.labels), -1)
+    following[pairs[0]] = pairs[1]
+    found: list[Array] = []
+    while len(found) < N_LAGS and pairs.shape[1] >= (1 if not found else len(following) / 4):
+        found.append(correlation(residuals, pairs))
+        pairs = np.stack([pairs[0], following[pairs[1]]])
+        pairs = pairs[:, pairs[1] >= 0]
+    lags = [str(lag + 1) for lag in range(len(found))]
+    ylabel = f"autocorrelation of {residuals.noun} of {residuals.name}"
+    size = residuals.size(np.stack(found, axis=1))
+    return of_levels(f"{name} (lags)", f"lag along {name}", ylabel, size, lags)
+
+
+def correlation(residuals: Residuals, pairs: Array) -> Array:
+    """(data set,), between the rows of (2, pair)."""
+    centred = residuals.bounded - residuals.bounded.mean(axis=1, keepdims=True)
+    products = np.array([one[pairs[0]] @ one[pairs[1]] for one in centred]) / pairs.shape[1]
+    return np.asarray(products / (np.square(centred).mean(axis=1) + 1e-300))
+
+
+def of_map(residuals: Residuals, east: Covariate, north: Covariate) -> Picture:
+    """Each row's standardised error at its place. Many rows are pooled in the cells of a grid."""
+    dots = np.c_[east.values, north.values, residuals.own(residuals.bounded)]
+    if len(dots) > MAX_DOTS:
+        side = int(MAX_DOTS**0.5)
+        steps = (dots[:, :2] - dots[:, :2].min(axis=0)) / np.ptp(dots[:, :2], axis=0)
+        cells = np.unique((steps * side * 0.999).astype(int) @ [side, 1], return_inverse=True)[1]
+        counts = np.bincount(cells)
+        dots = np.column_stack([np.bincount(cells, column) / counts for column in dots.T])
+        dots[:, 2] *= np.sqrt(counts)
+    return Picture(f"{east.name} and {north.name} (map)", "map", east.name, north.name, dots=dots)
+
+
+def of_pair(first: Residuals, second: Residuals) -> Picture:
+    xlabel, ylabel = (f"standardised {one.noun} of {one.name}" for one in (first, second))
+    dots = _some_dots(first.own(first.bounded), second.own(second.bounded))
+    return Picture(f"{first.name} and {second.name}", "scatter", xlabel, ylabel, dots=dots)
+
+
+def _some_dots(x: Array, y: Array) -> Array:
+    shown = np.random.default_rng(0).permutation(len(x))[:MAX_DOTS]
+    return np.asarray(np.c_[x, y, np.zeros(len(x))][shown])
+
+
+def stack_pictures(pictures: Sequence[Picture]) -> Variables:
+    """Pad pictures to one length, so that they share arrays."""
+
+    def padded(
+        parts: Sequence[Array], dim: str, blank: object = np.nan
+    ) -> tuple[tuple[str, ...], Array]:
+        length = max([1, *map(len, parts)])
+        rows = [[*part, *[blank] * (length - len(part))] for part in parts]
+        return ("picture", dim), np.array(rows, type(blank)).reshape(-1, length)
+
+    def texts(name: str) -> tuple[tuple[str, ...], Array]:
+        return ("picture",), np.array([getattr(one, name) for one in pictures], str)
+
+    levels = [np.array(one.levels or [""] * len(one.at), str) for one in pictures]
+    return {
+        "picture": texts("name"),
+        **{f"picture_{name}": texts(name) for name in ("kind", "title", "xlabel", "ylabel")},
+        "picture_at": padded([one.at for one in pictures], "mark"),
+        **{
+            f"picture_{name}": padded([getattr(one.size, name) for one in pictures], "mark")
+            for name in ("observed", "lower", "middle", "upper")
+        },
+        "picture_level": padded(levels, "mark", ""),
+        **{
+            f"picture_dot_{name}": padded([one.dots[:, axis] for one in pictures], "dot")
+            for axis, name in enumerate(("x", "y", "value"))
+        },
+    }

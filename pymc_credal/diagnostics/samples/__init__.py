@@ -1,0 +1,1 @@
+"""What the four tests find, and bounds over a credal set."""
