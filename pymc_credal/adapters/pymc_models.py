@@ -47,13 +47,13 @@ class ModelAdapter:
 
         if bambi_models.is_bambi_model(model):
             model = bambi_models.built(model)
-            return cls(model.backend.model, model)
+            return cls(_as_declared(model.backend.model), model)
         # Since PyMC 6, a frozen model shares a base class with `Model`.
         if not isinstance(model, getattr(pm.model.core, "BaseModel", pm.Model)):
             raise InputError(
                 f"{what} is a {type(model).__name__}. Use a pm.Model or a bambi.Model."
             )
-        return cls(model)
+        return cls(_as_declared(model))
 
     def sample(self, **options: Any) -> Any:
         import pymc as pm
@@ -152,6 +152,21 @@ class ModelAdapter:
                 for name, value in constants.items()
             }
         )
+
+
+def _as_declared(graph: Any) -> Any:
+    """The model with each observed variable once; a stand-in, if the user's has more.
+
+    `sample_posterior_predictive` of PyMC 5.28 appends all that `observed_data` names to the model's
+    own list, which would count the likelihood twice.
+    """
+    has_data = graph.rvs_to_values.keys() - set(graph.free_RVs)
+    observed = [rv for rv in dict.fromkeys(graph.observed_RVs) if rv in has_data]
+    if len(observed) == len(graph.observed_RVs):
+        return graph
+    stand_in = object.__new__(type(graph))  # copy.copy would rebuild the graph from that list
+    vars(stand_in).update(vars(graph), observed_RVs=observed)
+    return stand_in
 
 
 def named_models(model: Any, names: list[str]) -> dict[str, ModelAdapter]:

@@ -253,3 +253,27 @@ class TestPyMC:
         right = pc.CredalSet.from_power_scaling(draws, model=complete, **options)
         found = pc.CredalSet.from_power_scaling(imputed, model=model, **options)
         assert_allclose(found.expectation()["value"], right.expectation()["value"])
+
+
+@pytest.mark.parametrize("spoil", ["sample_posterior_predictive", "by hand"])
+def test_a_model_that_lists_its_observed_variable_twice_is_read_once_and_left_alone(spoil):
+    """PyMC 5.28 does this to a model whenever it draws a predictive for a whole fit."""
+    with pm.Model() as graph:
+        pm.Normal("y", pm.Normal("mu", 0, 3), 1, observed=Y)
+        options = {"chains": 1, "nuts_sampler": "pymc", "random_seed": 1, "progressbar": False}
+        fit = pm.sample(60, tune=60, compute_convergence_checks=False, **options)
+
+    def outcomes():
+        options = {"component": "likelihood", "powers": [1, 1.2]}
+        scaled = pc.CredalSet.from_power_scaling(fit, model=graph, **options)
+        checks = (check(fit, model=graph, **QUICK) for check in (pc.check_nodes, pc.check_model))
+        return [scaled.expectation()["upper"].item(), *(one.statistic.item() for one in checks)]
+
+    before = outcomes()
+    if spoil == "by hand":
+        graph.observed_RVs.append(graph["y"])
+    else:
+        pm.sample_posterior_predictive(fit, model=graph, progressbar=False)
+    listed = list(graph.observed_RVs)
+    assert outcomes() == before
+    assert graph.observed_RVs == listed
