@@ -80,7 +80,7 @@ def test_the_tests_folders_mirror_the_packages():
     tests = Path(__file__).parent
     folders = {path.parent.relative_to(tests) for path in tests.rglob("test_*.py")}
     assert [folder for folder in folders if not (ROOT / folder).is_dir()] == []
-    assert {Path(layer) for layer in LAYERS if layer not in LEAVES} <= folders
+    assert set(LAYERS) - set(LEAVES) <= {part for folder in folders for part in folder.parts[:1]}
 
 
 def test_importing_the_package_loads_no_sampler_plotting_library_or_dask():

@@ -12,6 +12,7 @@ from scipy.special import ndtri
 from pymc_credal.adapters.chunks import thin
 from pymc_credal.adapters.selection import coords_items, select_coords
 from pymc_credal.backend.records import Array
+from pymc_credal.backend.scores import mid_ranks
 from pymc_credal.errors import InputError
 
 MAX_SCALARS = 256  # keeps the cost to a fraction of a second
@@ -91,6 +92,5 @@ def r_hat(draws: Array) -> Array:
 
 def _normal_scores(values: Array) -> Array:
     """Blom's scores of the average ranks."""
-    _, places, counts = np.unique(values, return_inverse=True, return_counts=True)
-    ranks = np.cumsum(counts) - (counts - 1) / 2
-    return np.asarray(ndtri((ranks - 3 / 8) / (len(values) + 1 / 4))[places])
+    count = len(values)
+    return np.asarray(ndtri((count * mid_ranks(values) + 1 / 8) / (count + 1 / 4)))

@@ -10,6 +10,7 @@ import pandas as pd
 import xarray as xr
 
 from pymc_credal.adapters.containers import as_column, labelled, named_parts
+from pymc_credal.adapters.groups import natural_order
 from pymc_credal.adapters.labels import (
     Dimension,
     axes_of,
@@ -183,6 +184,9 @@ def _encode(name: str, column: pd.Series, argument: str) -> Covariate:
             f"{what} holds values that are neither real numbers nor labels of one "
             "type. Convert them to numbers or to text."
         ) from error
+    if argument == "by":
+        order = natural_order(uniques)
+        codes, uniques = np.append(np.argsort(order), -1)[codes], uniques[order]
     levels = tuple(map(str, uniques))
     if len(set(levels)) < len(levels):
         raise InputError(f'{what} mixes labels such as 1 and "1". Use one type.')

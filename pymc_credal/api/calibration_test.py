@@ -7,8 +7,8 @@ from typing import Any, Literal
 
 from pymc_credal.adapters.arguments import Seed, check_choice, make_options
 from pymc_credal.adapters.forecasts.read import LabelledForecasts, read_forecasts
+from pymc_credal.adapters.groups import split_groups
 from pymc_credal.adapters.models.read import LabelledPredictive
-from pymc_credal.api._groups import split_groups
 from pymc_credal.backend.forecasts.records import Quantiles
 from pymc_credal.diagnostics.forecasts.explain import run_calibration
 from pymc_credal.diagnostics.models.explain import settings_of

@@ -12,8 +12,8 @@ from pymc_credal.adapters.arguments import (
     make_options,
     vertex_names,
 )
+from pymc_credal.adapters.groups import split_groups
 from pymc_credal.adapters.models.read import LabelledPredictive, read_models
-from pymc_credal.api._groups import split_groups
 from pymc_credal.backend.models.check import ModelCheck
 from pymc_credal.backend.options import Options
 from pymc_credal.diagnostics.diagnosis import (

@@ -13,7 +13,7 @@ class ViewKind:
     family: str
     #: A kind of basis in `bases.py`; "all" for a plain sum, "pairs" for products of neighbours.
     along: str
-    feature: str  # as `models/features.py` names it
+    feature: str  # as `features.py` names it
     #: What stands in for it where the fit cannot be taken out of the data, if anything.
     limited: str | None
     weight: float = 1.0  # within its family

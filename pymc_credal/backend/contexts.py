@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pymc_credal.backend.records import Array, Covariate
+from pymc_credal.backend.scores import mid_ranks
 
 MAX_LEVELS = 256  # more levels than this are mixed down at random
 TIED = 64  # a numeric covariate with this few values may be a code, so it also counts as levels
@@ -26,8 +27,7 @@ def contexts(covariate: Covariate, rng: np.random.Generator) -> list[Context]:
     _, codes, counts = np.unique(covariate.values, return_inverse=True, return_counts=True)
     found = []
     if covariate.levels is None and len(counts) > 2:
-        ranks = (np.cumsum(counts) - counts / 2)[codes] / len(codes)
-        found.append(curves(covariate, ranks))
+        found.append(curves(covariate, mid_ranks(codes)))
     coded = covariate.levels is not None or len(counts) <= max(min(TIED, len(codes) / 3), 2)
     if coded and len(counts) > 1:
         table = level_table(counts, rng)

@@ -159,7 +159,6 @@ class Verdict:
     #: (vertex,), or (comparison,) for the four tests; empty if no vertex was tested alone.
     vertex_p_values: Array = field(default_factory=lambda: np.zeros(0))
     notes: tuple[str, ...] = ()
-    unused: tuple[View, ...] = ()  # views that are listed, but do not apply here
     weighed: tuple[Weighed, ...] = ()  # the views of a model or of nodes, to find the faults in
     tested: Array | None = None  # the mixture that the views are of, if `weights` is another
 

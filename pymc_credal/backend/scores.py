@@ -17,6 +17,13 @@ def code_of(probability: Array) -> Array:
     return codes.astype(np.uint8)
 
 
+def mid_ranks(values: Array) -> Array:
+    """The share of the values that lie below each, with half of those that equal it."""
+    _, codes, counts = np.unique(values, return_inverse=True, return_counts=True)
+    shares: Array = (np.cumsum(counts) - counts / 2)[codes] / codes.size
+    return shares
+
+
 def normal_score(probability: Array) -> Array:
     """Finite, even for 0 and 1."""
     return np.asarray(ndtri(np.clip(probability, 1e-16, 1 - 1e-16)))
@@ -116,8 +123,8 @@ def count_reached(cuts: Array, values: Array) -> Array:
 
 def thresholds(pooled: Array) -> Array:
     """Cut points that give raw values the codes of their mid-ranks in a pooled sample."""
-    distinct, counts = np.unique(pooled, return_counts=True)
-    codes = code_of((np.cumsum(counts) - counts / 2) / counts.sum())
+    distinct, firsts = np.unique(pooled, return_index=True)
+    codes = code_of(mid_ranks(pooled.ravel())[firsts])
     # Values beyond all draws go to the end codes, even when the draws are discrete.
     cuts: Array = np.r_[distinct, np.nextafter(distinct[-1], np.inf)]
     return cuts[np.searchsorted(codes, np.arange(1, N_CODES))]

@@ -23,7 +23,7 @@ class Diagnosis:
 
 
 def verdict_variables(verdict: Verdict, options: Options) -> Variables:
-    views, n_unused = (*verdict.views, *verdict.unused), len(verdict.unused)
+    views = verdict.views
     return {
         "p_value": ((), verdict.p_value),
         "reject": ((), verdict.p_value <= options.alpha),
@@ -35,8 +35,8 @@ def verdict_variables(verdict: Verdict, options: Options) -> Variables:
             f"view_{name}": (("view",), np.array([getattr(view, name) for view in views]))
             for name in VIEW_FIELDS
         },
-        "view_p_value": (("view",), np.r_[verdict.view_p_values, np.ones(n_unused)]),
-        "view_statistic": (("view",), np.r_[verdict.view_statistics, [np.nan] * n_unused]),
+        "view_p_value": (("view",), verdict.view_p_values),
+        "view_statistic": (("view",), verdict.view_statistics),
     }
 
 

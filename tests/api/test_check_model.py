@@ -221,3 +221,10 @@ def test_a_real_model_is_sampled_and_checked():
     )
     assert not pc.check_model(fit, **QUICK).reject
     assert pc.check_model(fit, observed=2 * y, **QUICK).reject
+
+
+def test_groups_come_in_the_order_that_the_tests_of_samples_give_them():
+    draws, site = np.random.default_rng(0).normal(size=(201, 30)), ["s10", "s2", "s1"] * 10
+    result = pc.check_model(draws[1:], observed=draws[0], by={"site": site}, random_seed=1)
+    assert result.dataset["site"].values.tolist() == ["s1", "s2", "s10"]
+    assert result.sel("s10").dataset["observation"].values.tolist() == list(range(0, 30, 3))

@@ -11,6 +11,7 @@ import xarray as xr
 
 from pymc_credal.adapters import covariates as cov
 from pymc_credal.adapters.arguments import check_choice, check_nan_policy
+from pymc_credal.adapters.constants import constants_of
 from pymc_credal.adapters.containers import (
     as_column,
     holds_variables,
@@ -68,11 +69,6 @@ class _Stored:
     @property
     def is_outcome(self) -> bool:
         return self.array.name in self.groups.get("observed_data", ())
-
-    @property
-    def constants(self) -> xr.Dataset:
-        name = "predictions_constant_data" if self.group == "predictions" else "constant_data"
-        return self.groups.get(name, xr.Dataset())
 
 
 @contextmanager
@@ -266,9 +262,8 @@ def _holds_shares(array: xr.DataArray) -> bool:
 def _alone(stored: _Stored) -> xr.DataTree:
     """A fit that holds only the chosen draws and their covariates."""
     draws = stored.groups[stored.group][[stored.array.name]]
-    return xr.DataTree.from_dict(
-        {"predictions": draws, "predictions_constant_data": stored.constants}
-    )
+    constants = xr.Dataset(constants_of(stored.groups, stored.group).arrays)
+    return xr.DataTree.from_dict({"predictions": draws, "predictions_constant_data": constants})
 
 
 def _scope(name: str, array: xr.DataArray, stored: _Stored | None, case: Dimension) -> cov.Scope:
@@ -280,6 +275,6 @@ def _scope(name: str, array: xr.DataArray, stored: _Stored | None, case: Dimensi
         title=f'the constant data of member "{name}"',
         grid=cov.Grid((own,)),
         rows=np.arange(len(case)) if rows is None else rows,
-        constants={} if stored is None else stored.constants.data_vars,
+        constants={} if stored is None else constants_of(stored.groups, stored.group).arrays,
         coords={key: coord for key, coord in array.coords.items() if coord.dims == (own.name,)},
     )

@@ -14,7 +14,7 @@ from pymc_credal.adapters.ties import PROBE_CELLS, SINGLE, tie
 from pymc_credal.backend.parallel import is_dask
 from pymc_credal.backend.records import Array, Chunked
 from pymc_credal.errors import InputError, listing
-from pymc_credal.limits import MAX_LEVELS, check_limit
+from pymc_credal.limits import MAX_CATEGORIES, check_limit
 
 Levels = tuple[str, ...] | None
 
@@ -46,7 +46,9 @@ def encode_data(
         levels = tuple(map(str, categories))  # The draws are then its codes.
     table = np.full(data.shape, np.nan)
     if levels is not None:
-        check_limit(len(levels), MAX_LEVELS, f'Categories of "{variable.name}"', "Merge rare ones.")
+        check_limit(
+            len(levels), MAX_CATEGORIES, f'Categories of "{variable.name}"', "Merge rare ones."
+        )
         table[known] = pd.Index(levels).get_indexer(data[known].astype(str))
         return table, levels
     for column, name in enumerate(names):

@@ -32,7 +32,12 @@ from pymc_credal.adapters.models.scopes import (
     note_stale_constants,
     scope_of,
 )
-from pymc_credal.adapters.models.sources import CheckArguments, FittedModel, open_sources
+from pymc_credal.adapters.models.sources import (
+    CheckArguments,
+    FittedModel,
+    check_bambi_rows,
+    open_sources,
+)
 from pymc_credal.adapters.posterior import looks_multilevel
 from pymc_credal.backend.records import Chunked, Predictive
 from pymc_credal.errors import InputError
@@ -72,6 +77,8 @@ def _read(fits: Any, arguments: CheckArguments, stack: ExitStack) -> LabelledPre
     for source in sources if arguments.group != "prior_predictive" else ():
         notes += convergence_doubts(source.groups, f'model "{source.name}"', arguments.coords)
 
+    for source in sources if shared.own_rows else ():
+        check_bambi_rows(source)
     scopes = [scope_of(source, index, shared, arguments) for index, source in enumerate(sources)]
     grid = replace(scopes[shared.lead].grid, axes=shared.axes)
     labels = grid.labels()

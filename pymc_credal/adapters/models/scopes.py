@@ -1,17 +1,17 @@
 """The names that each model knows along its observations, for `given=`, `by=` and `coords=`."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import xarray as xr
 from pandas.api.types import infer_dtype
 
 from pymc_credal.adapters import covariates as cov
+from pymc_credal.adapters.constants import constants_of
 from pymc_credal.adapters.labels import broadcast_values, sizes
 from pymc_credal.adapters.models.outcomes import imputed_cells
 from pymc_credal.adapters.models.pairing import SharedData
-from pymc_credal.adapters.models.sources import CheckArguments, FittedModel, bambi_columns
+from pymc_credal.adapters.models.sources import CheckArguments, FittedModel
 from pymc_credal.adapters.selection import coords_items, selected
 from pymc_credal.backend.records import Array, Covariate
 from pymc_credal.errors import InputError, listing
@@ -43,24 +43,20 @@ def scope_of(
     grid = cov.Grid(axes, *imputed_cells(source, outcome))
     positions = xr.Variable(list(sizes(axes)), np.arange(len(grid)).reshape(*map(len, axes)))
     rows = broadcast_values(to_common.apply(positions), common).ravel()
-    group = "predictions_constant_data" if arguments.group == "predictions" else "constant_data"
-    constants = source.groups.get(group, xr.Dataset())
+    known = constants_of(source.groups, arguments.group, source.model if shared.own_rows else None)
     own_dims = {*sizes(axes), *sizes(grid.whole)}
     own_dims |= {a for a, b in outcome.draws_to_axes.names.items() if b in own_dims}
     coords = {
         name: coord
-        for holder in (constants, outcome.draws, outcome.stored)
+        for holder in (source.groups.get(known.group), outcome.draws, outcome.stored)
         if holder is not None
         for name, coord in holder.coords.items()
         if coord.dims and set(coord.dims) <= own_dims
     }
-    observed = [*source.stored, *source.draws.data_vars]
-    outcomes = {str(name) for name in observed if name not in constants}
+    outcomes = {str(name) for name in source.draws.data_vars if name not in known.arrays}
     outcomes |= {variable.versions[index][0].name for variable in shared.variables}
-    title = f'{group} of model "{source.name}"'
-    columns, responses = bambi_columns(source) if shared.own_rows else ({}, set())
-    known: dict[Any, xr.DataArray] = {**columns, **constants.data_vars}
-    return cov.Scope(title, grid, rows, known, coords, frozenset(outcomes | responses))
+    title = f'{known.group} of model "{source.name}"'
+    return cov.Scope(title, grid, rows, known.arrays, coords, known.outcomes | outcomes)
 
 
 def apply_coords(

@@ -148,10 +148,10 @@ def _source(
     return FittedModel(name, groups, groups[arguments.group], dims, title, frozenset(used), model)
 
 
-def bambi_columns(source: FittedModel) -> tuple[dict[str, xr.DataArray], set[str]]:
-    """The data of a Bambi model and the outcome's name, once the draws are seen to be for them."""
+def check_bambi_rows(source: FittedModel) -> None:
+    """Refuse draws that a Bambi model made for other rows than its own."""
     if source.model is None or source.model.bambi is None:
-        return {}, set()
+        return
     source.model.check_data(source.groups, f'model "{source.name}"')
     if bambi_models.predicted_other_rows(source.model.bambi, source.posterior):
         raise InputError(
@@ -159,5 +159,3 @@ def bambi_columns(source: FittedModel) -> tuple[dict[str, xr.DataArray], set[str
             "left out its group effects. For held-out rows, pass their outcomes with observed=; "
             'for the fitted ones, run model.predict(fit, kind="response") again.'
         )
-    columns, outcome = bambi_models.data_columns(source.model.bambi)
-    return columns, {outcome}

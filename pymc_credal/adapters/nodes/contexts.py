@@ -5,12 +5,10 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import xarray as xr
 
-from pymc_credal.adapters import bambi_models
 from pymc_credal.adapters import covariates as cov
+from pymc_credal.adapters.constants import constants_of
 from pymc_credal.adapters.labels import sizes
-from pymc_credal.adapters.nodes.layout import axes_in
 from pymc_credal.adapters.nodes.membership import Membership
 from pymc_credal.adapters.nodes.variables import Variable
 from pymc_credal.adapters.pymc_models import Groups, ModelAdapter
@@ -25,24 +23,13 @@ def scopes_of(
     model: ModelAdapter, groups: Groups, variables: Mapping[str, Variable]
 ) -> dict[str, cov.Scope]:
     """The names that each node knows: the model's data, and the coordinates of its rows."""
-    from pymc.backends.arviz import find_constants
-
-    constants: dict[Any, xr.DataArray] = dict(groups.get("constant_data", xr.Dataset()).data_vars)
-    for name, values in find_constants(model.graph).items():
-        axes = axes_in(model.graph, name, np.shape(values))
-        labels = {axis.name: axis.labels.to_numpy() for axis in axes if axis.indexed}
-        constants.setdefault(name, xr.DataArray(values, labels, list(sizes(axes))))
-    outcomes = {
-        name.removesuffix("_observed") for name, v in variables.items() if v.role == "observed"
-    }
-    if model.bambi is not None:
-        columns, response = bambi_models.data_columns(model.bambi)
-        constants, outcomes = {**columns, **constants}, outcomes | {response}
-    title, scopes = "the data of the model", {}
+    known, scopes = constants_of(groups, "posterior", model), {}
     for name in (name for name, one in variables.items() if one.role != "prior"):
         grid = variables[name].layout.grid
         rows = np.arange(len(grid))
-        scopes[name] = cov.Scope(title, grid, rows, constants, {}, frozenset(outcomes))
+        scopes[name] = cov.Scope(
+            "the data of the model", grid, rows, known.arrays, {}, known.outcomes
+        )
     return scopes
 
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from pymc_credal.adapters.covariates import Grid
 from pymc_credal.adapters.labels import Dimension, column_names
@@ -49,15 +48,3 @@ class Layout:
         if array is None:
             return None
         return array.reshape(*array.shape[:2], -1)[:, :, self.cells[self.scored]]
-
-
-def axes_in(graph: Any, name: str, shape: tuple[int, ...]) -> list[Dimension]:
-    """The leading axes of a variable, with the model's names and labels where it has them."""
-    dims = [*graph.named_vars_to_dims.get(name, ()), *[None] * len(shape)]
-    axes = []
-    for place, (dim, length) in enumerate(zip(dims, shape, strict=False)):
-        labels = graph.coords.get(dim)
-        is_labelled = labels is not None and len(labels) == length
-        index = pd.Index(labels).to_flat_index() if is_labelled else pd.RangeIndex(length)
-        axes.append(Dimension(dim or f"{name}_dim_{place}", index, is_labelled))
-    return axes

@@ -13,7 +13,7 @@ from pymc_credal.adapters.samples.stacking import column_name
 from pymc_credal.backend.categories import indicators
 from pymc_credal.backend.records import Chunked
 from pymc_credal.errors import InputError, listing
-from pymc_credal.limits import MAX_LEVELS, check_limit, check_memory
+from pymc_credal.limits import MAX_CATEGORIES, check_limit, check_memory
 
 
 def align_columns(samples: Mapping[str, LabelledSample]) -> dict[str, LabelledSample]:
@@ -184,7 +184,7 @@ def indicator_names(sample: LabelledSample) -> tuple[str, ...]:
         return sample.columns
     for name, levels in sample.levels.items():
         remedy = "Merge rare ones, or name the column in unit=."
-        check_limit(len(levels), MAX_LEVELS, f'Categories of column "{name}"', remedy)
+        check_limit(len(levels), MAX_CATEGORIES, f'Categories of column "{name}"', remedy)
     width = sample.width + sum(len(levels) - 1 for levels in sample.levels.values())
     check_shape(0, max(width, 1), f"the samples, counting each level of {listing(sample.levels)}")
     return tuple(

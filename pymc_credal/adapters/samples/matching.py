@@ -1,6 +1,5 @@
 """The two sides of a test as finite backend samples with the same columns."""
 
-import re
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
@@ -8,6 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
+from pymc_credal.adapters.groups import attempt, natural_order
 from pymc_credal.adapters.labels import check_digits
 from pymc_credal.adapters.missing import refuse_missing
 from pymc_credal.adapters.samples.columns import (
@@ -71,14 +71,14 @@ def match_groups(
         n_lost = sum(int((found < 0).sum()) for found in codes.values())
         notes = (f'{n_lost:,} row(s) with no "{by}" label were omitted.',) if n_lost else ()
         for label, rows in _row_groups(codes, labels):
-            found = _attempt(sides, samples, finite, units, rows, notes)
+            found = attempt(_finish, sides, samples, finite, units, rows, notes)
             groups[label] = replace(found, notes=said) if isinstance(found, Matched) else found
     else:
         for label, places in _column_groups(samples, str(by)).items():
             parts = {where: take_columns(sample, places) for where, sample in samples.items()}
             # A NaN costs only the groups that it lies in.
             kept = finite_rows({where: parts[where] for where in finite}, nan_policy)
-            groups[label] = _attempt(sides, parts, kept, units)
+            groups[label] = attempt(_finish, sides, parts, kept, units)
     if not groups:
         raise InputError(f'by="{by}" has no labels: all are missing. Name another column.')
     return groups
@@ -157,21 +157,6 @@ def _unit_codes(samples: Samples, unit: Any, nan_policy: str) -> dict[str, Array
     return _row_codes(samples, "unit", str(unit), nan_policy)[0]
 
 
-def natural_order(labels: pd.Index) -> list[int]:
-    """Positions in sorted order: categories as declared, and "site2" before "site10"."""
-    if not pd.api.types.is_string_dtype(labels.dtype):
-        return [int(place) for place in labels.argsort()]
-
-    def key(label: Any) -> tuple[int, Any]:
-        if isinstance(label, int | float):
-            return 0, label
-        parts = re.split(r"([0-9]+)", str(label))
-        return 1, [int(part) if at % 2 else part for at, part in enumerate(parts)]
-
-    keys = [key(label) for label in labels]
-    return sorted(range(len(keys)), key=keys.__getitem__)
-
-
 def _row_groups(
     codes: dict[str, Array], labels: pd.Index
 ) -> Iterator[tuple[Hashable, dict[str, Array]]]:
@@ -205,13 +190,6 @@ def _column_groups(samples: Samples, by: str) -> dict[Any, list[int]]:
     for place, label in enumerate(found[0]):
         groups.setdefault(label, []).append(place)
     return groups
-
-
-def _attempt(*arguments: Any) -> Matched | TooSmallError:
-    try:
-        return _finish(*arguments)
-    except TooSmallError as error:
-        return error.with_traceback(None)
 
 
 def _finish(

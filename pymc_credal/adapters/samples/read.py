@@ -7,6 +7,7 @@ import pandas as pd
 
 from pymc_credal.adapters.arguments import as_names, repeated, vertex_names
 from pymc_credal.adapters.containers import is_collection, is_named_collection, standard
+from pymc_credal.adapters.groups import natural_order
 from pymc_credal.adapters.samples.arrays import column_places, read_frame, read_sample
 from pymc_credal.adapters.samples.columns import (
     align_columns,
@@ -26,7 +27,6 @@ from pymc_credal.adapters.samples.matching import (
     label_names,
     match_groups,
     match_sides,
-    natural_order,
     vertex_title,
 )
 from pymc_credal.adapters.samples.power_scaling import read_power_scaled

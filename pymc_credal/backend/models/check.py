@@ -6,7 +6,7 @@ does not depend on its rivals, and a model that no mixture needs costs nothing.
 
 import itertools
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -14,11 +14,11 @@ from pymc_credal import limits
 from pymc_credal.backend.bases import Bases, Basis, covariate_bases, fitted_bases
 from pymc_credal.backend.caching import cached_property
 from pymc_credal.backend.candidates import MAX_ALONE, conclude, most_promising
+from pymc_credal.backend.features import Support
 from pymc_credal.backend.models import evidence
 from pymc_credal.backend.models import weights as mixing
 from pymc_credal.backend.models.assessment import assess
 from pymc_credal.backend.models.design import lay_out
-from pymc_credal.backend.models.features import Support
 from pymc_credal.backend.models.nulls import Null, Resampled
 from pymc_credal.backend.models.regimes import Assessment, Regime, choose_regime
 from pymc_credal.backend.models.statistics import evaluate_statistics
@@ -171,7 +171,7 @@ class ModelCheck:
             weighed += evidence.weigh_statistics(statistics, picks)
         verdict = evidence.strongest(weighed, evidence.share_out(weighed), weights)
         return MixtureTest(
-            replace(verdict, unused=design.unused),
+            verdict,
             regime,
             evidence.contributions(design, sums),
             mixing.refine(weights, design, sums) if sums.n_members else None,

@@ -8,15 +8,12 @@ import numpy as np
 
 from pymc_credal.backend.bases import Basis
 from pymc_credal.backend.catalogue import BETWEEN_OUTCOMES, CATALOGUE, ViewKind
-from pymc_credal.backend.models.features import CONVEX, Support
+from pymc_credal.backend.features import CONVEX, Support
 from pymc_credal.backend.models.regimes import Regime
 from pymc_credal.backend.neighbours import Neighbours
-from pymc_credal.backend.records import FITTED, SUMMED, Array, View
+from pymc_credal.backend.records import FITTED, Array, View
 
 N_PROJECTIONS = 6
-#: Labels that results have always had, whether or not their view applies.
-ALWAYS_LISTED = ("raw values", "location", "spread", "skew", "tails", "shape", "outliers")
-ALWAYS_LISTED_ALONG = ("trend", "mean", "spread", "shape")
 
 
 @dataclass(frozen=True)
@@ -49,7 +46,6 @@ class Design:
     blocks: tuple[Array, ...]  # (observation, column): bases of one kind, side by side
     other_blocks: dict[int, Array]  # by position in `blocks`; see `Basis.other`
     projections: Array  # (projection, outcome)
-    unused: tuple[View, ...]
 
     @property
     def sums(self) -> tuple[Sum, ...]:
@@ -87,9 +83,7 @@ def lay_out(
         )
     if regime.rule != "held out":
         terms = [replace(term, absorbed=_is_absorbed(term, supports, regime)) for term in terms]
-    used = {term.view for term in terms}
-    unused = [view for view in _always_listed(owners, given) if view not in used]
-    return Design(tuple(terms), tuple(blocks.matrices), blocks.others, projections, tuple(unused))
+    return Design(tuple(terms), tuple(blocks.matrices), blocks.others, projections)
 
 
 @dataclass(frozen=True)
@@ -161,16 +155,3 @@ def _projections(n_outcomes: int, rng: np.random.Generator) -> Array:
         return np.vstack([np.ones(n_outcomes), rng.normal(size=(N_PROJECTIONS - 1, n_outcomes))])
     pairs = itertools.combinations(np.eye(n_outcomes), 2)
     return np.array([a + sign * b for a, b in pairs for sign in (1, -1)]).reshape(-1, n_outcomes)
-
-
-def _always_listed(owners: Sequence[str], given: Sequence[Basis]) -> Iterator[View]:
-    kinds = {(FITTED, "line")} | {(basis.name, basis.kind) for basis in given}
-    names = dict.fromkeys([FITTED, *(b.name for b in given if b.kind in ("line", "levels"))])
-    for owner in owners:
-        yield from (View(aspect, "", owner) for aspect in ALWAYS_LISTED)
-        for name, aspect in itertools.product(names, ALWAYS_LISTED_ALONG):
-            if aspect != "trend" or (name, "line") in kinds:
-                yield View(aspect, name, owner)
-    if len(owners) > 1:
-        yield View("dependence")
-    yield SUMMED

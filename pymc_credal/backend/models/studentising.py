@@ -10,8 +10,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from pymc_credal.backend.features import Support
 from pymc_credal.backend.models.design import Design
-from pymc_credal.backend.models.features import Support
 from pymc_credal.backend.models.regimes import Regime
 from pymc_credal.backend.models.sums import Sums
 from pymc_credal.backend.records import Array

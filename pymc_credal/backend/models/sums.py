@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from pymc_credal.backend.features import Support
 from pymc_credal.backend.models.design import Design, Sum
-from pymc_credal.backend.models.features import Series, Support
 from pymc_credal.backend.models.nulls import Null, Tile
 from pymc_credal.backend.models.regimes import Regime
+from pymc_credal.backend.models.series import TileSeries
 from pymc_credal.backend.models.tiles import Piece, Slab, sweep
 from pymc_credal.backend.options import Options
 from pymc_credal.backend.records import Array, Predictive
@@ -92,9 +93,11 @@ class _Summer:
         listed: dict[Sum | tuple[int, str], Array] = {}
         in_order = sorted(self.sums, key=_feature_of)
         for (position, name), sums in itertools.groupby(in_order, _feature_of):
-            values = self._data_sets(series[position].feature(name), cells, shares, widening)
+            support = self.supports[position] if position < len(self.supports) else Support()
+            features = series[position].feature(name, support)
+            values = self._data_sets(features, cells, shares, widening)
             plain = values[:, 0].copy()
-            if self.regime.rule == "left out" and series[position].has_atoms(name):
+            if self.regime.rule == "left out" and (name == "zero" or support.integer):
                 # Widening moves the sum of a data set that lacks a rare value. Unless one end of
                 # the data moves with it, lacking that value would no longer tie, but stand out.
                 values[:, 0] *= widening.astype(np.float32)[:, None]
@@ -109,14 +112,13 @@ class _Summer:
                 totals[one] = total.astype(np.float64)
         return [totals[one] for one in self.sums if one in totals], [listed]
 
-    def _series(self, tile: Tile) -> list[Series]:
-        pairs = zip(tile.values, self.supports, strict=True)
-        series = [Series(values, tile, self.regime, support) for values, support in pairs]
+    def _series(self, tile: Tile) -> list[TileSeries]:
+        series = [TileSeries(values, tile, self.regime) for values in tile.values]
         if not len(self.projections):
             return series
         normal = np.stack([one.normal_scores() for one in series], dtype=np.float64)
         joint = [*np.tensordot(self.projections, normal, 1), np.square(normal).sum(axis=0)]
-        return series + [Series(values.round(9), tile, self.regime, None) for values in joint]
+        return series + [TileSeries(values.round(9), tile, self.regime) for values in joint]
 
     def _cells(self, tile: Tile, n_rows: int) -> Array:
         """(observation, data set): places among the flattened features. Members get a stand-in."""

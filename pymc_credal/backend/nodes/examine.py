@@ -9,9 +9,9 @@ import numpy as np
 from pymc_credal.backend import pvalues
 from pymc_credal.backend.models import evidence
 from pymc_credal.backend.models.design import Term
-from pymc_credal.backend.nodes.features import Series
+from pymc_credal.backend.nodes.series import NodeSeries
 from pymc_credal.backend.nodes.shrinking import averaged, kept_share
-from pymc_credal.backend.nodes.sums import Layout
+from pymc_credal.backend.nodes.sums import NodeDesign
 from pymc_credal.backend.options import Options
 from pymc_credal.backend.records import Array, Node, View, Weighed
 from pymc_credal.backend.scores import normal_score
@@ -31,8 +31,8 @@ class Examined:
     weighed: list[Weighed]
     scores: Array  # (row, series): each value's normal score, averaged over the draws
     errors: Array  # (row, series): their standard deviation under the null
-    kept: list[Series]  # for each series, a few of the draws
-    layout: Layout | None
+    kept: list[NodeSeries]  # for each series, a few of the draws
+    layout: NodeDesign | None
 
 
 def batches(node: Node, n_draws: int, options: Options) -> list[Array]:
@@ -47,12 +47,12 @@ def examine(node: Node, n_draws: int, options: Options, tick: Callable[[], objec
     has_views = node.role != "prior" and node.n_rows >= MIN_POINTS
     n_kept = int(np.clip(KEPT_VALUES // (node.n_rows * len(node.series)), FEWEST_KEPT, MOST_KEPT))
     layout, sums, spreads = None, [], []
-    kept: list[list[Series]] = []
+    kept: list[list[NodeSeries]] = []
     moments = np.zeros((2, node.n_rows, len(node.series)))
     for draws in batches(node, n_draws, options):
-        series = Series.all_of(node.read(draws, _per_draw(n_draws, options)))
+        series = NodeSeries.all_of(node.read(draws, _per_draw(n_draws, options)))
         if has_views:
-            layout = layout or Layout.of(node, series, options)
+            layout = layout or NodeDesign.of(node, series, options)
             sums.append(layout.sums(series))
         normal = np.stack([one.normal_scores for one in series], axis=-1, dtype=np.float64)
         moments += [normal[:, 0].sum(axis=0), np.square(normal[:, 0]).sum(axis=0)]
@@ -90,7 +90,9 @@ def _is_narrow(spreads: Array) -> bool:
     return bool((own.mean(axis=0) < np.quantile(replicates, NARROW / own.shape[1], axis=0)).any())
 
 
-def _weigh_views(node: Node, layout: Layout, sums: list[list[Array]], count: int) -> list[Weighed]:
+def _weigh_views(
+    node: Node, layout: NodeDesign, sums: list[list[Array]], count: int
+) -> list[Weighed]:
     def seen() -> Iterator[tuple[Term, Array, Array]]:
         for term, parts in zip(layout.design.terms, zip(*sums, strict=True), strict=True):
             found = averaged(*_own_and_replicates(np.concatenate(parts)))
@@ -113,14 +115,14 @@ def _far_out(node: Node, standardised: Array, options: Options) -> Iterator[Weig
     yield Weighed(View(aspect, "", node.name), family, found[0], "furthest")
 
 
-def _slimmed(series: Series, count: int) -> Series:
+def _slimmed(series: NodeSeries, count: int) -> NodeSeries:
     """The first draws, with normal scores in place of their rivals."""
     parts = series.values, series.centres, series.normal_scores
     values, centres, normal = (part[:count].copy() for part in parts)
-    return Series(values, centres, normal, None)
+    return NodeSeries(values, centres, normal, None)
 
 
-def _joined(parts: tuple[Series, ...]) -> Series:
+def _joined(parts: tuple[NodeSeries, ...]) -> NodeSeries:
     fields = ("values", "centres", "exact")
     values, centres, normal = (np.concatenate([getattr(p, f) for p in parts]) for f in fields)
-    return Series(values, centres, normal, None)
+    return NodeSeries(values, centres, normal, None)

@@ -1,4 +1,4 @@
-"""Features of a node's values in a batch of draws. Each has mean zero, up to a constant."""
+"""One series of a node in a batch of draws, beside its law in each."""
 
 from dataclasses import dataclass
 
@@ -7,22 +7,15 @@ from scipy.special import chdtr, logit, ndtr
 
 from pymc_credal.backend import scores
 from pymc_credal.backend.caching import cached_property
-from pymc_credal.backend.models.features import MAX_RESIDUAL, OF_RANKS, Support, geary
+from pymc_credal.backend.features import MAX_RESIDUAL, Series
 from pymc_credal.backend.records import Array, Conditional
 from pymc_credal.errors import SolverError
 
 N_GRADES = 4_096  # into which exact scores are sorted, to look their features up
 
 
-class NodeSupport(Support):
-    """Raw values are of no use here, as their law changes from draw to draw."""
-
-    def offers(self, feature: str, censored: bool) -> bool:
-        return not feature.startswith("raw ") and super().offers(feature, censored)
-
-
 @dataclass(frozen=True)
-class Series:
+class NodeSeries(Series):
     """One series of a `Conditional`: arrays are (draw, data set, row), and the node's own first."""
 
     values: Array
@@ -31,7 +24,7 @@ class Series:
     rivals: Array | None
 
     @classmethod
-    def all_of(cls, batch: Conditional) -> list["Series"]:
+    def all_of(cls, batch: Conditional) -> list["NodeSeries"]:
         parts = batch.values, batch.centres, batch.scores, batch.rivals
         if any(np.isnan(part).any() for part in parts if part is not None):
             raise SolverError("A node's law gave NaN at a posterior draw, so there is no p-value.")
@@ -41,7 +34,7 @@ class Series:
         ]
 
     @classmethod
-    def between(cls, series: list["Series"], projections: Array) -> list["Series"]:
+    def between(cls, series: list["NodeSeries"], projections: Array) -> list["NodeSeries"]:
         """Projections of several series' scores, and last their distance from the centre."""
         if not len(projections):
             return []
@@ -51,28 +44,20 @@ class Series:
         joint = [*np.tensordot(directions, normal, 1), distance]
         return [cls(one, np.zeros_like(one[:, :1]), one, None) for one in joint]
 
-    def feature(self, name: str, support: Support | None = None) -> Array:
-        """(draw, data set, row, k). A tie's randomisation is averaged out, not drawn."""
-        if name in OF_RANKS:
-            below, through, count = self._ranks
-            return scores.over_ranges(name, below, through, count, 1.0)
-        if name == "geary":
-            return geary(self.residuals)[..., None]
-        if name == "pearson":
-            return np.square(self.residuals)[..., None]
-        assert support is not None
+    def of_ranks(self, name: str) -> Array:
+        """A tie's randomisation is averaged out, not drawn."""
+        return scores.over_ranges(name, *self._ranks, 1.0)
+
+    def surplus(self, value: float) -> Array:
         assert self.rivals is not None
-        counted = [0] if name == "zero" else support.values
-        surplus = [(self.values == v) - (self.rivals == v).mean(1, keepdims=True) for v in counted]
-        return np.stack(surplus, axis=-1, dtype=np.float32)
+        return np.asarray((self.values == value) - (self.rivals == value).mean(1, keepdims=True))
 
     @cached_property
     def normal_scores(self) -> Array:
-        return self.feature("score")[..., 0] if self.exact is None else self.residuals
+        return self.of_ranks("score")[..., 0] if self.exact is None else self.residuals
 
     @cached_property
     def residuals(self) -> Array:
-        """In standard deviations. Ranks cannot tell a near miss from a gross one."""
         found = self.exact
         if found is None:
             assert self.rivals is not None

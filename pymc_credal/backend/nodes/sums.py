@@ -7,10 +7,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pymc_credal.backend.bases import Basis, covariate_bases, of_fitted
+from pymc_credal.backend.features import Support
 from pymc_credal.backend.models.design import Design, Term, lay_out
 from pymc_credal.backend.models.regimes import Regime
 from pymc_credal.backend.neighbours import find_neighbours, products
-from pymc_credal.backend.nodes.features import NodeSupport, Series
+from pymc_credal.backend.nodes.series import NodeSeries
 from pymc_credal.backend.options import Options
 from pymc_credal.backend.records import FITTED, Array, Node
 
@@ -19,16 +20,16 @@ NEAR = 1.5  # standard errors of their centres: rows within this of each other a
 
 
 @dataclass(frozen=True)
-class Layout:
+class NodeDesign:
     """The views of one node."""
 
     design: Design
-    supports: tuple[NodeSupport, ...]
+    supports: tuple[Support, ...]
     grids: tuple[Array, ...]  # for each series, the fitted values that its bases' rows stand for
     has_neighbours: Array  # (row,) bool
 
     @classmethod
-    def of(cls, node: Node, first: Sequence[Series], options: Options) -> "Layout":
+    def of(cls, node: Node, first: Sequence[NodeSeries], options: Options) -> "NodeDesign":
         """`first` is the first batch, which shows the kind of values and how the centres lie."""
         rng = options.rng(f"layout of {node.name}")
         given = covariate_bases(node.covariates, rng)
@@ -50,14 +51,14 @@ class Layout:
         )
         return cls(replace(design, terms=_claimed(node, design.terms)), supports, grids, near.rows)
 
-    def sums(self, own: Sequence[Series]) -> list[Array]:
+    def sums(self, own: Sequence[NodeSeries]) -> list[Array]:
         """For each term, (draw, data set, number)."""
-        series = [*own, *Series.between(list(own), self.design.projections)]
+        series = [*own, *NodeSeries.between(list(own), self.design.projections)]
         supports = dict(enumerate(self.supports))
 
         @functools.lru_cache(4)
         def feature(position: int, name: str) -> Array:
-            return series[position].feature(name, supports.get(position))
+            return series[position].feature(name, supports.get(position, Support()))
 
         @functools.cache
         def places(position: int) -> Array:
@@ -81,15 +82,14 @@ class Layout:
         return [found[id(term)] for term in self.design.terms]
 
 
-def _support(series: Series) -> NodeSupport:
+def _support(series: NodeSeries) -> Support:
     if series.rivals is None:  # only a continuous law has exact scores
-        return NodeSupport(np.zeros(0), np.zeros(0), binary=False, integer=False, has_zeros=False)
-    support = NodeSupport.of(series.rivals[:, :8], series.values[0, 0])
-    assert isinstance(support, NodeSupport)
-    return support
+        return Support()
+    # Raw values are of no use here, as their law changes from draw to draw.
+    return replace(Support.of(series.rivals[:, :8], series.values[0, 0]), cuts=None)
 
 
-def _centres_differ(series: Series) -> bool:
+def _centres_differ(series: NodeSeries) -> bool:
     """The means of a few rivals differ by chance, even where all rows have one law."""
     if series.rivals is None:
         return True

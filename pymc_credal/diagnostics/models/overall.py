@@ -6,7 +6,7 @@ from itertools import combinations, pairwise
 
 import numpy as np
 
-from pymc_credal.backend.models.features import MAX_VALUES
+from pymc_credal.backend.features import MAX_VALUES
 from pymc_credal.backend.records import Array
 from pymc_credal.diagnostics.models import pictures
 from pymc_credal.diagnostics.models.residuals import Residuals, Size

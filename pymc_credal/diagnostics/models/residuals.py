@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from pymc_credal.backend.caching import cached_property
-from pymc_credal.backend.models.features import MAX_RESIDUAL
+from pymc_credal.backend.features import MAX_RESIDUAL
 from pymc_credal.backend.nodes.shrinking import kept_share
 from pymc_credal.backend.records import FITTED, Array, Covariate
 

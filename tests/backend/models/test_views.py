@@ -103,15 +103,13 @@ def test_a_category_that_is_too_rare_is_seen_in_the_shares():
     assert result.dataset["view_p_value"].sel(view="shares") <= 0.01
 
 
-def test_a_binary_outcome_keeps_the_labels_of_shape_but_is_not_checked_for_it(load_fit, tmp_path):
-    result = pc.check_model(load_fit("birthwt_logistic"), **QUICK)
-    table = pc.summary(result, kind="view")
-    for view in "skew", "outliers", "spread by fitted value":
-        assert table.loc[view, "p_value"] == 1
-        assert np.isnan(table.loc[view, "statistic"])
-    page = pc.report(result, tmp_path / "report.html").read_text("utf-8")
-    assert "bend by fitted value" in page
-    assert "outliers" not in page
+def test_a_binary_outcome_lists_only_the_views_that_apply(load_fit):
+    table = pc.summary(pc.check_model(load_fit("birthwt_logistic"), **QUICK), kind="view")
+    assert set(table.index) == {
+        "location",
+        *(f"{aspect} by fitted value" for aspect in ("trend", "bend", "mean")),
+    }
+    assert np.isfinite(table["statistic"]).all()
 
 
 def test_pairs_of_covariates_are_capped_and_the_result_says_so():
