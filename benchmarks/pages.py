@@ -1,5 +1,6 @@
 """Write measured tables into the manual, between markers."""
 
+import os
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -19,9 +20,17 @@ def read_block(page: str, name: str) -> str:
 
 def write_block(page: str, name: str, text: str) -> None:
     before, _, after = _split(page, name)
-    (DOCS / page).write_text(
-        f"{before}<!-- {name} -->\n\n{text}\n\n<!-- /{name} -->{after}", "utf-8"
-    )
+    write_atomically(DOCS / page, f"{before}<!-- {name} -->\n\n{text}\n\n<!-- /{name} -->{after}")
+
+
+def write_atomically(path: Path, text: str) -> None:
+    """An interruption leaves the old file whole."""
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        draft.write_text(text, "utf-8", newline="\n")
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def _split(page: str, name: str) -> list[str]:

@@ -1,101 +1,157 @@
-"""Run the level and power scenarios. The exit status is 1 if a target is missed."""
+"""Measure the rows of the evidence that are stale, and render docs/evidence.md from the results.
+
+The exit status is 1 if a target is missed, or with --check if a row is stale.
+"""
 
 import argparse
 import os
 import re
 import sys
-from concurrent.futures import ProcessPoolExecutor
+from collections.abc import Mapping, Sequence
+from concurrent.futures import Executor
 from dataclasses import replace
-from pathlib import Path
+from importlib.metadata import PackageNotFoundError, version
 
-from benchmarks import pages
-from benchmarks.evidence import presenting
-from benchmarks.evidence.rows import Arm, Row
-from benchmarks.evidence.running import Key, Rate, Store, all_rows, code_digest, measure, workers
-
-CACHE = Path(__file__).parent.parent / ".cache"
+from benchmarks.evidence import catalogue, planning, presenting, running, stamps, store
+from benchmarks.evidence.rows import Row
+from benchmarks.evidence.store import Entry, Table
 
 
-def is_missed(arm: Arm, rate: Rate, quick: bool) -> bool:
-    if not arm.has_target:
-        return False
-    if quick:  # too few data sets for the rate itself, so its whole interval must miss
-        return rate.upper < arm.at_least or rate.lower > arm.at_most
-    return not arm.at_least <= rate.value <= arm.at_most
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = _parser()
+    given = parser.parse_args(arguments)
+    if given.render:
+        tables = store.load_all()
+        presenting.publish(tables, changed=tables)
+        return 0
+    rows = _chosen_rows(parser, given)
+    tolerance = stamps.TOLERANT if given.tolerant else stamps.EXACT
+    with running.workers(given.workers, given.broken) as pool:
+        if given.check:
+            return check(_stale(rows, pool, tolerance, given.force), len(rows))
+        if given.quick or given.broken:
+            return try_out(rows, pool, given.quick)
+        return update(_stale(rows, pool, tolerance, given.force), rows, pool)
 
 
-def parts_of(rows: list[Row]) -> list[list[Row]]:
-    """Rows that are published together: a table, or the tables that share a figure."""
-    parts: dict[str, list[Row]] = {}
-    for row in rows:
-        name = presenting.OVERVIEW[0] if row.table in presenting.OVERVIEW else row.table
-        parts.setdefault(name, []).append(row)
-    return list(parts.values())
+def check(stale: Sequence[planning.Stale], n_rows: int) -> int:
+    for one in stale:
+        print(f"STALE: {one.row.label} ({one.reason}; about {one.seconds:.0f} s)")
+    redefined = _redefined()
+    for name in redefined:
+        print(f"STALE: {name} (rows, arms or facts were removed, reordered or changed)")
+    print(f"Stale rows: {len(stale)} of {n_rows}, about {_minutes(stale)} on one core")
+    return int(bool(stale or redefined))
 
 
-def shortened(row: Row) -> Row:
-    arms = {name: replace(arm, count=row.quick) for name, arm in row.arms.items() if arm.has_target}
-    return replace(row, arms=arms)
+def update(stale: Sequence[planning.Stale], rows: Sequence[Row], pool: Executor) -> int:
+    """Measure what is stale, and store each row as it finishes, so that a run resumes."""
+    print(f"Rows to measure: {len(stale)} of {len(rows)}, about {_minutes(stale)} on one core")
+    for name, table in _redefined().items():
+        store.save(name, table)
+        presenting.publish(store.load_all(), changed=[name])
+    for one in stale:
+        row = one.row
+        print(f"{row.label} ({one.reason})", flush=True)
+        measured = running.measure(row, one.arms, pool, rerun=True)
+        table = store.load(row.table)  # only now, to keep what another run has stored meanwhile
+        cells = table[row.name].cells if row.name in table else {}
+        cells |= {name: replace(c, stamp=one.stamped.stamps[name]) for name, c in measured.items()}
+        table[row.name] = Entry(row.facts, cells)
+        store.save(row.table, planning.as_defined(row.table, table, catalogue.all_rows()))
+        presenting.publish(store.load_all(), changed=[row.table])
+    tables = store.load_all()
+    presenting.publish(tables, changed=[])
+    return _report_misses({row.label: tables[row.table][row.name] for row in rows}, surely=False)
 
 
-def judge(
-    rows: list[Row], store: Store, pool: ProcessPoolExecutor, quick: bool, rerun: bool
-) -> tuple[dict[Key, Rate], list[Key]]:
-    """The rates, and the arms that miss their targets."""
-    arms = {(r.table, r.name, name): (r, arm) for r in rows for name, arm in r.arms.items()}
-
-    def missed() -> dict[Key, tuple[Row, Arm]]:
-        return {key: pair for key, pair in arms.items() if is_missed(pair[1], rates[key], quick)}
-
-    rates = measure({key: (row, 0, arm.count) for key, (row, arm) in arms.items()}, store, pool)
-    if rerun:
-        # An exact test misses by chance too, so a miss is decided on more data sets, all fresh.
-        again = {key: (r, arm.count, arm.rerun * arm.count) for key, (r, arm) in missed().items()}
-        rates |= measure(again, store, pool)
-    return rates, list(missed())
+def try_out(rows: Sequence[Row], pool: Executor, quick: bool) -> int:
+    """Measure and print, but store nothing."""
+    entries = {}
+    for name in dict.fromkeys(row.table for row in rows):
+        table = {
+            row.name: Entry(row.facts, running.measure(row, list(row.arms), pool, rerun=False))
+            for row in rows
+            if row.table == name
+        }
+        print(f"\n{name}\n\n{presenting.markdown(table)}\n", flush=True)
+        entries |= {f"{name}: {row}": entry for row, entry in table.items()}
+    return _report_misses(entries, surely=quick)
 
 
-def main() -> int:
+def _stale(
+    rows: Sequence[Row], pool: Executor, tolerance: stamps.Tolerance, force: bool
+) -> list[planning.Stale]:
+    stamped, tables = running.stamp(rows, pool), store.load_all()
+    stale = planning.stale_rows(rows, stamped, tables, tolerance, force)
+    return planning.with_whole_figures(rows, stamped, tables, stale)
+
+
+def _redefined() -> dict[str, Table]:
+    """The tables that need rewriting but no measuring, as they should be."""
+
+    def outline(table: Table) -> list[object]:
+        return [(name, entry.facts, list(entry.cells)) for name, entry in table.items()]
+
+    rows, tables = catalogue.all_rows(), store.load_all()
+    wanted = {name: planning.as_defined(name, table, rows) for name, table in tables.items()}
+    return {name: one for name, one in wanted.items() if outline(one) != outline(tables[name])}
+
+
+def _report_misses(entries: Mapping[str, Entry], surely: bool) -> int:
+    targeted = [
+        (f"{label}: {name}", cell.rate, cell.design)
+        for label, entry in entries.items()
+        for name, cell in entry.cells.items()
+        if cell.design.has_target and cell.rate is not None
+    ]
+    missed = [(label, rate) for label, rate, design in targeted if rate.misses(design, surely)]
+    for label, rate in missed:
+        print(f"MISSED: {label} = {rate.value:.4f}")
+    print(f"Targets missed: {len(missed)} of {len(targeted)}")
+    return int(bool(missed))
+
+
+def _minutes(stale: Sequence[planning.Stale]) -> str:
+    return f"{sum(one.seconds for one in stale) / 60:.1f} min"
+
+
+def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.evidence", description=__doc__)
-    parser.add_argument("--only", default="", help='a pattern that "table: row" must match')
-    parser.add_argument("--quick", action="store_true", help="a small subset, for CI")
-    parser.add_argument("--broken", action="store_true", help="break the reference law on purpose")
-    parser.add_argument("--resume", action="store_true", help="keep what this very code has run")
-    parser.add_argument("--workers", type=int, default=os.cpu_count())
-    parser.add_argument("--cache", type=Path, default=CACHE, help="a folder for finished chunks")
-    given = parser.parse_args()
+    mode = parser.add_mutually_exclusive_group().add_argument
+    mode("--check", action="store_true", help="only name the stale rows, and their cost")
+    mode("--render", action="store_true", help="only render the page from the stored results")
+    mode("--quick", action="store_true", help="measure a small subset, and store nothing")
+    add = parser.add_argument
+    add("--only", default="", metavar="PATTERN", help='a regular expression for "table: row"')
+    add("--force", action="store_true", help="count our arms as stale, whatever their stamps")
+    add("--sample", action="store_true", help="with --check: a few rows of each table, for CI")
+    add("--tolerant", action="store_true", help="allow for another CPU or other library versions")
+    add("--broken", action="store_true", help="break the reference law, and store nothing")
+    add("--workers", type=int, default=os.cpu_count(), help="processes; by default one a core")
+    return parser
 
-    rows = [row for row in all_rows().values() if re.search(given.only, f"{row.table}: {row.name}")]
-    rows = [shortened(row) for row in rows if row.quick] if given.quick else rows
+
+def _chosen_rows(parser: argparse.ArgumentParser, given: argparse.Namespace) -> list[Row]:
+    if given.sample and not given.check:
+        parser.error("--sample only checks stamps. Add --check.")
+    rows = list(catalogue.all_rows().values())
+    rows = catalogue.sample(rows) if given.sample else rows
+    rows = catalogue.quick(rows) if given.quick else rows
+    try:
+        rows = [row for row in rows if re.search(given.only, row.label)]
+    except re.error as error:
+        parser.error(f"--only {given.only!r} is no regular expression: {error}")
     if not rows:
         parser.error(f"--only {given.only!r} matches no row")
-    trial, digest = given.quick or given.broken, code_digest()
-    stamp, whole = f"<!-- met by the code {digest} -->", parts_of(list(all_rows().values()))
-    store = Store(None if trial else given.cache / f"evidence-{digest}.jsonl")
-    if not given.resume:
-        store.done.clear()
-
-    n_missed = 0
-    with workers(given.workers, given.broken) as pool:
-        for part in [rows] if trial else parts_of(rows):
-            if (
-                given.resume
-                and not trial
-                and stamp in pages.read_block("evidence.md", part[0].table)
-            ):
-                print(f"\n{part[0].table}: published from this code, with every target met")
-                continue
-            rates, missed = judge(part, store, pool, given.quick, rerun=not trial)
-            for name, text in presenting.tables(part, rates).items():
-                print(f"\n{name}\n\n{text}", flush=True)
-            for key in missed:
-                print(f"MISSED: {': '.join(key)} = {rates[key].value:.4f}", flush=True)
-            n_missed += len(missed)
-            if not trial and part in whole:
-                presenting.publish(part, rates, "" if missed else stamp)
-    n_targets = sum(arm.has_target for row in rows for arm in row.arms.values())
-    print(f"\nTargets missed: {n_missed} of {n_targets}")
-    return int(bool(n_missed))
+    packages = {package for row in rows for package in row.needs}
+    packages |= {package for row in rows for arm in row.arms.values() for package in arm.peer or ()}
+    try:
+        for package in sorted(packages):
+            version(package)
+    except PackageNotFoundError:
+        parser.error(f'these rows need {package}. Run pip install ".[benchmarks]", or use --only.')
+    return rows
 
 
 if __name__ == "__main__":

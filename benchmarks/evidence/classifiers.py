@@ -11,7 +11,7 @@ from scipy.special import softmax
 
 from benchmarks.evidence import predictors
 from benchmarks.evidence.predictors import Call, draw, short_level, slow_level
-from benchmarks.evidence.rows import ALPHA, N_LEVEL, N_QUICK, Arm, Rng, Row, level
+from benchmarks.evidence.rows import N_LEVEL, N_QUICK, Arm, Rng, Row, level, peer
 
 N_POWER = 500
 N_PEER = 100
@@ -25,7 +25,7 @@ def forecasts(probabilities: np.ndarray, labels: np.ndarray) -> Call:
     return {"probabilities": probabilities, "labels": labels, "classes": classes}
 
 
-def ece_rejects(call: Call, seed: int) -> bool:
+def ece_p_value(call: Call, seed: int) -> float:
     """After Mortier et al. (2023): the best mixture's top-label ECE, against resampled labels."""
     rng, n_members = np.random.default_rng(seed), call["probabilities"].shape[1]
 
@@ -43,7 +43,7 @@ def ece_rejects(call: Call, seed: int) -> bool:
         best = min(best, trial, key=lambda w: ece(*top(w)))
     confidence, right = top(best)
     null = ece(confidence, rng.random((199, len(right))) < confidence)
-    return (1 + np.sum(null >= ece(confidence, right))) / 200 <= ALPHA
+    return (1 + np.sum(null >= ece(confidence, right))) / 200
 
 
 def ensemble(truth: str, n_classes: int, n_members: int, n: int, rng: Rng) -> Call:
@@ -120,7 +120,7 @@ def regressors(truth: str, rng: Rng) -> Call:
 def rows() -> Iterator[Row]:
     judges = {"constant": constant_rejects, "adaptive": adaptive_rejects}
     both = {name: safe_level(judge) for name, judge in judges.items()}
-    ece = {"ECE": Arm(ece_rejects, N_PEER)}
+    ece = {"ECE": peer(ece_p_value, N_PEER)}
     shapes = list(itertools.product((3, 10), (1, 10), (200, 2000)))
 
     def row(
@@ -157,7 +157,8 @@ def rows() -> Iterator[Row]:
         arms = {"constant": slow_level(constant_rejects)}
         yield Row("calibration-level", name, partial(random_hidden_mixture, *shape), arms)
     name = "A mixture of a forest's trees true: 10, 300, 900"
-    yield Row("calibration-level", name, forest_mixture, {"constant": slow_level(constant_rejects)})
+    arms = {"constant": slow_level(constant_rejects)}
+    yield Row("calibration-level", name, forest_mixture, arms, needs=predictors.FOREST_NEEDS)
     yield Row(
         "calibration-level",
         "Regression, a fixed mixture true",

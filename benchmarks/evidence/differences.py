@@ -11,7 +11,7 @@ import xarray as xr
 
 import pymc_credal as pc
 from benchmarks.evidence.fuse import fuse_p_value
-from benchmarks.evidence.rows import ALPHA, Arm, Rng, Row
+from benchmarks.evidence.rows import ALPHA, Arm, Rng, Row, peer
 from benchmarks.evidence.samples import Case, chains, rejects, rejects_unwarned, run
 
 N_LEVEL, N_POWER = 1_000, 300
@@ -107,8 +107,8 @@ def giant_cluster(size: int, rng: Rng) -> Case:
     return Case("specification", frame(sizes, 0), [frame(sizes, 30)], {"unit": "id"})
 
 
-def fuse_rejects(case: Case, seed: int) -> bool:
-    return fuse_p_value(case.left, case.right[0], seed) <= ALPHA
+def mmd_fuse(case: Case, seed: int) -> float:
+    return fuse_p_value(case.left, case.right[0], seed)
 
 
 def names(columns: slice, case: Case, seed: int) -> bool:
@@ -125,29 +125,29 @@ def rows() -> Iterator[Row]:
             "differences", name, simulate, {"full": Arm(rejects, N_POWER, target, rerun=3)} | arms
         )
 
-    peer = {"MMD-FUSE": Arm(fuse_rejects, N_POWER)}
+    fuse = {"MMD-FUSE": peer(mmd_fuse, N_POWER)}
     first, rest = partial(names, slice(1)), partial(names, slice(1, None))
     yield power(
-        "250 of U(0, 1) against 1 + 0.6 sin 12πu", partial(ripple, 250, 6, 0.6), 0.55, **peer
+        "250 of U(0, 1) against 1 + 0.6 sin 12πu", partial(ripple, 250, 6, 0.6), 0.55, **fuse
     )
-    yield power("Blob-S, 300 a side", blobs, 0.5, **peer)
+    yield power("Blob-S, 300 a side", blobs, 0.5, **fuse)
     yield power(
         "A shift of 0.65 in 1 of 50 columns, 100 a side",
         partial(one_column, 100, 50, 0.65, 1),
         0.75,
-        **peer,
+        **fuse,
         named=Arm(first, N_POWER, 0.75, rerun=3),
     )
-    yield power("Correlation 0.6 in 2 of 5 columns, 200 a side", correlated, 0.5, **peer)
-    yield power("100 of N(0, 0.65²) against N(0, 1)", partial(with_far, 0.65, 1, 0), **peer)
+    yield power("Correlation 0.6 in 2 of 5 columns, 200 a side", correlated, 0.5, **fuse)
+    yield power("100 of N(0, 0.65²) against N(0, 1)", partial(with_far, 0.65, 1, 0), **fuse)
     yield power("The same with ten more vertices, 10 apart", partial(with_far, 0.65, 1, 10), 0.8)
-    yield power("100 of N(0, 1.2²) against N(0, 1), d = 5", partial(with_far, 1.2, 5, 0), **peer)
+    yield power("100 of N(0, 1.2²) against N(0, 1), d = 5", partial(with_far, 1.2, 5, 0), **fuse)
     yield power("The same with ten more, d = 5", partial(with_far, 1.2, 5, 10))
-    yield power("A third of 400 log-normal values rounded to fives", heaped, **peer)
+    yield power("A third of 400 log-normal values rounded to fives", heaped, **fuse)
     yield power(
         "sd × 1.7 in 1 of 20 columns, 100 a side",
         partial(one_column, 100, 20, 0, 1.7),
-        **peer,
+        **fuse,
         named=Arm(first, N_POWER),
     )
     yield power("2,500 of U(0, 1) against 1 + 0.2 sin 24πu", partial(ripple, 2500, 12, 0.2))

@@ -10,7 +10,7 @@ import numpy as np
 import pymc_credal as pc
 from benchmarks.evidence import faults, peers, true_models
 from benchmarks.evidence.posteriors import N_DRAWS, Fit
-from benchmarks.evidence.rows import ALPHA, Arm, Rng, Row, at_most, of_p_values
+from benchmarks.evidence.rows import ALPHA, Arm, Rng, Row, at_most, peer
 
 N_LEVEL, N_SLOW, N_POWER, N_LARGER = 1_000, 200, 300, 100
 N_FEW = 30  # enough for CI to see a bias, which at this size rejects most data sets
@@ -138,7 +138,7 @@ def larger_rows() -> Iterator[Row]:
         judges = {
             key: Arm(arm.judge, N_LARGER) for key, arm in null(name, simulate, arms).arms.items()
         }
-        yield Row("fit-larger", name, simulate, judges)
+        yield Row("fit-larger", name, simulate, judges, stamped=2)
 
 
 def power_rows() -> Iterator[Row]:
@@ -153,12 +153,12 @@ def power_rows() -> Iterator[Row]:
             )
             named = replace(power, at_least=0.7, read=named_rightly, follows="power")
             name, judge = fault.specialist
-            specialist = of_p_values(judge, N_POWER)
+            specialist = peer(judge, N_POWER, "scipy", "statsmodels")
             strict = replace(specialist, read=partial(at_most, ALPHA / 10), follows="specialist")
             arms = {
                 "power": power,
                 "right finding first": named,
-                "LOO-PIT": of_p_values(peers.loo_pit, peers.N_LOO_PIT),
+                "LOO-PIT": peer(peers.loo_pit, peers.N_LOO_PIT, "arviz-stats"),
                 "specialist": specialist,
                 "at α/10": strict,
             }

@@ -11,7 +11,7 @@ from scipy.special import softmax
 from benchmarks.evidence import peers, true_models
 from benchmarks.evidence.fits import N_LEVEL, N_SLOW, rejects, rejects_unaided
 from benchmarks.evidence.posteriors import Fit
-from benchmarks.evidence.rows import N_PEER, N_POWER, N_QUICK, Arm, Rng, Row, level, of_p_values
+from benchmarks.evidence.rows import N_PEER, N_POWER, N_QUICK, Arm, Rng, Row, level, peer
 
 N_DRAWS = 400
 Outcome = Callable[[np.ndarray, Rng], np.ndarray]
@@ -117,7 +117,7 @@ def too_narrow(rng: Rng) -> Fit:
 
 
 def rows() -> Iterator[Row]:
-    pit = {"LOO-PIT": of_p_values(peers.loo_pit, N_PEER)}
+    pit = {"LOO-PIT": peer(peers.loo_pit, N_PEER, "arviz-stats")}
     unaided = {"no log likelihood": Arm(rejects_unaided, N_PEER)}
 
     def null(name: str, simulate: Any, floor: float = 0, **arms: Arm) -> Row:
@@ -170,7 +170,7 @@ def rows() -> Iterator[Row]:
     name = "Three multilevel or pooled models, one true, given x and group"
     yield Row("model-level", name, true_models.rival_groupings, arms)
 
-    pit = {"LOO-PIT": of_p_values(peers.loo_pit, peers.N_LOO_PIT)}
+    pit = {"LOO-PIT": peer(peers.loo_pit, peers.N_LOO_PIT, "arviz-stats")}
     check = {"check": Arm(rejects, N_POWER, 0.95)}
     yield Row("model-power", "100 of N(0, 0.6²) against N(0, 1) and N(±20, 1)", too_narrow, check)
     for outcome, target in zip(list(OUTCOMES)[1:], (0.745, 0.908, 0.775, 0.682), strict=True):

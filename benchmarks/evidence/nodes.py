@@ -163,8 +163,10 @@ def rows() -> Iterator[Row]:
     yield null("A latent value for each of 200 rows", latent_values)
     for name, scenario in sampled.SCENARIOS.items():
         is_fast = scenario.args[0] in (sampled.bernoulli, sampled.autoregression)
-        yield null(f"NUTS: {name}", scenario, slow=not is_fast)
+        row = null(f"NUTS: {name}", scenario, slow=not is_fast)
+        yield replace(row, stamped=2, needs=("nutpie",))
     # Each takes ten seconds, so these are few, and would show only a gross bias.
     large = of_p_values(p_value, N_LARGE)
     name = f"NUTS: zero-inflated counts, 400 groups of 5, {N_LARGE} data sets"
-    yield Row("node-level", name, partial(sampled.sample, sampled.inflated), {"α = 0.05": large})
+    simulate = partial(sampled.sample, sampled.inflated)
+    yield Row("node-level", name, simulate, {"α = 0.05": large}, stamped=1, needs=("nutpie",))

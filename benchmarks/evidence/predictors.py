@@ -3,6 +3,7 @@
 import functools
 import warnings
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -17,6 +18,7 @@ from benchmarks.evidence.rows import Arm, Rng, Row
 Call = dict[str, Any]
 N_POWER = 300
 N_FORESTS = 5
+FOREST_NEEDS = ("scikit-learn",)
 LEVELS = {
     3: np.array([0.1, 0.5, 0.9]),
     9: np.arange(1, 10) / 10,
@@ -206,7 +208,8 @@ def rows() -> Iterator[Row]:
 
     for n in 60, 450:
         name = f"A forest with shuffled labels: 10, 300, {n}"
-        yield power(name, partial(shuffled_digits, n), "adaptive", 0.95)
+        row = power(name, partial(shuffled_digits, n), "adaptive", 0.95)
+        yield replace(row, needs=FOREST_NEEDS)
     for count in LEVELS:
         name = f"Quantiles 1.3 times too narrow, at {count} levels"
         yield power(name, partial(quantiles, count, 1.3), target=0.9)
@@ -224,7 +227,8 @@ def rows() -> Iterator[Row]:
         ),
     }
     for n in 60, 150, 450:
-        yield Row("calibration-weights", f"Digits, 300 trees, {n} cases", partial(digits, n), arms)
+        name = f"Digits, 300 trees, {n} cases"
+        yield Row("calibration-weights", name, partial(digits, n), arms, needs=FOREST_NEEDS)
 
     for name, simulate, finding in (
         ("Logits 1.3 times too large", partial(planted, 1.3, 0, 0), "overconfident"),

@@ -1,98 +1,91 @@
-"""Tables and figures of measured rates."""
+"""The tables and figures of docs/evidence.md, from the stored results alone."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping
 
 from benchmarks import pages
-from benchmarks.evidence import paper
-from benchmarks.evidence.rows import ALPHA, Arm, Row
-from benchmarks.evidence.running import Key, Rate
+from benchmarks.evidence.rows import ALPHA
+from benchmarks.evidence.store import Cell, Design, Table
 
-Rates = Mapping[Key, Rate]
-
+PAGE = "evidence.md"
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7")  # Okabe and Ito's palette
-OVERVIEW = ("level", "hard", "power")  # the tables in the first figure
 MARKERS = "os^D"
+OVERVIEW = ("level", "hard", "power")  # the tables in the first figure
+SPLIT = "split"  # the table that is shown as the second figure only
 
 
-def _target(arms: Sequence[Arm]) -> str:
-    texts = [
-        f"{arm.at_least:g} to {arm.at_most:g}"
-        if arm.at_least and arm.at_most < 1
-        else f"≥ {arm.at_least:g}"
-        if arm.at_least
-        else f"≤ {arm.at_most:g}"
-        for arm in arms
-        if arm.has_target
-    ]
-    return "; ".join(dict.fromkeys(texts))
+def publish(tables: Mapping[str, Table], changed: Collection[str]) -> None:
+    """Write every table, but only the figures of changed ones, since git cannot merge pictures."""
+    for name, text in blocks(tables).items():
+        pages.write_block(PAGE, name, text)
+    if set(OVERVIEW) & set(changed):
+        overview_figure(tables)
+    # Until all its rates are stored, the picture that is there stays.
+    if SPLIT in changed and all(entry.has_rates for entry in tables[SPLIT].values()):
+        split_figure(tables[SPLIT])
 
 
-def table(rows: Sequence[Row], rates: Rates) -> str:
-    arms = list(dict.fromkeys(arm for row in rows for arm in row.arms))
-    facts = [name for name in ("test used", "authors") if any(row.facts.get(name) for row in rows)]
-    targeted = any(arm.has_target for row in rows for arm in row.arms.values())
+def blocks(tables: Mapping[str, Table]) -> dict[str, str]:
+    """What belongs between each pair of the page's markers."""
+    return {name: markdown(table) for name, table in tables.items() if name != SPLIT}
 
-    def cell(row: Row, arm: str) -> str:
-        if arm not in row.arms:
-            return ""
-        rate = rates[row.table, row.name, arm]
-        again = "†" * (rate.count > row.arms[arm].count)
-        return f"{rate.value:z.3f}{again} ({rate.lower:z.3f}–{rate.upper:.3f})"
 
+def markdown(table: Table) -> str:
+    entries = table.values()
+    arms = list(dict.fromkeys(arm for entry in entries for arm in entry.cells))
+    facts = list(dict.fromkeys(fact for entry in entries for fact in entry.facts))
+    targeted = any(cell.design.has_target for entry in entries for cell in entry.cells.values())
     lines = [
-        [row.name]
-        + [cell(row, arm) for arm in arms]
-        + [_target(list(row.arms.values()))] * targeted
-        + [row.facts.get(name, "") for name in facts]
-        for row in rows
+        [name]
+        + [_rate(entry.cells.get(arm)) for arm in arms]
+        + [_targets([cell.design for cell in entry.cells.values()])] * targeted
+        + [str(entry.facts.get(fact, "")) for fact in facts]
+        for name, entry in table.items()
     ]
     return pages.table(["Scenario", *arms, *["target"] * targeted, *facts], lines)
 
 
-def tables(rows: Sequence[Row], rates: Rates) -> dict[str, str]:
-    names = dict.fromkeys(row.table for row in rows)
-    return {name: table([row for row in rows if row.table == name], rates) for name in names}
+def _rate(cell: Cell | None) -> str:
+    if cell is None or (rate := cell.rate) is None:
+        return ""
+    return f"{rate.value:z.3f}{'†' * rate.is_rerun} ({rate.lower:z.3f}–{rate.upper:.3f})"
 
 
-def publish(rows: Sequence[Row], rates: Rates, stamp: str) -> None:
-    """Write whole tables, or their figure, into the manual, each with a stamp below it."""
-    if rows[0].table == "split":
-        split_figure(rows, rates)
-        pages.write_block("evidence.md", "split", stamp)
-        return
-    if rows[0].table in OVERVIEW:
-        overview_figure(rows, rates)
-    for name, text in tables(rows, rates).items():
-        pages.write_block("evidence.md", name, f"{text}\n\n{stamp}".strip())
+def _targets(designs: list[Design]) -> str:
+    texts = [
+        f"{design.at_least:g} to {design.at_most:g}"
+        if design.at_least and design.at_most < 1
+        else f"≥ {design.at_least:g}"
+        if design.at_least
+        else f"≤ {design.at_most:g}"
+        for design in designs
+        if design.has_target
+    ]
+    return "; ".join(dict.fromkeys(texts))
 
 
-def overview_figure(rows: Sequence[Row], rates: Rates) -> None:
+def overview_figure(tables: Mapping[str, Table]) -> None:
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(9, 11), layout="constrained")
     parts = [
-        [row for row in rows if row.table in tables] for tables in (OVERVIEW[:2], OVERVIEW[2:])
+        [row for name in names for row in tables[name].items()]
+        for names in (OVERVIEW[:2], OVERVIEW[2:])
     ]
     panels = figure.subplots(2, height_ratios=list(map(len, parts)))
-    series = {
-        "full": ("full",),
-        "split": ("split",),
-        "peer": ("hyppo",),
-    }
+    series = {"full": "full", "split": "split", "peer": "hyppo"}
     for axes, part, title in zip(panels, parts, ("Level", "Power"), strict=True):
-        for k, (label, arms) in enumerate(series.items()):
+        for k, (label, arm) in enumerate(series.items()):
             found = [
-                (y + 0.2 * (k - 1), rates[row.table, row.name, arm])
-                for y, row in enumerate(part)
-                for arm in arms
-                if arm in row.arms
+                (y + 0.2 * (k - 1), entry.cells[arm].rate)
+                for y, (_, entry) in enumerate(part)
+                if arm in entry.cells
             ]
             errors = [[r.value - r.lower for _, r in found], [r.upper - r.value for _, r in found]]
             x, y = [r.value for _, r in found], [y for y, _ in found]
             axes.errorbar(
                 x, y, xerr=errors, fmt=MARKERS[k], ms=3.5, lw=0.8, color=COLOURS[k], label=label
             )
-        axes.set_yticks(range(len(part)), [row.name for row in part], fontsize=8)
+        axes.set_yticks(range(len(part)), [name for name, _ in part], fontsize=8)
         axes.set(ylim=(len(part), -1), xlabel="rejection rate, with its 95% interval", title=title)
         axes.axvline(ALPHA, color="grey", lw=0.8)
     panels[0].set_xlim(-0.002, 0.15)
@@ -100,18 +93,21 @@ def overview_figure(rows: Sequence[Row], rates: Rates) -> None:
     figure.savefig(pages.DOCS / "images" / "evidence.png", dpi=90)
 
 
-def split_figure(rows: Sequence[Row], rates: Rates) -> None:
+def split_figure(table: Table) -> None:
     from matplotlib.figure import Figure
 
+    rows = list(table.values())
+    tests = list(dict.fromkeys(row.facts["test"] for row in rows))
+    sizes = sorted({row.facts["n"] for row in rows})
     figure = Figure(figsize=(10, 5), layout="constrained")
-    panels = figure.subplots(2, 4, sharex=True, sharey="row")
+    panels = figure.subplots(2, len(tests), squeeze=False, sharex=True, sharey="row")
     for alternative, line in zip((False, True), panels, strict=True):
-        for test, axes in zip(paper.TESTS, line, strict=True):
+        for test, axes in zip(tests, line, strict=True):
             part = [
                 r for r in rows if (r.facts["test"], r.facts["alternative"]) == (test, alternative)
             ]
-            for k, power in enumerate(paper.POWERS):
-                found = [rates[row.table, row.name, power] for row in part]
+            for k, power in enumerate(rows[0].cells):
+                found = [row.cells[power].rate for row in part]
                 errors = [[r.value - r.lower for r in found], [r.upper - r.value for r in found]]
                 x = [row.facts["n"] * 1.04 ** (k - 1.5) for row in part]
                 style = {"marker": MARKERS[k], "ms": 4, "lw": 1, "color": COLOURS[k]}
@@ -122,7 +118,7 @@ def split_figure(rows: Sequence[Row], rates: Rates) -> None:
             axes.set(
                 xscale="log", title="" if alternative else test, xlabel="n" if alternative else ""
             )
-            axes.set_xticks(paper.SIZES, list(map(str, paper.SIZES)))
+            axes.set_xticks(sizes, list(map(str, sizes)))
             axes.minorticks_off()
         line[0].set_ylabel(f"rejection rate, {'alternative' if alternative else 'null'}")
     figure.legend(*panels[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=4)

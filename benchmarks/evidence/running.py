@@ -1,146 +1,86 @@
-"""Run rows in worker processes, in seeded chunks that are saved as they finish."""
+"""Stamp and measure rows in worker processes."""
 
-import functools
-import hashlib
-import json
 import multiprocessing
 import os
-import zlib
+import time
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor, as_completed
+from concurrent.futures import Executor, ProcessPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass
-from pathlib import Path
+from functools import partial
 from typing import Any
 
 import numpy as np
 from rich.progress import track
-from scipy.stats import binomtest, sem
 
-from benchmarks.evidence import (
-    classifiers,
-    differences,
-    distances,
-    estimates,
-    fits,
-    models,
-    nodes,
-    paper,
-    samples,
-)
-from benchmarks.evidence.rows import Row
-from pymc_credal.backend import faces
-from pymc_credal.backend.forecasts import views
-from pymc_credal.backend.models import evidence
+from benchmarks.evidence import catalogue, stamps
+from benchmarks.evidence.rows import Key, Row
+from benchmarks.evidence.store import Cell, Design, Rate
 
-CHUNK = 50
-ROOT = Path(__file__).parents[2]
-Key = tuple[str, str, str]  # a table, a row and an arm
-Task = tuple[str, str, str, int, int]  # and a range of data sets
-
-
-@dataclass(frozen=True)
-class Rate:
-    value: float
-    lower: float
-    upper: float
-    count: int
-
-    @classmethod
-    def of(cls, outcomes: Sequence[float]) -> "Rate":
-        """The mean with its 95% interval: Clopper-Pearson for a rate, else normal."""
-        mean = float(np.mean(outcomes))
-        if set(outcomes) <= {0, 1}:
-            return cls(
-                mean, *binomtest(int(sum(outcomes)), len(outcomes)).proportion_ci(), len(outcomes)
-            )
-        return cls(mean, mean - 1.96 * sem(outcomes), mean + 1.96 * sem(outcomes), len(outcomes))
-
-
-def code_digest() -> str:
-    """A short hash of all code behind the rates. Plots, pages and the command compute none."""
-    files = [*ROOT.glob("pymc_credal/**/*.py"), *ROOT.glob("benchmarks/evidence/*.py")]
-    paths = sorted(path.relative_to(ROOT) for path in files)
-    texts = [(ROOT / p).read_text("utf-8") for p in paths if p.parts[1] not in ("reporting", "cli")]
-    return hashlib.sha256("".join(texts).encode()).hexdigest()[:12]
-
-
-@functools.cache
-def all_rows() -> dict[tuple[str, str], Row]:
-    modules = samples, differences, estimates, models, fits, nodes, classifiers, paper, distances
-    return {(row.table, row.name): row for module in modules for row in module.rows()}
-
-
-def run_task(task: Task) -> list[float]:
-    table, name, arm, start, stop = task
-    row, outcomes = all_rows()[table, name], []
-    for index in range(start, stop):
-        # All arms of a row see the same data sets.
-        rng = np.random.default_rng([zlib.crc32(f"{table} {name}".encode()), index])
-        outcomes.append(np.asarray(row.arms[arm].judge(row.simulate(rng), index), float).tolist())
-    return outcomes
-
-
-def break_reference_law() -> None:
-    """Shrink the replicates by a quarter, to show that the checks can fail."""
-    refit, weigh, labels = faces.refit, evidence._to_evidence, views.ErrorFeatures.replicates
-
-    def shrunk_labels(features: Any, *arguments: Any) -> np.ndarray:
-        return features.expected + 0.75 * (labels(features, *arguments) - features.expected)
-
-    faces.refit = lambda *arguments: tuple(0.75**2 * part for part in refit(*arguments))
-    evidence._to_evidence = lambda sizes: weigh(np.c_[sizes[:, 0], 0.75**2 * sizes[:, 1:]])
-    views.ErrorFeatures.replicates = shrunk_labels
-
-
-class Store:
-    """Finished chunks, appended to a file so that an interrupted run can go on."""
-
-    def __init__(self, path: Path | None) -> None:
-        self.path, self.done = path, {}
-        if path is not None and path.exists():
-            whole = (line for line in path.read_text().splitlines() if line.endswith("]]"))
-            self.done = {tuple(task): outcomes for task, outcomes in map(json.loads, whole)}
-
-    def add(self, task: Task, outcomes: list[float]) -> None:
-        self.done[task] = outcomes
-        if self.path is not None:
-            self.path.parent.mkdir(parents=True, exist_ok=True)
-            with self.path.open("a") as file:
-                file.write("\n" + json.dumps([task, outcomes]))
-
-
-def chunks(row: Row, arm: str, start: int, count: int) -> list[Task]:
-    stop = start + count
-    return [(row.table, row.name, arm, i, min(i + CHUNK, stop)) for i in range(start, stop, CHUNK)]
+CHUNK = 10  # data sets in a task: few, since workers wait for each other at the end of an arm
 
 
 @contextmanager
-def workers(count: int, broken: bool) -> Iterator[ProcessPoolExecutor]:
+def workers(count: int, broken: bool) -> Iterator[Executor]:
     # One BLAS thread for each worker, and a heap that is not handed back between data sets.
     os.environ.update(
         dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
     )
     os.environ.update(MALLOC_MMAP_THRESHOLD_=str(2**28), MALLOC_TRIM_THRESHOLD_=str(2**30))
     context = multiprocessing.get_context("spawn")
-    pool = ProcessPoolExecutor(count, context, break_reference_law if broken else None)
+    pool = ProcessPoolExecutor(count, context, _break_library if broken else None)
     try:
         yield pool
     finally:
         pool.shutdown(cancel_futures=True)
 
 
-def measure(
-    plan: dict[Key, tuple[Row, int, int]], store: Store, pool: ProcessPoolExecutor
-) -> dict[Key, Rate]:
-    """For each arm, its row, the first data set and their count. The store's chunks are reused."""
-    tasks = {
-        key: chunks(row, row.arms[key[2]].follows or key[2], start, count)
-        for key, (row, start, count) in plan.items()
-    }
-    wanted = dict.fromkeys(task for part in tasks.values() for task in part)
-    futures = {pool.submit(run_task, task): task for task in wanted if task not in store.done}
-    for future in track(as_completed(futures), "Simulating", len(futures), transient=True):
-        store.add(futures[future], future.result())
-    outcomes = {key: [x for task in part for x in store.done[task]] for key, part in tasks.items()}
-    return {key: Rate.of(plan[key][0].arms[key[2]].read(outcomes[key])) for key in plan}
+def stamp(rows: Sequence[Row], pool: Executor) -> list[stamps.Stamped]:
+    found = pool.map(_stamp, [row.key for row in rows], [list(row.arms) for row in rows])
+    return list(track(found, "Stamping", len(rows), transient=True))
+
+
+def measure(row: Row, names: Sequence[str], pool: Executor, rerun: bool) -> dict[str, Cell]:
+    """The rates of these arms, not yet stamped. An arm and its followers share their outcomes."""
+    outcomes: dict[tuple[str, range], list[Any]] = {}
+    seconds = dict.fromkeys(names, 0.0)
+
+    def read(name: str, indices: range) -> Sequence[float]:
+        leader = row.arms[name].follows or name
+        if (leader, indices) not in outcomes:
+            chunks = [indices[start : start + CHUNK] for start in range(0, len(indices), CHUNK)]
+            judged = pool.map(partial(_judge, row.key, leader), chunks)
+            done = list(track(judged, f"{row.table}: {leader}", len(chunks), transient=True))
+            outcomes[leader, indices] = [outcome for part, _ in done for outcome in part]
+            seconds[name] += sum(spent for _, spent in done)
+        return row.arms[name].read(outcomes[leader, indices])
+
+    cells = {}
+    for name in names:
+        design = Design.of(row.arms[name])
+        rate = Rate.of(read(name, range(design.count)))
+        if rerun and rate.misses(design):
+            # An exact test misses by chance too, so a miss is decided on more data sets, all fresh.
+            fresh = range(design.count, (1 + design.rerun) * design.count)
+            rate = Rate.of(read(name, fresh), is_rerun=True)
+        cells[name] = Cell(design, rate, round(seconds[name], 1), None)
+    return cells
+
+
+# Rows hold lambdas, which do not pickle, so a worker looks each up by its key.
+
+
+def _stamp(key: Key, names: Sequence[str]) -> stamps.Stamped:
+    return stamps.stamp(catalogue.all_rows()[key], names)
+
+
+def _judge(key: Key, name: str, indices: range) -> tuple[list[Any], float]:
+    row, start = catalogue.all_rows()[key], time.perf_counter()
+    outcomes = [row.arms[name].judge(row.data_set(index), index) for index in indices]
+    return [np.asarray(one, float).tolist() for one in outcomes], time.perf_counter() - start
+
+
+def _break_library() -> None:
+    # It alone imports the library's internals, so all else runs against any release.
+    from benchmarks.evidence.broken import break_reference_law
+
+    break_reference_law()

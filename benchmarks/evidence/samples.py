@@ -12,7 +12,7 @@ import xarray as xr
 from scipy.signal import lfilter
 
 import pymc_credal as pc
-from benchmarks.evidence.rows import ALPHA, N_PEER, N_POWER, N_QUICK, Arm, Rng, Row, level
+from benchmarks.evidence.rows import N_PEER, N_POWER, N_QUICK, Arm, Rng, Row, level, peer
 
 
 def _means(seed: int, norm: float) -> np.ndarray:
@@ -52,11 +52,11 @@ def rejects_unwarned(case: Case, seed: int) -> bool:
     return bool(dataset["reject"]) and dataset.attrs["warnings"] == "[]"
 
 
-def hyppo_rejects(case: Case, seed: int) -> bool:
+def hyppo_p_value(case: Case, seed: int) -> float:
     from hyppo.ksample import MMD
 
     x, y = (np.reshape(values, (len(values), -1)) for values in (case.left, case.right[0]))
-    return bool(MMD().test(x, y, random_state=seed).pvalue <= ALPHA)
+    return float(MMD().test(x, y, random_state=seed).pvalue)
 
 
 def noisy(means: np.ndarray, n: int, rng: Rng, normal: bool = False) -> np.ndarray:
@@ -160,7 +160,7 @@ def rare_value_in_a_mixture(rng: Rng) -> Case:
 
 def rows() -> Iterator[Row]:
     split = Arm(partial(rejects, method="split"), N_PEER)
-    peer = {"hyppo": Arm(hyppo_rejects, N_PEER)}
+    hyppo = {"hyppo": peer(hyppo_p_value, N_PEER, "hyppo")}
 
     def null(name: str, simulate: Any, floor: float = 0, quick: bool = False, **arms: Arm) -> Row:
         arms = {"full": level(rejects, floor), "split": split} | arms
@@ -175,7 +175,7 @@ def rows() -> Iterator[Row]:
             floor = 0.025 if n == 200 and weights in (EDGE, INTERIOR) else 0
             yield null(f"Line, {place}, n = {n}", partial(line, weights, n, n), floor, floor > 0)
     for d in 1, 100:
-        yield null(f"One vertex a side, d = {d}", partial(two_samples, d, 0, 1), **peer)
+        yield null(f"One vertex a side, d = {d}", partial(two_samples, d, 0, 1), **hyppo)
     yield null("Four identical vertices", partial(against, 0, 1, [0] * 4))
     yield null("Vertices 0.1 apart", partial(against, 0, 1, [0, 0.1, 0.2, 0.3]))
     yield null("Line, edge, 1,000 against vertices of 30", partial(line, EDGE, 1000, 30))
@@ -253,4 +253,4 @@ def rows() -> Iterator[Row]:
         "d = 1, sd × 1.4": (1, 0, 1.4),
         "d = 100, sd × 1.04": (100, 0, 1.04),
     }.items():
-        yield power(f"One vertex a side, {name}", partial(two_samples, *law), 0, **peer)
+        yield power(f"One vertex a side, {name}", partial(two_samples, *law), 0, **hyppo)

@@ -1,0 +1,59 @@
+"""Every row of the evidence, and the subsets that CI runs."""
+
+import functools
+import zlib
+from collections.abc import Sequence
+from dataclasses import replace
+
+from benchmarks.evidence import (
+    classifiers,
+    differences,
+    distances,
+    estimates,
+    fits,
+    models,
+    nodes,
+    paper,
+    samples,
+)
+from benchmarks.evidence.rows import Key, Row
+
+MODULES = samples, differences, estimates, models, fits, nodes, classifiers, paper, distances
+N_SAMPLED = 2  # rows of each table, which makes about a minute
+
+
+@functools.cache
+def all_rows() -> dict[Key, Row]:
+    rows: dict[Key, Row] = {}
+    for row in (row for module in MODULES for row in module.rows()):
+        if rows.setdefault(row.key, row) is not row:
+            raise ValueError(f"Two rows are named {row.label!r}. Rename one.")
+    return rows
+
+
+def quick(rows: Sequence[Row]) -> list[Row]:
+    """The rows marked `quick`, with only their targeted arms, on few data sets."""
+
+    def shortened(row: Row) -> Row:
+        targeted = {name: arm for name, arm in row.arms.items() if arm.has_target}
+        arms = {name: replace(arm, count=row.quick) for name, arm in targeted.items()}
+        return replace(row, arms=arms)
+
+    return [shortened(row) for row in rows if row.quick]
+
+
+def sample(rows: Sequence[Row]) -> list[Row]:
+    """A few rows of each table that need no further package, without their peers.
+
+    A hash of the name picks them, so a new row displaces one at most.
+    """
+    tables: dict[str, list[Row]] = {}
+    for row in sorted(rows, key=lambda row: zlib.crc32(row.name.encode())):
+        if not row.needs:
+            tables.setdefault(row.table, []).append(row)
+    chosen = {row.key for table in tables.values() for row in table[:N_SAMPLED]}
+    return [
+        replace(row, arms={name: arm for name, arm in row.arms.items() if arm.peer is None})
+        for row in rows
+        if row.key in chosen
+    ]
