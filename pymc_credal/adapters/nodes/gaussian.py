@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from pymc_credal.adapters.nodes.graph import Detached
+from pymc_credal.adapters.detached import Detached
 from pymc_credal.backend.records import Array
 
 #: From (draw, ...) values and parameters: the centres that leave independent residuals, and their

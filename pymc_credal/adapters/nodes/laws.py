@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri_exp
 
+from pymc_credal.adapters.detached import Detached, Draws, count_of, draws_at
+from pymc_credal.adapters.interpreter import quietly
 from pymc_credal.adapters.nodes.gaussian import Whiten, whitening
-from pymc_credal.adapters.nodes.graph import Detached, Draws, count_of, draws_at
-from pymc_credal.adapters.nodes.interpreter import quietly
 from pymc_credal.backend.records import Array, Conditional
 from pymc_credal.backend.scores import normal_score
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pymc_credal.adapters.nodes.graph import Draws, count_of, draws_at
+from pymc_credal.adapters.detached import Draws, count_of, draws_at
 from pymc_credal.adapters.nodes.laws import fingerprint
 from pymc_credal.adapters.nodes.variables import Variable
 from pymc_credal.backend.records import Array

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from pymc_credal.adapters import covariates as cov
+from pymc_credal.adapters.belonging import draws_of
 from pymc_credal.adapters.censored import refuse_as_covariate, stated_sides
 from pymc_credal.adapters.containers import named_fits
 from pymc_credal.adapters.convergence import convergence_doubts
+from pymc_credal.adapters.detached import Draws, count_of, draws_at
 from pymc_credal.adapters.fits import missing_group, open_fit
 from pymc_credal.adapters.labels import same_values
-from pymc_credal.adapters.nodes.belonging import draws_of
 from pymc_credal.adapters.nodes.contexts import Contexts, place_given, scopes_of, share_covariates
-from pymc_credal.adapters.nodes.graph import Draws, count_of, draws_at
 from pymc_credal.adapters.nodes.membership import memberships
 from pymc_credal.adapters.nodes.variables import Variable, read_variables
 from pymc_credal.adapters.pymc_models import Groups, ModelAdapter, named_models

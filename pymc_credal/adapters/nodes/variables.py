@@ -7,7 +7,7 @@ import numpy as np
 
 from pymc_credal.adapters.constants import axes_in
 from pymc_credal.adapters.covariates import Grid
-from pymc_credal.adapters.nodes.graph import Detached, Draws, draws_at
+from pymc_credal.adapters.detached import Detached, Draws, draws_at
 from pymc_credal.adapters.nodes.laws import Law, is_unbounded, law_of, values_of
 from pymc_credal.adapters.nodes.layout import Layout
 from pymc_credal.adapters.nodes.skipping import reasons_to_skip

@@ -11,7 +11,7 @@ import pytest
 import xarray as xr
 
 import pymc_credal as pc
-from pymc_credal.adapters.nodes.interpreter import interpreted, quietly
+from pymc_credal.adapters.interpreter import interpreted, quietly
 
 pytestmark = pytest.mark.filterwarnings("ignore:Data in .* contains missing values")
 N = 240

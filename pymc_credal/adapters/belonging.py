@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from pymc_credal.adapters.detached import Draws, count_of
+from pymc_credal.adapters.interpreter import interpreted, quietly
 from pymc_credal.adapters.labels import Dimension, label_positions
-from pymc_credal.adapters.nodes.graph import Draws, count_of
-from pymc_credal.adapters.nodes.interpreter import interpreted, quietly
 from pymc_credal.adapters.pymc_models import Groups, ModelAdapter
 from pymc_credal.adapters.selection import infer_sample_dims
 from pymc_credal.backend.records import Array

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from pymc_credal.adapters.nodes.interpreter import interpreted, quietly
+from pymc_credal.adapters.interpreter import interpreted, quietly
 from pymc_credal.backend.caching import cached_property
 from pymc_credal.backend.records import Array
 
