@@ -79,12 +79,15 @@ class Detached:
         return [name for name, stand_in in self.inputs.items() if stand_in in met]
 
     def function(
-        self, outputs: Sequence[Any], extra: Sequence[Any] = ()
+        self, outputs: Sequence[Any], extra: Sequence[Any] = (), *, n_values: int = 0
     ) -> Callable[..., list[Array]]:
-        """Evaluate `outputs` at each of some draws; `extra` inputs take (draw, ...) arrays too."""
+        """Evaluate `outputs` at each of some draws; `extra` inputs take (draw, ...) arrays too.
+
+        `n_values` is how many values all calls together will produce.
+        """
         names = self.needs(outputs)
         inputs = [*(self.inputs[name] for name in names), *extra]
-        compiled = interpreted(inputs, outputs, int(self.rng.integers(2**31)))
+        compiled = interpreted(inputs, outputs, int(self.rng.integers(2**31)), n_values=n_values)
 
         def at(draws: Draws, *more: Array) -> list[Array]:
             count = count_of(draws)

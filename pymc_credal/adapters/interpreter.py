@@ -7,19 +7,27 @@ from typing import Any
 
 import numpy as np
 
+#: Values to produce, past which compiling repays its few seconds.
+COMPILE_FROM, COMPILE_LOOPS_FROM = 500_000_000, 300_000
 
-def interpreted(inputs: Sequence[Any], outputs: Sequence[Any], seed: int = 0) -> Any:
+
+def interpreted(
+    inputs: Sequence[Any], outputs: Sequence[Any], seed: int = 0, *, n_values: int = 0
+) -> Any:
+    """A function of `inputs`. `n_values` is how many values all calls together will produce."""
     from pymc.pytensorf import compile as compile_graph
-    from pytensor.compile.mode import Mode
+    from pytensor.compile.mode import Mode, get_default_mode
     from pytensor.graph.rewriting.basic import in2out, node_rewriter
     from pytensor.graph.rewriting.db import RewriteDatabaseQuery
 
     last = in2out(node_rewriter(None)(_on_whole_arrays))
     # Unless it is rewritten, a loop keeps room for every step that it might take.
-    wanted = "fast_run" if _has_loop(outputs) else "inline_ofg_expansion"
+    has_loop = _has_loop(outputs)
+    wanted = "fast_run" if has_loop else "inline_ofg_expansion"
     for_compilers = ["cxx_only", "BlasOpt", "fusion"]
     query = RewriteDatabaseQuery([wanted], exclude=for_compilers, extra_rewrites=[(last, 45)])
-    mode = Mode("py", query)
+    is_large = n_values > (COMPILE_LOOPS_FROM if has_loop else COMPILE_FROM)
+    mode = get_default_mode() if is_large else Mode("py", query)
     with quietly():
         function = compile_graph(
             list(inputs), list(outputs), random_seed=seed, mode=mode, on_unused_input="ignore"
