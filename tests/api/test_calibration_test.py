@@ -271,7 +271,7 @@ def test_quantiles_pass_if_an_average_is_true_and_are_named_too_narrow_if_none_i
     passed = test(rng.normal(mean), **QUICK)
     assert not passed.reject
     np.testing.assert_allclose(passed.weights, [0.75, 0.25], atol=0.05)
-    assert "Too wide" in str(passed)
+    assert "Predictions too wide" in str(passed)
     failed = test(rng.normal(mean, 4), **QUICK)
     assert failed.reject
     assert failed.dataset["finding"][0] == "too narrow"

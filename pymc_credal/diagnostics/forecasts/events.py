@@ -10,6 +10,7 @@ from pymc_credal.backend.forecasts.quantiles import label_ranges
 from pymc_credal.backend.forecasts.records import Forecasts, Quantiles
 from pymc_credal.backend.forecasts.sets import CredalSets
 from pymc_credal.backend.records import Array
+from pymc_credal.diagnostics.findings import TOO_HIGH, TOO_LOW, TOO_NARROW, TOO_WIDE
 
 TAIL = 0.1  # on each side of the central interval, as nearly as the forecast's levels allow
 USUAL = 0.9  # a class that is the favourite this often makes the top label its double
@@ -23,6 +24,7 @@ class Words:
     happens: str
     seldom: str  # the forecast's fault, if it happens too seldom
     often: str
+    of_numbers: bool = False  # its faults are those that a model check finds too
 
 
 @dataclass(frozen=True)
@@ -42,12 +44,12 @@ IMPOSSIBLE = Words("impossible", "the label has a chance of exactly 0", "", "imp
 
 def _below(level: float) -> Words:
     name = f"below the {100 * level:.3g}% quantile"
-    return Words(name, f"the outcome is {name}", "too low", "too high")
+    return Words(name, f"the outcome is {name}", TOO_LOW, TOO_HIGH, of_numbers=True)
 
 
 def _inside(chance: float) -> Words:
     name = f"inside the {100 * chance:.3g}% interval"
-    return Words(name, f"the outcome is {name}", "too narrow", "too wide")
+    return Words(name, f"the outcome is {name}", TOO_NARROW, TOO_WIDE, of_numbers=True)
 
 
 def _occurs(label: str) -> Words:
@@ -72,8 +74,8 @@ def class_events(
 def distinct(events: Sequence[Event]) -> list[Event]:
     """Of `class_events`, those that do not merely repeat another, with the top label last."""
     top, *classes = events
-    has_rivals = all(np.mean(one.predicted == top.predicted) < USUAL for one in classes)
-    return (classes if len(classes) > 2 else classes[1:]) + [top] * has_rivals
+    favourite_varies = all(np.mean(one.predicted == top.predicted) < USUAL for one in classes)
+    return (classes if len(classes) > 2 else classes[1:]) + [top] * favourite_varies
 
 
 def impossible_event(sets: CredalSets, labels: Array) -> Event:

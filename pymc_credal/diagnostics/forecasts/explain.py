@@ -27,9 +27,10 @@ from pymc_credal.diagnostics.diagnosis import (
     member_variables,
     verdict_variables,
 )
+from pymc_credal.diagnostics.findings import finding_variables
 from pymc_credal.diagnostics.forecasts import events, reliability, scoring
 from pymc_credal.diagnostics.forecasts.findings import (
-    Inquiry,
+    FaultSearch,
     RateFault,
     forecast_findings,
     leading,
@@ -222,12 +223,12 @@ def _labelled(
 
 def _inquiry(
     covariates: Sequence[Covariate], units: Array | None, verdict: Verdict, options: Options
-) -> Inquiry:
+) -> FaultSearch:
     """It takes the covariates in the order in which the verdict would name them."""
     order = np.lexsort([-verdict.view_statistics, verdict.view_p_values])
     places = {verdict.views[view].context: at for at, view in reversed(list(enumerate(order)))}
     worst_first = sorted(covariates, key=lambda one: places.get(one.name, len(order)))
-    return Inquiry(reliability.Tally(options.alpha, units), worst_first, options.tolerance)
+    return FaultSearch(reliability.Tally(options.alpha, units), worst_first, options.tolerance)
 
 
 def _name_faults(
@@ -243,7 +244,7 @@ def _name_faults(
     if "even_p_value" in variables and (p_value := variables["even_p_value"][1]) <= options.alpha:
         faults = faults_of(even_weights(len(verdict.weights)), False)
         worst = leading(faults, p_value, options.alpha)[:1]
-    return found | {
+    return finding_variables(found) | {
         "even_finding": ((), "".join(fault.name for fault in worst)),
         "even_finding_text": ((), "".join(fault.claim for fault in worst)),
     }

@@ -8,15 +8,17 @@ import numpy as np
 from scipy.special import betainc, ndtr, rel_entr
 
 from pymc_credal.backend.forecasts.betting import REFUTATION
-from pymc_credal.backend.records import FITTED, Array, Covariate, Variables
+from pymc_credal.backend.records import FITTED, Array, Covariate
+from pymc_credal.diagnostics.findings import Finding, of_predictions
 from pymc_credal.diagnostics.forecasts import reliability
 from pymc_credal.diagnostics.forecasts.events import Event, Words, distinct
+from pymc_credal.diagnostics.numbers import extent, percent, percentage_points
 
 #: Numbers of bins. Thirds show a broad drift, and tenths a narrow one.
 RESOLUTIONS = (3, reliability.N_BINS)
-#: One fault trips many rates. Those with less than this share of its evidence are taken as echoes.
-ECHO = 0.6
-#: The worst of many rates outdoes the plain one that it echoes, so it counts for this much only.
+#: One fault trips many rates. Those with less than this share of its evidence are side effects.
+MIN_SHARE = 0.6
+#: The worst of many rates outdoes the plain one behind it, so it counts for this much only.
 VAGUE = 1 / 3
 
 
@@ -28,7 +30,7 @@ class Topic:
     subject: str  # what follows "an error"
     mend: str
     rank: float = 1.0  # times its evidence. Below 1, a plainer fault of like strength comes first
-    can_echo: bool = True
+    can_be_side_effect: bool = True
 
 
 CONFIDENCE = Topic(
@@ -40,7 +42,9 @@ CLASS_RATES = Topic(
     "Shift its log odds, and look for class weights or a changed base rate.",
 )
 CURVE = Topic("reliability curve", "in a third of the curve", "Try isotonic recalibration.", VAGUE)
-ZEROS = Topic("zero chances", "at a chance of 0", "Keep every probability above 0.", can_echo=False)
+ZEROS = Topic(
+    "zero chances", "at a chance of 0", "Keep every probability above 0.", can_be_side_effect=False
+)
 LOCATION = Topic("location", "at the central quantile", "Shift the forecasts.")
 COVERAGE = Topic("coverage", "in coverage", "Rescale it, as by conformal prediction.")
 SHAPE = Topic("shape", "at some quantile", "Recalibrate each level on its own.", VAGUE)
@@ -69,22 +73,18 @@ class RateFault:
 
     @property
     def claim(self) -> str:
-        return f"{self._fault}{self.place}: {self.size}"
+        title = of_predictions(self._fault) if self.words.of_numbers else self._fault
+        return f"{title}{self.place}: {self.size}"
 
     @property
     def size(self) -> str:
         cases = f"those {self.count:,} cases" if self.place else "cases"
-        expected = f"{_percent(self.lower)} to {_percent(self.upper)}" if self.upper else "none"
-        return f"{self.words.happens} in {_percent(self.observed)} of {cases} ({expected} expected)"
+        expected = f"{percent(self.lower)} to {percent(self.upper)}" if self.upper else "none"
+        return f"{self.words.happens} in {percent(self.observed)} of {cases} ({expected} expected)"
 
     @property
     def _fault(self) -> str:
         return self.words.often if self.direction > 0 else self.words.seldom
-
-
-def _percent(rate: float) -> str:
-    gap = min(rate, 1 - rate)
-    return f"{rate:.{int(np.clip(1 - np.floor(np.log10(100 * gap)), 1, 4)) if gap > 0 else 0}%}"
 
 
 @dataclass(frozen=True)
@@ -98,7 +98,7 @@ class _Split:
 
 
 @dataclass(frozen=True)
-class Inquiry:
+class FaultSearch:
     """Looks for faults, given what the null allows."""
 
     tally: reliability.Tally
@@ -203,7 +203,7 @@ def _beyond_overall(observed: Array, chance: Array, count: Array, trials: Array)
 
 
 def _given(event: Event, cases: Array) -> str:
-    return f" where its chance is {_span(event.predicted[cases], 2)}"
+    return f" where its chance is {extent(event.predicted[cases], 2)}"
 
 
 def _among(name: str, covariate: Covariate, cases: Array) -> str:
@@ -213,20 +213,11 @@ def _among(name: str, covariate: Covariate, cases: Array) -> str:
     # Dates and ordered categories have become numbers, which only the percentiles explain.
     start = 100 * np.mean(covariate.values < values.min())
     ranks = f"percentiles {start:.0f} to {start + 100 * cases.mean():.0f}"
-    return f" where {name} is {_span(values, 3)} ({ranks})"
-
-
-def _span(values: Array, digits: int) -> str:
-    """The least and greatest value, with enough digits to tell them apart."""
-    low, high = values.min(), values.max()
-    if low < high:
-        digits += max(int(np.log10(max(abs(low), abs(high)) / (high - low))), 0)
-    ends = (np.format_float_positional(end, digits, False, False, "-") for end in (low, high))
-    return " to ".join(dict.fromkeys(ends))
+    return f" where {name} is {extent(values, 3)} ({ranks})"
 
 
 def leading(faults: Sequence[RateFault], p_value: float, alpha: float) -> list[RateFault]:
-    """The faults to name, the strongest first and without their echoes.
+    """The faults to name, the strongest first and without their side effects.
 
     If the test rejects, at `p_value`, though no rate is clearly off, the likeliest one is named.
     """
@@ -237,29 +228,38 @@ def leading(faults: Sequence[RateFault], p_value: float, alpha: float) -> list[R
     def strength(fault: RateFault) -> float:
         return fault.topic.rank * fault.evidence
 
-    least = ECHO * max((strength(one) for one in clear if one.topic is not ZEROS), default=0)
-    kept = [one for one in clear if not one.topic.can_echo or strength(one) >= least]
+    least = MIN_SHARE * max((strength(one) for one in clear if one.topic is not ZEROS), default=0)
+    kept = [one for one in clear if not one.topic.can_be_side_effect or strength(one) >= least]
     return sorted(kept, key=strength, reverse=True)
 
 
-def forecast_findings(faults: Sequence[RateFault], p_value: float, alpha: float) -> Variables:
+def forecast_findings(faults: Sequence[RateFault], p_value: float, alpha: float) -> list[Finding]:
     """The faults that are named, and then the topics where none is clear."""
-    named, rows = leading(faults, p_value, alpha), []
-    for fault in [*named, *(one for one in faults if one not in named)]:
-        own, topic = min(fault.p_value * len(faults), 1), fault.topic
+    named = leading(faults, p_value, alpha)
+    # A rate that strays beside a named fault is its side effect, and is left out.
+    unclear = [one for one in faults if one not in named and not (named and one.direction)]
+    findings = []
+    for fault in [*named, *unclear]:
+        adjusted = min(fault.p_value * len(faults), 1)
         if fault in named:
-            text = f"{'probably ' * (own > alpha)}{fault.claim}. {topic.mend}"
-            # One mixture's fault is evidence against the null only as far as all are rejected.
-            head = fault.name, text, fault.direction, max(own * (own <= alpha), p_value)
-        elif named and fault.direction:  # an echo
-            continue
+            label, direction, text = fault.name, fault.direction, fault.claim
+            if adjusted > alpha:  # It is only the likeliest cause, and takes the test's p-value.
+                adjusted, text = p_value, f"probably {text}"
+            text = f"{text[0].upper()}{text[1:]}. {fault.topic.mend}"
         else:
-            head = topic.name, f"nothing clear{fault.place}: {fault.size}.", 0, max(own, p_value)
-        points = float(f"{100 * fault.unseen:.2g}")
-        unseen = f"an error of {points:g} percentage points {topic.subject}"
-        rows.append((*head, fault.observed, fault.lower, fault.upper, unseen))
-    names, texts, *columns = zip(*rows, strict=True)
-    parts = "text", "direction", "p_value", "observed", "lower", "upper", "unseen"
-    table = zip(parts, [[text[0].upper() + text[1:] for text in texts], *columns], strict=True)
-    variables: Variables = {"finding": (("finding",), np.array(names))}
-    return variables | {f"finding_{part}": (("finding",), np.array(row)) for part, row in table}
+            label, direction = fault.topic.name, 0
+            text = f"Nothing clear{fault.place}: {fault.size}."
+        findings.append(
+            Finding(
+                label=label,
+                text=text,
+                observed=fault.observed,
+                lower=fault.lower,
+                upper=fault.upper,
+                direction=direction,
+                # One mixture's fault is evidence against the null only as far as all are rejected.
+                p_value=max(adjusted, p_value),
+                unseen=f"an error of {percentage_points(fault.unseen)} {fault.topic.subject}",
+            )
+        )
+    return findings

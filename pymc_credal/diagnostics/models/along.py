@@ -10,14 +10,15 @@ from pymc_credal.diagnostics.curves import level_weights
 from pymc_credal.diagnostics.models import pictures
 from pymc_credal.diagnostics.models.pictures import Picture
 from pymc_credal.diagnostics.models.residuals import Residuals, Size
-from pymc_credal.diagnostics.models.wording import Finding, between, rounded, stated
+from pymc_credal.diagnostics.models.wording import Description, stated
+from pymc_credal.diagnostics.numbers import between, rounded
 
 N_PARTS = 12  # of a covariate, of which a stretch that misfits is made up
 N_FEW = 5  # levels, up to which the worst one says more than how they vary
 
 
-def trend(residuals: Residuals, clue: Weighed) -> Finding:
-    (name,) = clue.about
+def trend(residuals: Residuals, tested: Weighed) -> Description:
+    (name,) = tested.about
     x, unit = residuals.along(name)
     size = residuals.size(residuals.coefficient(x.values))
     slope, expected = stated(size)
@@ -25,7 +26,7 @@ def trend(residuals: Residuals, clue: Weighed) -> Finding:
     if name == FITTED:
         title = "Predictions too timid" if size.is_high else "Predictions too extreme"
         mend = f"Let the coefficients shrink {'less' if size.is_high else 'more'}."
-    return Finding(
+    return Description(
         title,
         f"the {residuals.noun} {'rise' if size.is_high else 'fall'}, with a slope of "
         f"{slope}{residuals.unit} per {unit} {expected}",
@@ -40,15 +41,15 @@ def _add(name: str, residuals: Residuals) -> str:
     return f"Add {name} to the model{', at the level of these groups' * residuals.of_effects}."
 
 
-def bend(residuals: Residuals, clue: Weighed) -> Finding:
-    (name,) = clue.about
+def bend(residuals: Residuals, tested: Weighed) -> Description:
+    (name,) = tested.about
     x = residuals.along(name)[0]
     low, high = np.quantile(x.values, [0.025, 0.975])
     low, high = (low, high) if low < high else (x.values.min(), x.values.max())
     place = (2 * x.values - low - high) / (high - low or 1)
     size = residuals.size(residuals.coefficient(np.square(place.clip(-1.5, 1.5)), [place]))
     height, expected = stated(size)
-    return Finding(
+    return Description(
         f"Missed {'upward' if size.is_high else 'downward'} bend along {_the(name)}",
         f"the {residuals.noun} at its ends, less those in its middle, are "
         f"{height}{residuals.unit} {expected}",
@@ -83,12 +84,12 @@ def _stretches(x: Covariate) -> tuple[Array, list[str]]:
     return masks.astype(np.float32), names
 
 
-def curve(residuals: Residuals, clue: Weighed) -> Finding:
-    (name,) = clue.about
+def curve(residuals: Residuals, tested: Weighed) -> Description:
+    (name,) = tested.about
     masks, stretches = _stretches(x := residuals.along(name)[0])
     means = residuals.size(residuals.means(masks))
     mean, expected = stated(size := means[means.worst])
-    return Finding(
+    return Description(
         f"Missed curve along {_the(name)}",
         f"{stretches[means.worst]}, the {residuals.noun} average {mean}{residuals.unit} {expected}",
         "Pass the covariates with given= to see where, and try a spline."
@@ -99,14 +100,14 @@ def curve(residuals: Residuals, clue: Weighed) -> Finding:
     )
 
 
-def spread_trend(residuals: Residuals, clue: Weighed) -> Finding:
-    (name,) = clue.about
+def spread_trend(residuals: Residuals, tested: Weighed) -> Description:
+    (name,) = tested.about
     x = residuals.along(name)[0]
     low, high = np.quantile(x.values, [1 / 3, 2 / 3])
     bottom, top = residuals.spreads(np.c_[x.values <= low, x.values >= high].astype(float)).T
     size = residuals.size((top + 1e-9) / (bottom + 1e-9))
     ratio, expected = stated(size)
-    return Finding(
+    return Description(
         f"Spread {'grows' if size.is_high else 'shrinks'} with {_the(name)}",
         f"standardised {residuals.noun} are {ratio} times as large in its top third as in its "
         f"bottom third {expected}",
@@ -123,18 +124,18 @@ def _let_scale_vary(name: str) -> str:
     return f"Let the scale depend on {name}."
 
 
-def _spread_or_shape(clue: Weighed, size: Size) -> str:
+def _spread_or_shape(tested: Weighed, size: Size) -> str:
     """A view of the whole shape is most often tripped by the spread, which is easier to mend."""
-    return "Shape" if clue.view.aspect == "shape" and size.is_usual else "Spread"
+    return "Shape" if tested.view.aspect == "shape" and size.is_usual else "Spread"
 
 
-def spread_curve(residuals: Residuals, clue: Weighed) -> Finding:
-    (name,) = clue.about
+def spread_curve(residuals: Residuals, tested: Weighed) -> Description:
+    (name,) = tested.about
     masks, stretches = _stretches(x := residuals.along(name)[0])
     ratios = residuals.size(residuals.spreads(masks))
     ratio, expected = stated(size := ratios[ratios.worst])
-    return Finding(
-        f"{_spread_or_shape(clue, size)} changes along {_the(name)}",
+    return Description(
+        f"{_spread_or_shape(tested, size)} changes along {_the(name)}",
         f"{stretches[ratios.worst]}, the {residuals.noun} are {ratio} times as large as the "
         f"model's {expected}",
         _let_scale_vary(name),
@@ -173,13 +174,13 @@ def _extra(size: Size, reach: float) -> str:
     return rounded(np.sqrt(max(reach**2 - size.middle**2, 0)))
 
 
-def levels(residuals: Residuals, clue: Weighed) -> Finding:
-    (name,) = clue.about
+def levels(residuals: Residuals, tested: Weighed) -> Description:
+    (name,) = tested.about
     masks, names = _levels(residuals, name)
     means, what = residuals.means(masks), f"the mean of the {residuals.noun}"
     size, measure = _among_levels(residuals, means, masks.sum(axis=0), _of(name, names), what)
     ylabel = f"mean {residuals.noun} of {residuals.name}"
-    return Finding(
+    return Description(
         f"Missed differences between levels of {name}",
         measure,
         _add(name, residuals) if len(names) <= N_FEW else f"Add an intercept for each {name}.",
@@ -193,14 +194,14 @@ def levels(residuals: Residuals, clue: Weighed) -> Finding:
     )
 
 
-def spread_levels(residuals: Residuals, clue: Weighed) -> Finding:
-    (name,) = clue.about
+def spread_levels(residuals: Residuals, tested: Weighed) -> Description:
+    (name,) = tested.about
     masks, names = _levels(residuals, name)
     ratios, what = residuals.spreads(masks), f"the size of the {residuals.noun} over the model's"
     size, measure = _among_levels(residuals, ratios, masks.sum(axis=0), _of(name, names), what)
     ylabel = f"size of {residuals.noun} of {residuals.name}, over the expected"
-    return Finding(
-        f"{_spread_or_shape(clue, size)} differs between levels of {name}",
+    return Description(
+        f"{_spread_or_shape(tested, size)} differs between levels of {name}",
         measure,
         f"Let the scale differ by {name}.",
         size,
@@ -219,8 +220,8 @@ def _slopes(residuals: Residuals, x: Array, masks: Array) -> tuple[Array, Array]
     return residuals.bounded @ within / np.where(squares > 0, squares, np.inf), squares
 
 
-def product(residuals: Residuals, clue: Weighed) -> Finding:
-    (x, unit), (other, other_unit) = map(residuals.along, clue.about)
+def product(residuals: Residuals, tested: Weighed) -> Description:
+    (x, unit), (other, other_unit) = map(residuals.along, tested.about)
     first, second = (one.values - one.values.mean() for one in (x, other))
     size = residuals.size(residuals.coefficient(first * second, [first, second]))
     change, expected = stated(size)
@@ -231,18 +232,18 @@ def product(residuals: Residuals, clue: Weighed) -> Finding:
         names = [between(*pair, np.ptp(second)) for pair in pairwise(edges)]
         by_part = residuals.size(_slopes(residuals, first, masks)[0])
         return pictures.of_levels(
-            clue.view.context, other.name, _slope_label(residuals, x), by_part, names
+            tested.view.context, other.name, _slope_label(residuals, x), by_part, names
         )
 
-    return Finding(
-        f"Missed interaction of {clue.view.context}",
+    return Description(
+        f"Missed interaction of {tested.view.context}",
         f"the slope per {unit} {'grows' if size.is_high else 'falls'}, changing by "
         f"{change}{residuals.unit} per {other_unit} {expected}",
         "Add their product.",
         size,
         picture,
         lambda reach: (
-            f"a coefficient of {rounded(reach - size.middle)} on {' × '.join(clue.about)}"
+            f"a coefficient of {rounded(reach - size.middle)} on {' × '.join(tested.about)}"
         ),
     )
 
@@ -251,8 +252,8 @@ def _slope_label(residuals: Residuals, x: Covariate) -> str:
     return f"slope of {residuals.noun} of {residuals.name} along {x.name}"
 
 
-def slopes(residuals: Residuals, clue: Weighed) -> Finding:
-    name, group = clue.about
+def slopes(residuals: Residuals, tested: Weighed) -> Description:
+    name, group = tested.about
     (x, unit), (masks, names) = residuals.along(name), _levels(residuals, group)
     found, weights = _slopes(residuals, x.values, masks)
     used = np.flatnonzero(weights)
@@ -260,14 +261,16 @@ def slopes(residuals: Residuals, clue: Weighed) -> Finding:
     what = f"the slope of the {residuals.noun} per {unit}"
     size, measure = _among_levels(residuals, found, weights[used], _of(group, names), what)
     ylabel, is_few = _slope_label(residuals, x), len(names) <= N_FEW
-    return Finding(
+    return Description(
         f"Slopes along {name} differ by {group}",
         measure,
         f"Add the interaction of {name} and {group}."
         if is_few
         else f"Add a slope for each {group}.",
         size,
-        partial(pictures.of_levels, clue.view.context, group, ylabel, residuals.size(found), names),
+        partial(
+            pictures.of_levels, tested.view.context, group, ylabel, residuals.size(found), names
+        ),
         lambda reach: (
             f"a slope of {rounded(reach - size.middle)} per {unit} in one level of {group}"
             if is_few
@@ -276,17 +279,17 @@ def slopes(residuals: Residuals, clue: Weighed) -> Finding:
     )
 
 
-def cells(residuals: Residuals, clue: Weighed) -> Finding:
-    (first, first_names), (second, second_names) = (_levels(residuals, n) for n in clue.about)
+def cells(residuals: Residuals, tested: Weighed) -> Description:
+    (first, first_names), (second, second_names) = (_levels(residuals, n) for n in tested.about)
     codes = first.argmax(axis=1) * len(second_names) + second.argmax(axis=1)
     at, local, _ = level_weights(Covariate("", codes))
     places = zip(*np.divmod(at.astype(int), len(second_names)), strict=True)
     names, masks = [f"{first_names[a]}, {second_names[b]}" for a, b in places], local.T > 0
-    named = [f"({', '.join(clue.about)}) = ({name})" for name in names]
+    named = [f"({', '.join(tested.about)}) = ({name})" for name in names]
     means, what = residuals.means(masks * 1.0), f"the mean of the {residuals.noun}"
     size, measure = _among_levels(residuals, means, masks.sum(axis=0), named, what)
-    context, ylabel = clue.view.context, f"mean {residuals.noun} of {residuals.name}"
-    return Finding(
+    context, ylabel = tested.view.context, f"mean {residuals.noun} of {residuals.name}"
+    return Description(
         f"Missed interaction of {context}",
         f"among their combinations, {measure}",
         "Add an effect for each combination.",
@@ -295,21 +298,21 @@ def cells(residuals: Residuals, clue: Weighed) -> Finding:
     )
 
 
-def neighbours(residuals: Residuals, clue: Weighed) -> Finding:
-    assert clue.pairs is not None
-    pairs, context = residuals.near_rows[clue.pairs], clue.view.context
+def neighbours(residuals: Residuals, tested: Weighed) -> Description:
+    assert tested.pairs is not None
+    pairs, context = residuals.near_rows[tested.pairs], tested.view.context
     size = residuals.size(pictures.correlation(residuals, pairs))
     value, expected = stated(size)
-    if clue.in_plane:
-        east, north = (residuals.along(name)[0] for name in clue.about)
+    if tested.in_plane:
+        east, north = (residuals.along(name)[0] for name in tested.about)
         title = f"spatial correlation in {context}"
         picture = partial(pictures.of_map, residuals, east, north)
         mend = "Add a smooth function of both, such as a Gaussian process."
     else:
         title = f"autocorrelation along {context}"
         picture = partial(pictures.by_lag, residuals, context, pairs)
-        mend = f"Add an autoregressive term, or a smooth function of {clue.about[0]}."
-    return Finding(
+        mend = f"Add an autoregressive term, or a smooth function of {tested.about[0]}."
+    return Description(
         title[0].upper() + title[1:] if size.is_high else f"Negative {title}",
         f"neighbouring {residuals.noun} have a correlation of {value} {expected}",
         mend,

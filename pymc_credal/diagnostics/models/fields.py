@@ -10,7 +10,7 @@ from pymc_credal.backend.faults import Fault
 from pymc_credal.backend.records import Array, Verdict, Weighed
 from pymc_credal.diagnostics.models import along, pictures
 from pymc_credal.diagnostics.models.residuals import PLAINLY_OUT, Residuals, Size
-from pymc_credal.diagnostics.models.wording import Finding, stated
+from pymc_credal.diagnostics.models.wording import Description, stated
 
 SMOOTH = ("line", "parabola", "curve", "product")  # what the views that a field mimics run along
 ROWS_PER_KNOT = 10  # with fewer knots, what is left of sharp curves passes for a field
@@ -18,11 +18,11 @@ MIN_KNOTS, MAX_KNOTS = 4, 16  # the fewest make a cubic
 
 
 def with_field(
-    found: Sequence[tuple[Fault, Finding]],
+    found: Sequence[tuple[Fault, Description]],
     verdict: Verdict,
     errors: Callable[[Weighed], Residuals],
     alpha: float,
-) -> list[tuple[Fault, Finding]]:
+) -> list[tuple[Fault, Description]]:
     """Add a field after the first of its symptoms, if mending them all would not clear it.
 
     Bends along two covariates make neighbours in their plane alike whether or not there is a
@@ -30,29 +30,29 @@ def with_field(
     """
     p_values = dict(zip((view.name for view in verdict.views), verdict.view_p_values, strict=True))
     planes = [one for one in verdict.weighed if one.in_plane and p_values[one.view.name] <= alpha]
-    clues = [fault.clue for fault, _ in found]
+    listed = [fault.clue for fault, _ in found]
     for plane in sorted(planes, key=lambda one: -one.strength):
-        places = [place for place, clue in enumerate(clues) if _is_symptom(clue, plane)]
-        axes = {name for place in places for name in clues[place].about}
-        if len(axes) < 2 or any(clue.view == plane.view for clue in clues):
+        places = [place for place, tested in enumerate(listed) if _is_symptom(tested, plane)]
+        axes = {name for place in places for name in listed[place].about}
+        if len(axes) < 2 or any(tested.view == plane.view for tested in listed):
             continue
         left = _correlation_beyond_curves(errors(plane), plane)
         if left.excess > PLAINLY_OUT:
             value, expected = stated(left)
-            finding = along.neighbours(errors(plane), plane)
+            described = along.neighbours(errors(plane), plane)
             mend = f"A curve along each and their product would leave {value} {expected}."
-            finding = replace(finding, mend=f"{mend} {finding.mend}", unseen=None)
+            described = replace(described, mend=f"{mend} {described.mend}", unseen=None)
             fault, after = Fault(plane, p_values[plane.view.name], needed=np.nan), places[0] + 1
-            return [*found[:after], (fault, finding), *found[after:]]
+            return [*found[:after], (fault, described), *found[after:]]
     return list(found)
 
 
-def _is_symptom(clue: Weighed, plane: Weighed) -> bool:
+def _is_symptom(tested: Weighed, plane: Weighed) -> bool:
     return (
-        clue.view.outcome == plane.view.outcome
-        and clue.family in OF_THE_MEAN
-        and clue.along in SMOOTH
-        and set(clue.about) <= set(plane.about)
+        tested.view.outcome == plane.view.outcome
+        and tested.family in OF_THE_MEAN
+        and tested.along in SMOOTH
+        and set(tested.about) <= set(plane.about)
     )
 
 

@@ -13,12 +13,12 @@ from pymc_credal.backend.models.nulls import Null
 from pymc_credal.backend.models.tiles import Piece, Slab, sweep
 from pymc_credal.backend.records import Array, Variables, Verdict, Weighed
 from pymc_credal.diagnostics.models import overall, pictures, survival
-from pymc_credal.diagnostics.models.collect import finding_variables, measure
+from pymc_credal.diagnostics.models.collect import fault_variables, measure
 from pymc_credal.diagnostics.models.fields import with_field
 from pymc_credal.diagnostics.models.pictures import Picture
 from pymc_credal.diagnostics.models.residuals import Residuals, centre_and_scale, kind_of, size_of
 from pymc_credal.diagnostics.models.witnesses import N_BAND, as_scores
-from pymc_credal.diagnostics.models.wording import Finding
+from pymc_credal.diagnostics.models.wording import Description
 
 MAX_MEASURED = 50_000  # observations that sizes are measured on
 MAX_JOINT = 6  # outcomes among which a dependent pair is looked for, or whose counts are drawn
@@ -37,14 +37,14 @@ class ModelFindings:
     def variables(self) -> Variables:
         alpha = self.check.options.alpha
 
-        def errors(clue: Weighed) -> Residuals:
-            return self._errors(clue.series)
+        def errors(tested: Weighed) -> Residuals:
+            return self._errors(tested.series)
 
         faults = find_faults(self.verdict, alpha, errors)
-        found = [(fault, self._finding(fault.clue)) for fault in faults]
+        found = [(fault, self._describe(fault.clue)) for fault in faults]
         found = with_field(found, self.verdict, errors, alpha)
         shown = map(self._outcome_picture, range(min(len(self.outcomes), MAX_JOINT)))
-        return finding_variables(found, [one for one in shown if one is not None], alpha)
+        return fault_variables(found, [one for one in shown if one is not None], alpha)
 
     @cached_property
     def weights(self) -> Array:
@@ -63,21 +63,21 @@ class ModelFindings:
         widths = [count if count > 2 else 1 for count in self.check.data.n_levels]
         return np.repeat(np.arange(len(widths)), widths)
 
-    def _finding(self, clue: Weighed) -> Finding:
-        if clue.family == "statistics":
-            name, values = list(self.check.test(self.weights).statistics.items())[clue.series]
+    def _describe(self, tested: Weighed) -> Description:
+        if tested.family == "statistics":
+            name, values = list(self.check.test(self.weights).statistics.items())[tested.series]
             return overall.statistic(
                 name, size_of(values[:1], values[1:], self.check.options.alpha)
             )
-        if clue.family == "dependence":
+        if tested.family == "dependence":
             return overall.dependence(list(map(self._errors, range(len(self.columns))[:MAX_JOINT])))
-        if clue.along != "all":
-            return measure(self._errors(clue.series), clue)
-        picture = self._outcome_picture(int(self.columns[clue.series]))
+        if tested.along != "all":
+            return measure(self._errors(tested.series), tested)
+        picture = self._outcome_picture(int(self.columns[tested.series]))
         if picture is not None and picture.kind == "steps":
             return survival.wrong_survival(picture)
-        finding = measure(self._errors(clue.series), clue)
-        return finding if picture is None else replace(finding, picture=lambda: picture)
+        described = measure(self._errors(tested.series), tested)
+        return described if picture is None else replace(described, picture=lambda: picture)
 
     def _outcome_picture(self, column: int) -> Picture | None:
         """Counts of a discrete outcome, or the survival of a censored one."""

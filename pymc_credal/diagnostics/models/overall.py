@@ -8,18 +8,20 @@ import numpy as np
 
 from pymc_credal.backend.features import MAX_VALUES
 from pymc_credal.backend.records import Array
+from pymc_credal.diagnostics.findings import TOO_HIGH, TOO_LOW, TOO_NARROW, TOO_WIDE, of_predictions
 from pymc_credal.diagnostics.models import pictures
 from pymc_credal.diagnostics.models.residuals import Residuals, Size
-from pymc_credal.diagnostics.models.wording import Finding, between, rounded, stated
+from pymc_credal.diagnostics.models.wording import Description, stated
+from pymc_credal.diagnostics.numbers import between, rounded
 
 
-def location(residuals: Residuals) -> Finding:
+def location(residuals: Residuals) -> Description:
     if residuals.kind == "binary":
         return shares(residuals)
     size = residuals.size(residuals.means(np.ones(len(residuals.labels))))
     mean, expected = stated(size)
-    return Finding(
-        "Predictions too low" if size.is_high else "Predictions too high",
+    return Description(
+        of_predictions(TOO_LOW if size.is_high else TOO_HIGH).capitalize(),
         f"the {residuals.noun} average {mean}{residuals.unit} {expected}",
         "Check the intercept and its prior, and whether the data were selected or have drifted.",
         size,
@@ -28,12 +30,12 @@ def location(residuals: Residuals) -> Finding:
     )
 
 
-def spread(residuals: Residuals) -> Finding:
+def spread(residuals: Residuals) -> Description:
     picture = partial(pictures.of_outcome, residuals)
     if residuals.kind == "counts":
         size = residuals.size(residuals.relative(np.square(residuals.standardised).mean(axis=1)))
         ratio, expected = stated(size)
-        return Finding(
+        return Description(
             "Overdispersion" if size.is_high else "Underdispersion",
             f"the {residuals.noun} have {ratio} times the model's variance {expected}",
             "Try a negative binomial, or a beta-binomial for counts out of trials."
@@ -45,8 +47,8 @@ def spread(residuals: Residuals) -> Finding:
         )
     size = residuals.size(residuals.spreads(np.ones(len(residuals.labels))))
     ratio, expected = stated(size)
-    return Finding(
-        "Too much spread" if size.is_high else "Too little spread",
+    return Description(
+        of_predictions(TOO_NARROW if size.is_high else TOO_WIDE).capitalize(),
         f"the {residuals.noun} are {ratio} times as large as the model's {expected}",
         f"Let the scale be {'larger' if size.is_high else 'smaller'}, and check its prior.",
         size,
@@ -55,10 +57,10 @@ def spread(residuals: Residuals) -> Finding:
     )
 
 
-def zeros(residuals: Residuals) -> Finding:
+def zeros(residuals: Residuals) -> Description:
     size = residuals.size((residuals.values == 0).sum(axis=1))
     count, expected = stated(size, whole=True)
-    return Finding(
+    return Description(
         "Too many zeros" if size.is_high else "Too few zeros",
         f"{count} of {len(residuals.labels):,} {expected}",
         f"Try a {'zero-inflated' if size.is_high else 'zero-truncated'} or a hurdle model.",
@@ -68,7 +70,7 @@ def zeros(residuals: Residuals) -> Finding:
     )
 
 
-def shares(residuals: Residuals) -> Finding:
+def shares(residuals: Residuals) -> Description:
     is_binary = residuals.kind == "binary"
     values = np.ones(1) if is_binary else np.unique(residuals.values[-20:])[: 2 * MAX_VALUES]
     counts = residuals.size(np.stack([(residuals.values == v).sum(axis=1) for v in values], axis=1))
@@ -76,7 +78,7 @@ def shares(residuals: Residuals) -> Finding:
     count, expected = stated(size, whole=True)
     # An indicator of a category is named after it.
     event = residuals.name if is_binary and "=" in residuals.name else f"{residuals.name}={value:g}"
-    return Finding(
+    return Description(
         f"Too {'many' if size.is_high else 'few'} cases of {event}",
         f"{count} of {len(residuals.labels):,} {expected}",
         "Check its intercept and that prior, and whether the data have drifted."
@@ -96,10 +98,10 @@ def _moment(residuals: Residuals, power: int) -> Size:
     return residuals.size((squares * (centred if power == 3 else squares)).mean(axis=1))
 
 
-def skew(residuals: Residuals) -> Finding:
+def skew(residuals: Residuals) -> Description:
     size = _moment(residuals, 3)
     skewness, expected = stated(size)
-    return Finding(
+    return Description(
         f"Skew to the {'right' if size.is_high else 'left'}",
         f"the {residuals.noun} have a skewness of {skewness} {expected}",
         "Try skewed or Student t effects, or a group-level covariate."
@@ -110,16 +112,16 @@ def skew(residuals: Residuals) -> Finding:
     )
 
 
-def tails(residuals: Residuals) -> Finding:
+def tails(residuals: Residuals) -> Description:
     size = _moment(residuals, 4)
     kurtosis, expected = stated(size)
     measure = f"the {residuals.noun} have a kurtosis of {kurtosis} {expected}"
     picture = partial(pictures.of_outcome, residuals)
     if not size.is_high:
         mend = "Look for a missed grouping, or try a mixture."
-        return Finding("Light tails or clusters", measure, mend, size, picture)
+        return Description("Light tails or clusters", measure, mend, size, picture)
     row = int(np.abs(residuals.own(residuals.standardised)).argmax())
-    return Finding(
+    return Description(
         "Heavy tails",
         f"{measure}, and {_where(residuals, row)}",
         "Look at the outliers, and try a family with heavier tails"
@@ -137,11 +139,11 @@ def _where(residuals: Residuals, row: int) -> str:
     return f"{label} lies {rounded(abs(error))}{residuals.unit} {side} its prediction"
 
 
-def furthest(residuals: Residuals) -> Finding:
+def furthest(residuals: Residuals) -> Description:
     row = int(np.abs(residuals.own(residuals.standardised)).argmax())
     size = residuals.size(np.abs(residuals.standardised).max(axis=1))
     distance, expected = stated(size)
-    return Finding(
+    return Description(
         "An outlier",
         f"{_where(residuals, row)}, and the furthest is {distance} sd out {expected}",
         "Look at that group's data, and try Student t effects.",
@@ -150,7 +152,7 @@ def furthest(residuals: Residuals) -> Finding:
     )
 
 
-def shape(residuals: Residuals, raw: bool = False) -> Finding:
+def shape(residuals: Residuals, raw: bool = False) -> Description:
     """The range of values, or of errors, that is the most crowded or the most empty."""
     values, what = (residuals.values, "values") if raw else (residuals.errors, residuals.noun)
     unit = "" if raw else residuals.unit
@@ -167,7 +169,7 @@ def shape(residuals: Residuals, raw: bool = False) -> Finding:
     ranges = [between(*pair, np.ptp(cuts)) for pair in pairwise(edges)]
     window = between(edges[starts[worst]], edges[ends[worst]], np.ptp(cuts))
     axis = residuals.name if raw else f"{what} of {residuals.name}"
-    return Finding(
+    return Description(
         "Wrong shape",
         f"{count} of {values.shape[1]:,} {what} lie {window}{unit} {expected}",
         "Look for a missed grouping, or try a mixture."
@@ -185,7 +187,7 @@ def shape(residuals: Residuals, raw: bool = False) -> Finding:
     )
 
 
-def dependence(outcomes: Sequence[Residuals]) -> Finding:
+def dependence(outcomes: Sequence[Residuals]) -> Description:
     """The pair of outcomes whose correlation is furthest out."""
     errors = np.stack([one.bounded for one in outcomes], axis=1)
     errors -= errors.mean(axis=2, keepdims=True)
@@ -195,7 +197,7 @@ def dependence(outcomes: Sequence[Residuals]) -> Finding:
     size = correlations[worst := correlations.worst]
     first, second = outcomes[rows[worst]], outcomes[columns[worst]]
     value, expected = stated(size)
-    return Finding(
+    return Description(
         "Wrong dependence",
         f"the {first.noun} of {first.name} and {second.name} have a correlation of "
         f"{value} {expected}",
@@ -207,9 +209,9 @@ def dependence(outcomes: Sequence[Residuals]) -> Finding:
     )
 
 
-def statistic(name: str, size: Size) -> Finding:
+def statistic(name: str, size: Size) -> Description:
     value, expected = stated(size)
-    return Finding(
+    return Description(
         f'Your statistic "{name}" is too {"high" if size.is_high else "low"}',
         f"{value} {expected}",
         "",
@@ -218,12 +220,12 @@ def statistic(name: str, size: Size) -> Finding:
     )
 
 
-def prior(label: str, own: Array, replicates: Array, alpha: float) -> Finding:
+def prior(label: str, own: Array, replicates: Array, alpha: float) -> Description:
     """From one element's posterior draws, and draws from its prior."""
     ends = np.quantile(replicates, [alpha / 2, 0.5, 1 - alpha / 2])
     size = Size(np.asarray(own.mean()), *ends)
     value, expected = stated(size)
-    return Finding(
+    return Description(
         "Prior in conflict with the data",
         f"they pull {label} {'up' if size.is_high else 'down'} to {value} {expected}",
         "Check the units, and widen or move that prior.",

@@ -5,7 +5,8 @@ import numpy as np
 from pymc_credal.backend.records import Array
 from pymc_credal.diagnostics.models.pictures import Picture
 from pymc_credal.diagnostics.models.residuals import Residuals
-from pymc_credal.diagnostics.models.wording import Finding, rounded, stated
+from pymc_credal.diagnostics.models.wording import Description, stated
+from pymc_credal.diagnostics.numbers import rounded
 
 N_STEPS = 100
 
@@ -41,7 +42,7 @@ def _product_limit(times: Array, events: Array) -> tuple[Array, Array]:
     return steps, np.cumprod(1 - np.bincount(codes, events) / at_risk)
 
 
-def wrong_survival(curve: Picture) -> Finding:
+def wrong_survival(curve: Picture) -> Description:
     """At the time where the curve lies furthest out."""
     size, time = curve.size[curve.size.worst], curve.at[curve.size.worst]
     share, expected = stated(size)
@@ -52,7 +53,7 @@ def wrong_survival(curve: Picture) -> Finding:
         factor = (reach - size.middle) / (size.upper - size.middle or np.inf)
         return f"survival that is off by {rounded(widest * max(factor, 1))}"
 
-    return Finding(
+    return Description(
         f"Too {'few' if size.is_high else 'many'} early events",
         f"survival to {rounded(time, np.ptp(curve.at) / 10)} is {share} {expected}",
         "Try a family with another hazard, such as a Weibull, a lognormal or a spline.",

@@ -13,11 +13,11 @@ from pymc_credal.backend.nodes.examine import Examined
 from pymc_credal.backend.records import FITTED, Array, Variables, Weighed
 from pymc_credal.backend.scores import normal_score
 from pymc_credal.diagnostics.models import overall, pictures
-from pymc_credal.diagnostics.models.collect import finding_variables, measure
+from pymc_credal.diagnostics.models.collect import fault_variables, measure
 from pymc_credal.diagnostics.models.fields import with_field
 from pymc_credal.diagnostics.models.pictures import Picture
 from pymc_credal.diagnostics.models.residuals import Residuals, Size, centre_and_scale, kind_of
-from pymc_credal.diagnostics.models.wording import Finding
+from pymc_credal.diagnostics.models.wording import Description
 
 MAX_PICTURED = 12  # nodes, the most significant first
 
@@ -32,20 +32,20 @@ def node_findings(check: NodeCheck, labels: dict[str, Array], alpha: float) -> V
     def errors(name: str, series: int, scored: bool = False) -> Residuals:
         return _residuals(nodes[name], series, labels[name], alpha, scored)
 
-    def errors_of(clue: Weighed) -> Residuals:
-        return errors(owners[clue.view.outcome].node.name, clue.series)
+    def errors_of(tested: Weighed) -> Residuals:
+        return errors(owners[tested.view.outcome].node.name, tested.series)
 
-    def finding(clue: Weighed) -> Finding:
-        examined = owners[clue.view.outcome]
+    def describe(tested: Weighed) -> Description:
+        examined = owners[tested.view.outcome]
         name, count = examined.node.name, len(examined.node.series)
-        if clue.family == "dependence":
+        if tested.family == "dependence":
             return overall.dependence([errors(name, series) for series in range(count)])
-        row, series = _furthest(examined) if clue.along == "furthest" else (0, clue.series)
+        row, series = _furthest(examined) if tested.along == "furthest" else (0, tested.series)
         if examined.layout is None:
             values, label = examined.kept[series].values[:, :, row], _label(examined, labels[name])
             return overall.prior(label, values[:, 0], values[:, 1:], alpha)
-        found = measure(errors(name, series), clue)
-        if clue.about or errors(name, series).kind in ("binary", "counts"):
+        found = measure(errors(name, series), tested)
+        if tested.about or errors(name, series).kind in ("binary", "counts"):
             return found
         return replace(found, picture=lambda: scores(name, series))
 
@@ -68,10 +68,10 @@ def node_findings(check: NodeCheck, labels: dict[str, Array], alpha: float) -> V
     faults = find_faults(check.verdict, alpha, errors_of)
     # What a prior or one odd group could hide cannot be told in a number.
     faults = [one for one in faults if one.p_value <= alpha or one.clue.along != "furthest"]
-    faults = _at_the_groups(faults, lambda clue: owners[clue.view.outcome].node.role, alpha)
-    found = [(fault, finding(fault.clue)) for fault in faults]
+    faults = _at_the_groups(faults, lambda tested: owners[tested.view.outcome].node.role, alpha)
+    found = [(fault, describe(fault.clue)) for fault in faults]
     found = with_field(found, check.verdict, errors_of, alpha)
-    return finding_variables(found, list(node_pictures()), alpha)
+    return fault_variables(found, list(node_pictures()), alpha)
 
 
 def _at_the_groups(

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from pymc_credal.backend.records import Variables
 from pymc_credal.diagnostics.curves import unique_names
+from pymc_credal.diagnostics.findings import Finding, finding_variables
+from pymc_credal.diagnostics.numbers import told_apart
 from pymc_credal.diagnostics.samples.columns import ColumnFault
 
 #: What is said of each aspect, when the tested side has less of its measure and when it has more.
@@ -21,19 +21,20 @@ def sample_findings(
     faults: Sequence[ColumnFault], columns: Sequence[str], sides: Sequence[tuple[str, str]]
 ) -> Variables:
     """`sides` name what each comparison tests, and what it tests that against."""
-    sizes = np.reshape([(f.observed, f.expected, f.p_value) for f in faults], (-1, 3)).T
     names = [" and ".join(columns[place] for place in fault.columns) for fault in faults]
-    texts = [_sentence(fault, columns, *sides[fault.comparison]) for fault in faults]
-    found = {
-        "finding": unique_names(names).astype(str),
-        "finding_text": np.array(texts, str),
-        "finding_observed": sizes[0],
-        "finding_lower": sizes[1],
-        "finding_upper": sizes[1],
-        "finding_p_value": sizes[2],
-        "finding_direction": np.where(sizes[0] > sizes[1], 1, -1),
-    }
-    return {name: (("finding",), values) for name, values in found.items()}
+    findings = [
+        Finding(
+            label=label,
+            text=_sentence(fault, columns, *sides[fault.comparison]),
+            observed=fault.observed,
+            lower=fault.expected,
+            upper=fault.expected,
+            direction=1 if fault.observed > fault.expected else -1,
+            p_value=fault.p_value,
+        )
+        for label, fault in zip(unique_names(names), faults, strict=True)
+    ]
+    return finding_variables(findings)
 
 
 def _sentence(fault: ColumnFault, columns: Sequence[str], tested: str, other: str) -> str:
@@ -44,9 +45,8 @@ def _sentence(fault: ColumnFault, columns: Sequence[str], tested: str, other: st
     elif names[0].isdecimal():
         subject = subject.capitalize() if len(columns) > 1 else "The value"
     difference = DIFFERENCES[fault.aspect][int(fault.observed > fault.expected)]
-    values = fault.observed, fault.expected
-    digits = next((n for n in range(2, 16) if len({f"{v:.{n}g}" for v in values}) > 1), 2) + 1
+    observed, expected = told_apart(fault.observed, fault.expected)
     return (
         f"{subject} {difference} in {tested} than in {other}: the {fault.measure} is "
-        f"{values[0]:.{digits}g}, against {values[1]:.{digits}g} (p = {fault.p_value:.2g})."
+        f"{observed}, against {expected} (p = {fault.p_value:.2g})."
     )

@@ -35,7 +35,7 @@ def test_coefficients_may_be_narrower_than_their_prior_but_not_wider():
     )
     assert narrow.p_value > 0.2
     assert "wider than its values, which is no fault" in repr(narrow)
-    assert 'Too much spread in "beta"' in repr(wide)
+    assert 'Predictions too narrow in "beta"' in repr(wide)
 
 
 def test_the_furthest_of_many_priors_is_judged_among_as_many():

@@ -33,8 +33,8 @@ def first_picture(result):
     [
         (NOISE + 0.5, {}, "Predictions too low", 0.5),
         (NOISE - 0.5, {}, "Predictions too high", -0.5),
-        (NOISE * 1.4, {}, "Too much spread", 1.4),
-        (NOISE * 0.7, {}, "Too little spread", 0.7),
+        (NOISE * 1.4, {}, "Predictions too narrow", 1.4),
+        (NOISE * 0.7, {}, "Predictions too wide", 0.7),
         (NOISE - 0.7 * X, {"x": X}, "Missed trend along x: the residuals fall", SLOPE - 0.7),
         (NOISE + 1.2 * (X**2 - 1 / 3), {"x": X}, "Missed upward bend along x", 1.1),
         (NOISE + 0.8 * np.sin(7 * X), {"x": X}, "Missed curve along x", None),
@@ -166,7 +166,7 @@ def test_each_group_keeps_its_own_findings_when_saved(tmp_path):
     result = pc.load_result(tmp_path / "by.nc")
     table = pc.summary(result, kind="finding")["finding"]
     assert table["north", 1].startswith("Predictions too low")
-    assert table["east", 1].startswith("Too much spread")
+    assert table["east", 1].startswith("Predictions too narrow")
     assert table["south", 1].startswith("Not shown")
     assert table["east", 1] in repr(result.sel("east"))
     assert "by by" not in repr(result)
