@@ -1,6 +1,7 @@
 """Test the calibration of a credal predictor."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from numbers import Real
 from typing import Any, Literal
@@ -9,10 +10,14 @@ from pymc_credal.adapters.arguments import Seed, check_choice, make_options
 from pymc_credal.adapters.forecasts.read import LabelledForecasts, read_forecasts
 from pymc_credal.adapters.groups import split_groups
 from pymc_credal.adapters.models.read import LabelledPredictive
-from pymc_credal.backend.forecasts.records import Quantiles
-from pymc_credal.diagnostics.forecasts.explain import run_calibration
+from pymc_credal.backend.forecasts.records import Draws, Forecasts, Quantiles
+from pymc_credal.backend.forecasts.run import run_calibration
+from pymc_credal.backend.options import Options
+from pymc_credal.diagnostics.diagnosis import Diagnosis
+from pymc_credal.diagnostics.forecasts.explain import explain_calibration
 from pymc_credal.diagnostics.models.explain import settings_of
 from pymc_credal.errors import InputError
+from pymc_credal.limits import MIN_POINTS, check_minimum
 from pymc_credal.results.build import Header, finish
 from pymc_credal.results.groups import finish_groups
 from pymc_credal.results.result import CredalResult
@@ -133,10 +138,29 @@ def calibration_test(
         null = OTHER_NULLS.get((settings["kind"], weights), NULLS[weights])
         null += f", once widened by a share {tolerance:g} of anything." if tolerance else "."
         header = Header("calibration", null, weights, options, settings)
-        run = partial(run_calibration, weights == "adaptive")
+        run = partial(_test_and_explain, weights == "adaptive")
         if labelled.by is None:
             return finish(header, run(labelled, options))
         return finish_groups(header, run, split_groups(labelled), labelled.by.name, "holm")
+
+
+def _test_and_explain(
+    adaptive: bool, labelled: LabelledForecasts | LabelledPredictive, options: Options
+) -> Diagnosis:
+    tested = run_calibration(_with_units(labelled), adaptive, options)
+    return explain_calibration(labelled, tested, options)
+
+
+def _with_units(labelled: LabelledForecasts | LabelledPredictive) -> Forecasts | Quantiles | Draws:
+    """What the backend takes. Units are counted here, since each group of by= needs enough."""
+    units = None
+    if (unit := labelled.unit) is not None:
+        check_minimum(count := len(unit.levels or ()), MIN_POINTS, "unit", f'unit="{unit.name}"')
+        if count < len(unit.values):  # If no two cases share a unit, they are independent.
+            units = unit.values
+    if isinstance(labelled, LabelledPredictive):
+        return Draws(labelled.data, labelled.outcomes, units)
+    return replace(labelled.data, units=units)
 
 
 def _settings(labelled: LabelledForecasts | LabelledPredictive) -> dict[str, str]:

@@ -39,6 +39,15 @@ class ClassMixtures:
         """Labels cannot be redrawn if they depend on each other in an unknown way."""
         return self.data.units is None
 
+    @property
+    def n_members(self) -> int:
+        return self.ensemble.n_members
+
+    @property
+    def scoring_weights(self) -> Array:
+        """Weights that predict well, calibrated or not."""
+        return self.fitted.weights
+
     @cached_property
     def ensemble(self) -> Ensemble:
         return Ensemble(self.data.probabilities)
@@ -70,7 +79,7 @@ class ClassMixtures:
     def candidates(self) -> Iterator[Verdict]:
         """The likeliest, even and fitted mixtures, each member, and the best of a search."""
         yield self.test(self.likeliest)
-        if (n_members := self.ensemble.n_members) == 1:
+        if (n_members := self.n_members) == 1:
             return
         yield self.test(even_weights(n_members))
         alone = [np.eye(1, n_members, member)[0] for member in self._promising()]
@@ -97,6 +106,9 @@ class ClassMixtures:
         alone = Ensemble(self.ensemble.mixture(weights)[:, None])
         return class_game(alone, self.data, replace(self.options, progressbar=False))
 
+    def game_of_sets(self) -> Game:
+        return class_game(self.ensemble, self.data, self.options)
+
     @cached_property
     def _likelihoods(self) -> Array:
         return self.ensemble.of_class(self.data.labels)
@@ -106,7 +118,7 @@ class ClassMixtures:
         return contexts_of(self.data.covariates, self.options)
 
     def _promising(self) -> list[int]:
-        members = range(self.ensemble.n_members)
+        members = range(self.n_members)
         if len(members) <= MAX_ALONE:
             return list(members)
         features = (ErrorFeatures(self.ensemble.member(j), self._contexts) for j in members)

@@ -36,12 +36,12 @@ class Mixtures(Protocol):
 
 
 @dataclass(frozen=True)
-class Tested:
+class Candidates:
     tests: list[Verdict]  # at the tolerance
     widening: float
 
 
-def run_candidates(mixtures: Mixtures, n_members: int, options: Options) -> Tested:
+def run_candidates(mixtures: Mixtures, n_members: int, options: Options) -> Candidates:
     total = min(n_members, MAX_ALONE) + 4
     tests = list(track(mixtures.candidates(), total, options.label("Testing mixtures")))
     widening, found = 0.0, []
@@ -51,7 +51,7 @@ def run_candidates(mixtures: Mixtures, n_members: int, options: Options) -> Test
         is_new = not any(np.array_equal(test.weights, nearest.weights) for test in tests)
         if is_new and (options.tolerance or not mixtures.by_replicates):
             found = [nearest.game.verdict(options.tolerance, nearest.weights)]
-    return Tested([*(tolerate(mixtures, test, options) for test in tests), *found], widening)
+    return Candidates([*(tolerate(mixtures, test, options) for test in tests), *found], widening)
 
 
 def tolerate(mixtures: Mixtures, test: Verdict, options: Options) -> Verdict:

@@ -8,15 +8,18 @@ import numpy as np
 from scipy.special import ndtr
 
 from pymc_credal.backend import scores
+from pymc_credal.backend.caching import cached_property
 from pymc_credal.backend.forecasts.adaptive import range_strategies
 from pymc_credal.backend.forecasts.betting import Game
-from pymc_credal.backend.forecasts.records import Forecasts
+from pymc_credal.backend.forecasts.records import Draws, Forecasts
 from pymc_credal.backend.forecasts.sets import Ensemble, even_weights
 from pymc_credal.backend.forecasts.views import contexts_of
+from pymc_credal.backend.models.assessment import is_plainly_dependent
 from pymc_credal.backend.models.check import ModelCheck
 from pymc_credal.backend.models.tiles import MAX_DRAWS, Piece, Slab, sweep, thin, uniforms
 from pymc_credal.backend.options import Options
 from pymc_credal.backend.records import FITTED, Array, Covariate, Predictive, Verdict
+from pymc_credal.backend.stacking import stacking_weights
 
 #: The class of each score code, and the normal score of each class.
 CLASS_OF_CODE = np.clip((np.arange(scores.N_CODES) - 4) // 4, 0, 13)
@@ -27,12 +30,32 @@ CLASS_SCORES = np.bincount(CLASS_OF_CODE, scores.SCORES) / np.bincount(CLASS_OF_
 class DrawMixtures:
     """Fixed mixtures of the members. Each gets the model check, or with units the bets."""
 
-    check: ModelCheck
-    units: Array | None
+    data: Draws
+    options: Options
 
     @property
     def by_replicates(self) -> bool:
-        return self.units is None
+        return self.data.units is None
+
+    @property
+    def n_members(self) -> int:
+        return len(self.data.predictive.draws)
+
+    @property
+    def scoring_weights(self) -> Array:
+        """Weights that predict well, calibrated or not."""
+        return stacking_weights(Ensemble(self.ranges.probabilities).of_class(self.ranges.labels))
+
+    @cached_property
+    def check(self) -> ModelCheck:
+        # The model check's own tolerance is a kernel distance, which is not what is meant here.
+        options = replace(self.options, tolerance=0.0)
+        return ModelCheck(self.data.predictive, self.data.outcomes, options)
+
+    @cached_property
+    def ranges(self) -> Forecasts:
+        """Each member's chances of the ranges that the outcome may fall in."""
+        return discretise(self.data.predictive, self.data.units, self.options)
 
     def candidates(self) -> Iterator[Verdict]:
         """The model check's, each with its own fitted value as context, and the even mixture."""
@@ -50,7 +73,21 @@ class DrawMixtures:
 
     def game(self, weights: Array) -> Game:
         options = replace(self.check.options, progressbar=False)
-        return score_game(discretise(self.check.data, self.units, options, weights), options)
+        mixed = discretise(self.data.predictive, self.data.units, options, weights)
+        return score_game(mixed, options)
+
+    def game_of_sets(self) -> Game:
+        return score_game(self.ranges, self.options)
+
+    def has_dependent_cases(self, weights: Array) -> bool:
+        """Whether neighbours' errors are alike, or the leading member's draws show it."""
+        check = self.check
+        tested = check.test(weights).verdict
+        pairs = zip(tested.views, tested.view_p_values, strict=True)
+        if any(view.aspect == "neighbours" and p <= check.options.alpha for view, p in pairs):
+            return True
+        leading = int(weights.argmax())
+        return is_plainly_dependent(check.data, leading, check.neighbourhood, check.options)
 
 
 def score_game(data: Forecasts, options: Options) -> Game:

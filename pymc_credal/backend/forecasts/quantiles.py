@@ -63,6 +63,15 @@ class QuantileMixtures:
     options: Options
     by_replicates = False
 
+    @property
+    def n_members(self) -> int:
+        return int(self.data.values.shape[1])
+
+    @property
+    def scoring_weights(self) -> Array:
+        """Weights that predict well, calibrated or not."""
+        return self.fitted.weights
+
     @cached_property
     def fitted(self) -> FittedWeights:
         shape = self.data.values.shape[:2]
@@ -74,7 +83,7 @@ class QuantileMixtures:
 
     def candidates(self) -> Iterator[Verdict]:
         yield self.test(self.fitted.weights)
-        if (n_members := self.data.values.shape[1]) == 1:
+        if (n_members := self.n_members) == 1:
             return
         alone = [np.eye(1, n_members, member)[0] for member in range(n_members)]
         order = most_promising(np.array([self.losses(one).mean() for one in alone]))
@@ -87,6 +96,9 @@ class QuantileMixtures:
     def game(self, weights: Array) -> Game:
         average = (weights @ self.data.values)[:, None]
         return quantile_game(self.data, average, replace(self.options, progressbar=False))
+
+    def game_of_sets(self) -> Game:
+        return quantile_game(self.data, self.data.values, self.options)
 
     def _best_weights(self, rows: Array | slice) -> Array:
         """The weights with the least pinball loss on some cases."""

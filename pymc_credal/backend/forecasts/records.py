@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from pymc_credal.backend.records import Array, Covariate
+from pymc_credal.backend.records import Array, Covariate, Predictive
 
 
 @dataclass(frozen=True)
@@ -24,4 +24,13 @@ class Quantiles:
     levels: Array  # (level,) rising, between 0 and 1
     outcomes: Array  # (case,) float64
     covariates: tuple[Covariate, ...] = ()
+    units: Array | None = None
+
+
+@dataclass(frozen=True)
+class Draws:
+    """Regression forecasts that come as each member's draws."""
+
+    predictive: Predictive
+    outcomes: tuple[str, ...]  # their names
     units: Array | None = None
