@@ -4,6 +4,7 @@ import numpy as np
 import xarray as xr
 
 from pymc_credal.backend.pvalues import holm
+from pymc_credal.diagnostics.numbers import rounded_down
 from pymc_credal.results.findings_text import with_p_values
 
 SCORES = {
@@ -37,10 +38,8 @@ def _size_lines(dataset: xr.Dataset) -> list[str]:
     lines, adaptive = [], dataset.attrs["method"] == "adaptive"
     if widening := float(dataset["widening"]):
         confidence = f"{100 * (1 - dataset.attrs['alpha']):g}% confidence"
-        # A lower bound is rounded down.
-        step = 10 ** np.floor(np.log10(widening) - 1)
         what = "The sets" if adaptive else "The forecast" if _is_lone(dataset) else "Any mixture"
-        lines.append(f"{what} must widen by at least {widening // step * step:.2g} ({confidence}).")
+        lines.append(f"{what} must widen by at least {rounded_down(widening)} ({confidence}).")
     if adaptive and (width := float(dataset["set_width"])):
         lines.append(f"The sets are {width:.2g} wide in probability, on average.")
     return lines

@@ -135,7 +135,8 @@ def _answer_lines(dataset: xr.Dataset) -> list[str]:
     if dataset["weights"].dims == ("vertex",) and is_nearest:
         lines += _mixture_lines(dataset)
     # Beside a model's findings, the distance is said only if the null is about it.
-    is_told = "finding_unseen" not in dataset or dataset.attrs["tolerance"]
+    is_of_models = test in ("model check", "calibration") and "finding_unseen" in dataset
+    is_told = not is_of_models or dataset.attrs["tolerance"]
     if "distance" in dataset and is_told:
         low, high = dataset["distance_interval"].values
         where = " of the raw values" if test in ("model check", "calibration") else ""

@@ -42,5 +42,5 @@ def test_a_model_check_and_a_calibration_test_give_one_fault_one_name(outcomes, 
 
 def test_a_test_of_samples_states_its_distance_beside_its_findings():
     text = repr(pc.specification_test(NOISE + 1, list(DRAWS[:2]), **QUICK))
-    assert "1. The value is higher" in text
+    assert "1. x is higher" in text
     assert "Kernel distance" in text
