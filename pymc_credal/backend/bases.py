@@ -1,17 +1,17 @@
-"""Functions of the covariates, and of the fitted value, against which features are summed."""
+"""Functions of one covariate, or of the fitted value, against which features are summed."""
 
-import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import logit
 
-from pymc_credal.backend.contexts import MAX_LEVELS, Context, contexts, curves, level_table
 from pymc_credal.backend.records import FITTED, Array, Covariate
+from pymc_credal.backend.scores import mid_ranks
 
-MAX_PRODUCTS = 200  # pairs of numeric covariates: all pairs of twenty
-MAX_PAIRED_COLUMNS = 1_024  # over all slopes by level and all cells, which keeps the cost linear
+MAX_INDICATORS = 256  # more levels than this are mixed down at random
+TIED = 64  # a numeric covariate with this few values may be a code, so it also counts as levels
+FINE, SLOW = 0.1, 0.25  # bandwidths of the curves, as shares of the observations
 #: A basis of the fitted value is dropped if that value's own error changes it by more than this.
 STEADY = 1.0
 NEGLIGIBLE = 1e-3  # of a basis: what is left of it after a projection is rounding
@@ -31,45 +31,53 @@ class Basis:
 
 
 @dataclass(frozen=True)
-class Factor:
-    """A covariate that can be read as levels."""
+class Context:
+    """Three (observation, feature) bases over one covariate. Any may have no columns."""
 
     name: str
-    codes: Array  # (observation,) from 0, with none unused
-
-    @property
-    def n_levels(self) -> int:
-        return int(self.codes.max()) + 1
+    trend: Array  # the straight line, which a fit tends to absorb
+    detail: Array  # curves beyond the line, or levels
+    smooth: Array  # a few slow curves, or levels
 
 
-@dataclass(frozen=True)
-class Bases:
-    """What the covariates offer. A number with few distinct values is both a line and a factor."""
+def contexts(covariate: Covariate, rng: np.random.Generator) -> list[Context]:
+    """A covariate as curves along its ranks, as levels, or both. A constant gives nothing."""
+    _, codes, counts = np.unique(covariate.values, return_inverse=True, return_counts=True)
+    found = []
+    if covariate.levels is None and len(counts) > 2:
+        found.append(curves(covariate, mid_ranks(codes)))
+    coded = covariate.levels is not None or len(counts) <= max(min(TIED, len(codes) / 3), 2)
+    if coded and len(counts) > 1:
+        table = level_table(counts, rng)
+        levels = (table - counts @ table / len(codes)).astype(np.float32)[codes]
+        found.append(Context(covariate.name, levels[:, :0], levels, levels))
+    return found
 
-    bases: tuple[Basis, ...]
-    numeric: tuple[Covariate, ...]
-    factors: tuple[Factor, ...]
-    n_left_out: int  # pairs of covariates whose interaction is not among the bases
+
+def level_table(sizes: Array, rng: np.random.Generator) -> Array:
+    """(level, column) features that give levels of these sizes an equal say."""
+    mixing = np.eye(len(sizes)) if len(sizes) <= MAX_INDICATORS else None
+    if mixing is None:
+        mixing = rng.choice([-1, 1], (len(sizes), MAX_INDICATORS)) / np.sqrt(sizes.sum())
+    table: Array = mixing * np.sqrt(sizes.sum() / sizes)[:, None]
+    return table
 
 
-def covariate_bases(covariates: Sequence[Covariate], rng: np.random.Generator) -> Bases:
-    single, lines, numeric, factors = [], [], [], []
-    for covariate in covariates:
-        for context in contexts(covariate, rng):
-            if context.trend.shape[1]:
-                single += _along(context)
-                lines.append(Basis("line", (context.name,), context.trend))
-                numeric.append(covariate)
-            else:
-                single.append(Basis("levels", (context.name,), context.detail))
-                codes = np.unique(covariate.values, return_inverse=True)[1]
-                factors.append(Factor(context.name, codes))
-    pairs = itertools.islice(itertools.combinations(lines, 2), MAX_PRODUCTS)
-    products = [product for pair in pairs for product in _product(*pair)]
-    n_left_out = max(len(lines) * (len(lines) - 1) // 2 - MAX_PRODUCTS, 0)
-    by_level, n_too_wide = _by_level(lines, factors, rng)
-    bases = (*single, *products, *by_level)
-    return Bases(bases, tuple(numeric), tuple(factors), n_left_out + n_too_wide)
+def curves(covariate: Covariate, ranks: Array) -> Context:
+    """A line in the values, and curves in their `ranks`, which run from 0 to 1."""
+    values = covariate.values - np.median(covariate.values)
+    trend = np.clip(values, *np.quantile(values, [0.01, 0.99]))
+    trend = trend if np.ptp(trend) else values
+    trend = trend / np.abs(trend).max()
+    trend = ((trend - trend.mean()) / trend.std())[:, None]
+    # Damped cosines are the features of a Gaussian kernel on the ranks.
+    frequencies = np.pi * np.arange(1, 9)
+    waves = np.cos(ranks[:, None] * frequencies)
+    waves -= waves.mean(axis=0)
+    beyond_line = waves - trend * (trend.T @ waves) / len(trend)
+    detail = beyond_line * np.exp(-((FINE * frequencies) ** 2) / 4)
+    smooth = waves[:, :4] * np.exp(-((SLOW * frequencies[:4]) ** 2) / 4)
+    return Context(covariate.name, *(basis.astype(np.float32) for basis in (trend, detail, smooth)))
 
 
 def fitted_bases(fitted: Array, other: Array, error: Array, spread: Array | None) -> list[Basis]:
@@ -104,77 +112,24 @@ def of_fitted(values: Array, spread: Array | None = None) -> list[Basis]:
     low, high = np.quantile(values, [0.01, 0.99])
     if not low < high:
         return []
-    return _along(
+    return curve_bases(
         curves(Covariate(FITTED, values), np.clip((values - low) / (high - low), 0, 1)), weights
     )
 
 
-def _along(context: Context, weights: Array | None = None) -> list[Basis]:
+def curve_bases(context: Context, weights: Array | None = None) -> list[Basis]:
     """A line, a parabola beyond it, and curves beyond both; and slow curves, for the spread."""
     line, square = context.trend, np.square(context.trend)
     parts = {
         "line": line,
-        "parabola": _beyond(square, [line], weights),
-        "curve": _beyond(context.detail, [line, square], weights),
+        "parabola": beyond(square, [line], weights),
+        "curve": beyond(context.detail, [line, square], weights),
         "slow": context.smooth,
     }
     return [Basis(kind, (context.name,), part) for kind, part in parts.items() if part is not None]
 
 
-def _product(first: Basis, second: Basis) -> Iterator[Basis]:
-    product = _beyond(first.matrix * second.matrix, [first.matrix, second.matrix])
-    if product is not None:
-        yield Basis("product", (first.name, second.name), product)
-
-
-def _by_level(
-    lines: Sequence[Basis], factors: Sequence[Factor], rng: np.random.Generator
-) -> tuple[list[Basis], int]:
-    """Slopes within levels and cells of two factors while there is room, and how many had none."""
-    pairs: Iterator[tuple[Basis | Factor, Factor]] = itertools.chain(
-        ((line, factor) for factor in factors for line in lines if line.name != factor.name),
-        itertools.combinations(factors, 2),
-    )
-    found: list[Basis] = []
-    room = MAX_PAIRED_COLUMNS
-    for first, factor in pairs:
-        if room <= 0:
-            return found, 1 + sum(1 for _ in pairs)
-        if isinstance(first, Basis):
-            kind, matrix = "slopes", _slopes(first.matrix[:, 0], factor, rng)
-        else:
-            kind, matrix = "cells", _cells(first, factor, rng)
-        room -= 1 if matrix is None else matrix.shape[1]
-        if matrix is not None:
-            found.append(Basis(kind, (first.name, factor.name), matrix))
-    return found, 0
-
-
-def _slopes(line: Array, factor: Factor, rng: np.random.Generator) -> Array | None:
-    """A line within each level, less the common one. None if it is constant within levels."""
-    counts = np.bincount(factor.codes)
-    within = line - (np.bincount(factor.codes, line) / counts)[factor.codes]
-    squares = np.bincount(factor.codes, np.square(within))
-    varies = squares > NEGLIGIBLE**2 * counts
-    if varies.sum() < 2:
-        return None
-    # As in a score test for random slopes, a level counts by how much the line varies in it, up
-    # to the typical level.
-    table = level_table(np.maximum(squares, np.median(squares[varies])), rng) * varies[:, None]
-    return _beyond(table[factor.codes] * within[:, None], [within[:, None]])
-
-
-def _cells(first: Factor, second: Factor, rng: np.random.Generator) -> Array | None:
-    """An indicator for each pair of levels, less what the two factors can do alone."""
-    pairs = first.codes * second.n_levels + second.codes
-    _, codes, counts = np.unique(pairs, return_inverse=True, return_counts=True)
-    if max(first.n_levels, second.n_levels) > MAX_LEVELS:  # too many for the projection below
-        return None
-    alone = [np.eye(one.n_levels, dtype=np.float32)[one.codes] for one in (first, second)]
-    return _beyond(level_table(counts, rng)[codes], alone)
-
-
-def _beyond(matrix: Array, known: Sequence[Array], weights: Array | None = None) -> Array | None:
+def beyond(matrix: Array, known: Sequence[Array], weights: Array | None = None) -> Array | None:
     """What a constant and the `known` columns leave of a matrix, or None if that is nothing."""
     design = np.hstack([np.ones((len(matrix), 1)), *known])
     weighted = design.T if weights is None else design.T * weights

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.spatial import KDTree
 
-from pymc_credal.backend.bases import Factor
+from pymc_credal.backend.interactions import Factor
 from pymc_credal.backend.records import Array, Covariate
 
 N_NEAREST = 5  # in a plane

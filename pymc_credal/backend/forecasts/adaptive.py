@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from pymc_credal.backend.contexts import Context
+from pymc_credal.backend.bases import Context
 from pymc_credal.backend.forecasts.betting import IMPOSSIBLE, Game, Strategy
 from pymc_credal.backend.forecasts.records import Forecasts
 from pymc_credal.backend.forecasts.sets import CredalSets

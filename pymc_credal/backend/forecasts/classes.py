@@ -10,9 +10,9 @@ import numpy as np
 
 from pymc_credal import limits
 from pymc_credal.backend import pvalues
+from pymc_credal.backend.bases import Context
 from pymc_credal.backend.caching import cached_property
 from pymc_credal.backend.candidates import MAX_ALONE, largest_p, most_promising
-from pymc_credal.backend.contexts import Context
 from pymc_credal.backend.forecasts.adaptive import class_game
 from pymc_credal.backend.forecasts.betting import Game
 from pymc_credal.backend.forecasts.records import Forecasts

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pymc_credal.backend.alignment import align
-from pymc_credal.backend.contexts import Context
+from pymc_credal.backend.bases import Context
 from pymc_credal.backend.forecasts.sets import Ensemble
 from pymc_credal.backend.forecasts.views import ErrorFeatures
 from pymc_credal.backend.options import Options

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from scipy.sparse import csc_array
 
-from pymc_credal.backend.contexts import Context, contexts
+from pymc_credal.backend.bases import Context, contexts
 from pymc_credal.backend.options import Options
 from pymc_credal.backend.records import Array, Covariate, View
 from pymc_credal.backend.views import Views

@@ -11,10 +11,11 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from pymc_credal import limits
-from pymc_credal.backend.bases import Bases, Basis, covariate_bases, fitted_bases
+from pymc_credal.backend.bases import Basis, fitted_bases
 from pymc_credal.backend.caching import cached_property
 from pymc_credal.backend.candidates import MAX_ALONE, conclude, most_promising
 from pymc_credal.backend.features import Support
+from pymc_credal.backend.interactions import Bases, covariate_bases
 from pymc_credal.backend.models import evidence
 from pymc_credal.backend.models import weights as mixing
 from pymc_credal.backend.models.assessment import assess

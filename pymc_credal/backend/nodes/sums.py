@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pymc_credal.backend.bases import Basis, covariate_bases, of_fitted
+from pymc_credal.backend.bases import Basis, of_fitted
 from pymc_credal.backend.features import Support
+from pymc_credal.backend.interactions import covariate_bases
 from pymc_credal.backend.models.design import Design, Term, lay_out
 from pymc_credal.backend.models.regimes import Regime
 from pymc_credal.backend.neighbours import find_neighbours, products
