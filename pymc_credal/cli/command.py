@@ -21,7 +21,7 @@ from pymc_credal.reporting.page import report
 from pymc_credal.reporting.tables import summary
 from pymc_credal.results.result import CredalResult
 from pymc_credal.results.storage import destination
-from pymc_credal.results.text import verdict_lines
+from pymc_credal.results.words.verdict import verdict_lines
 
 REJECTED, BAD_INPUT, CRASHED = 1, 2, 3
 #: Options that go to `check_model` as they are, if they are given.

@@ -1,4 +1,4 @@
-"""Curves in the data's own units, for plots: CDFs, and witnesses with their null bands."""
+"""Curves in the data's own units, for plots: CDFs, and the smoothers behind witnesses."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,27 +13,6 @@ MAX_COLUMNS = 6
 MAX_LEVELS = 20
 MAX_CODES = 256
 FEWEST_NEAR = 5  # rows under each point of a smooth curve
-
-
-@dataclass(frozen=True)
-class Panel:
-    """Data less nearest mixture along one axis, and the band that noise alone would stay in."""
-
-    name: str
-    variable: str  # on the horizontal axis
-    quantity: str  # on the vertical axis
-    at: Array  # (point,)
-    witness: Array
-    lower: Array
-    upper: Array
-    x: Array  # (observation,)
-    y: Array | None = None
-    levels: Sequence[str] = ()  # for a categorical axis, the name of each point
-    outcome: str = ""  # along a covariate, whose residuals these are
-
-    @property
-    def label(self) -> str:
-        return f"{self.quantity} of {self.outcome}" if self.outcome else self.quantity
 
 
 @dataclass(frozen=True)
@@ -160,31 +139,6 @@ def cdf_bands(
         "cdf_lower": (dims, np.stack([cdf[side].min(axis=0) for side in sides])),
         "cdf_upper": (dims, np.stack([cdf[side].max(axis=0) for side in sides])),
         "cdf_nearest": (dims, np.stack([np.tensordot(abs(signed[s]), cdf[s], 1) for s in sides])),
-    }
-
-
-def stack_panels(panels: Sequence[Panel]) -> Variables:
-    """Pad panels to one length, so that they share arrays."""
-
-    def padded(parts: list[Array]) -> tuple[tuple[str, ...], Array]:
-        filled = [np.r_[part, np.full(N_POINTS - len(part), np.nan)] for part in parts]
-        return ("panel", "point"), np.stack(filled)
-
-    levels = [[*panel.levels, *[""] * (N_POINTS - len(panel.levels))] for panel in panels]
-    heights = [np.full(len(panel.x), np.nan) if panel.y is None else panel.y for panel in panels]
-    return {
-        "panel": (("panel",), unique_names([panel.name for panel in panels])),
-        **{
-            f"witness_{field}": (("panel",), np.array([getattr(panel, field) for panel in panels]))
-            for field in ("label", "variable", "quantity", "outcome")
-        },
-        "witness_at": padded([panel.at for panel in panels]),
-        "witness": padded([panel.witness for panel in panels]),
-        "witness_lower": padded([panel.lower for panel in panels]),
-        "witness_upper": padded([panel.upper for panel in panels]),
-        "witness_level": (("panel", "point"), np.array(levels)),
-        "observation_x": (("panel", "observation"), np.stack([p.x for p in panels], dtype=float)),
-        "observation_y": (("panel", "observation"), np.stack(heights)),
     }
 
 

@@ -27,8 +27,8 @@ from pymc_credal.reporting.plots.witness import plot_witness
 from pymc_credal.reporting.tables import Shown, named_results, summary
 from pymc_credal.results import storage
 from pymc_credal.results.result import CredalResult
-from pymc_credal.results.schema import is_stacked, spoken
-from pymc_credal.results.text import verdict_html
+from pymc_credal.results.schema import compares_values, is_stacked, spoken
+from pymc_credal.results.words.verdict import verdict_html
 
 MAX_ROWS = 200
 MAX_LEADING = 12  # vertices in the table under a verdict
@@ -127,13 +127,14 @@ def _all_figures(shown: Any) -> Iterator[str]:
 
 def _figures(result: CredalResult) -> Iterator[str]:
     dataset = result.dataset
-    mixed = dataset.sizes["source"] > 2 and "node" not in dataset.dims
-    is_mapped = "map_position" in dataset and not models_coincide(dataset)
+    job, has_values = dataset.attrs["job"], compares_values(dataset)
+    mixed = dataset.sizes["source"] > 2 and job != "nodes"
+    is_mapped = has_values and not models_coincide(dataset)
     plots: list[tuple[Callable[..., Any], str, bool]] = [
-        (plot_nodes, "The nodes", "node" in dataset.dims),
-        (plot_calibration, "Calibration", "curve" in dataset.dims),
-        (plot_witness, "Where the difference lies", "witness" in dataset),
-        (plot_credal, "Cumulative distributions", "cdf_at" in dataset),
+        (plot_nodes, "The nodes", job == "nodes"),
+        (plot_calibration, "Calibration", job == "forecasts"),
+        (plot_witness, "Where the difference lies", has_values),
+        (plot_credal, "Cumulative distributions", has_values),
         (plot_weights, "Weights", mixed),
         (plot_hulls, "Map of the hulls", mixed and is_mapped),
         (plot_null, "The statistic under the null", dataset.sizes["replicate"] > 0),
@@ -164,9 +165,8 @@ def _details(shown: Any) -> Iterator[str]:
         if dataset.sizes["vertex"] <= (1 if is_stacked(dataset) else MAX_LEADING):
             tables = {}  # There is nothing to compare, or the answer has shown them all.
         tables["The test"] = summary(shown)
-        if "finding" in dataset.dims:
-            tables["Findings"] = summary(shown, kind="finding")
-        if "node" in dataset.dims:
+        tables["Findings"] = summary(shown, kind="finding")
+        if dataset.attrs["job"] == "nodes":
             tables["By node"] = summary(shown, kind="node")
         tables[f"Views with p below {NOTABLE}"] = views.loc[views["p_value"] < NOTABLE, ["p_value"]]
         tables["To repeat this run"] = _settings(dataset)
@@ -186,22 +186,18 @@ def _settings(dataset: xr.Dataset) -> pd.DataFrame:
 
 
 def _table(table: pd.DataFrame, most: int = MAX_ROWS) -> str:
-    def cell(value: Any) -> str:
-        if pd.api.types.is_scalar(value) and pd.isna(value):
-            return "–"
-        if isinstance(value, bool | np.bool_):
-            return "yes" if value else "no"
-        return f"{value:.3g}" if isinstance(value, float) else escape(str(value))
-
-    shown, n_labels = table.head(most).reset_index(), table.index.nlevels
-    rows = ["".join(f"<th>{escape(name.replace('_', ' '))}</th>" for name in shown.columns)]
-    rows += [
-        "".join(
-            f"<td>{escape(str(v)) if i < n_labels else cell(v)}</td>" for i, v in enumerate(row)
-        )
-        for row in shown.itertuples(index=False)
-    ]
-    body = "".join(f"<tr>{row}</tr>" for row in rows)
+    # Labels are written in full, where values are rounded.
+    cells = table.head(most).map(_cell).rename(index=str).reset_index()
+    cells = cells.rename(columns=lambda name: name.replace("_", " "))
+    body = cells.to_html(escape=True, index=False, border=0, justify="left")
     rest = len(table) - most
     more = f"<p>... and {rest:,} more rows, which summary() gives.</p>" * (rest > 0)
-    return f'<div class="wide"><table>{body}</table></div>{more}'
+    return f'<div class="wide">{body}</div>{more}'
+
+
+def _cell(value: Any) -> str:
+    if pd.isna(value):
+        return "–"
+    if isinstance(value, bool | np.bool_):
+        return "yes" if value else "no"
+    return f"{value:.3g}" if isinstance(value, float) else str(value)

@@ -12,8 +12,9 @@ from pymc_credal.api.credal_set import CredalSet
 from pymc_credal.errors import InputError
 from pymc_credal.reporting.bounds import bounds_table, is_set_or_bounds
 from pymc_credal.results.result import CredalResult
-from pymc_credal.results.schema import is_stacked
-from pymc_credal.results.text import remarks, view_order
+from pymc_credal.results.schema import compares_values, is_stacked, tests_each_vertex
+from pymc_credal.results.words.shared import view_order
+from pymc_credal.results.words.verdict import remarks
 
 Shown = CredalResult | CredalSet | xr.Dataset | Mapping[Any, CredalResult | CredalSet | xr.Dataset]
 Row = dict[str, Any]
@@ -117,14 +118,14 @@ def _parts(result: CredalResult, whole: bool) -> Iterator[tuple[Row, xr.Dataset]
 def _test_rows(dataset: xr.Dataset) -> list[Row]:
     attrs = dataset.attrs
     row = {"test": attrs["test"], "method": attrs["method"], "p_value": float(dataset["p_value"])}
-    if "adjusted_p_value" in dataset:
+    if "by" in attrs:
         row["adjusted_p_value"] = float(dataset["adjusted_p_value"])
     row["alpha"] = attrs["alpha"]
     # A group that was not tested has no decision; False would read as a pass.
     row["reject"] = bool(dataset["reject"]) if dataset.get("testable", True) else None
     if attrs["tolerance"]:
         row["tolerance"] = attrs["tolerance"]
-    if "distance" in dataset:
+    if compares_values(dataset):
         lower, upper = dataset["distance_interval"].values
         row |= {"distance": float(dataset["distance"])}
         row |= {"distance_lower": lower, "distance_upper": upper}
@@ -134,7 +135,7 @@ def _test_rows(dataset: xr.Dataset) -> list[Row]:
 def _vertex_rows(dataset: xr.Dataset) -> list[Row]:
     names, weights = dataset["vertex"].values, dataset["weights"].values
     columns: dict[str, Any]
-    if "tested_vertex" in dataset.dims:
+    if tests_each_vertex(dataset):
         columns = {
             "vertex": dataset["tested_vertex"].values,
             "p_value": dataset["vertex_p_value"].values,
@@ -145,14 +146,14 @@ def _vertex_rows(dataset: xr.Dataset) -> list[Row]:
     else:
         sides = dataset["vertex_side"].values
         columns = {"vertex": names, "weight": weights}
-        if "weight_interval" in dataset:
+        if compares_values(dataset):
             lower, upper = dataset["weight_interval"].values.T
             columns |= {"weight_lower": lower, "weight_upper": upper}
             columns["unpinned"] = dataset["weight_unpinned"].values
-        if "vertex_p_value" in dataset:
+        if dataset.attrs["job"] != "samples" and dataset.attrs["method"] != "adaptive":
             columns["p_value"] = dataset["vertex_p_value"].values
         order = np.lexsort([-weights, sides != sides[0]])
-    if dataset.attrs["test"] == "node check":  # It tests each model alone, and no mixture.
+    if dataset.attrs["job"] == "nodes":  # It tests each model alone, and no mixture.
         del columns["weight"]
     if dataset.attrs["test"] in ("equality", "plausibility"):
         columns["side"] = dataset["vertex_side"].sel(vertex=columns["vertex"]).values
@@ -166,8 +167,8 @@ def _view_rows(dataset: xr.Dataset) -> list[Row]:
 
 
 def _finding_rows(dataset: xr.Dataset) -> list[Row]:
-    """Without stored findings: the views that reject, or else the one that came nearest."""
-    if dataset.sizes.get("finding"):
+    """If there is no finding: the views that reject, or else the one that came nearest."""
+    if dataset.sizes["finding"]:
         names = ("text", "observed", "lower", "upper", "p_value")
         rows = list(
             zip(*(dataset[f"finding_{name}"].values.tolist() for name in names), strict=True)
@@ -182,7 +183,7 @@ def _finding_rows(dataset: xr.Dataset) -> list[Row]:
 
 
 def _node_rows(dataset: xr.Dataset) -> list[Row]:
-    if "node" not in dataset.dims:
+    if dataset.attrs["job"] != "nodes":
         raise InputError(f'kind="node" is for check_nodes, and this is a {dataset.attrs["test"]}.')
     columns = {name: dataset[f"node_{name}"].values for name in ("role", "p_value", "skipped")}
     order = np.argsort(columns["p_value"], kind="stable")

@@ -12,11 +12,13 @@ import xarray as xr
 
 from pymc_credal.backend.options import Options
 from pymc_credal.diagnostics.diagnosis import Diagnosis
+from pymc_credal.diagnostics.pictures import with_witnesses
 from pymc_credal.errors import warn
 from pymc_credal.results.result import CredalResult
 from pymc_credal.results.schema import (
     COORDINATES,
     FORMAT_VERSION,
+    JOBS,
     Remark,
     remark_attrs,
 )
@@ -49,7 +51,7 @@ def remarks_in(diagnosis: Diagnosis) -> list[Remark]:
 
 def finish(header: Header, diagnosis: Diagnosis, by_group: Sequence[Remark] = ()) -> CredalResult:
     """Build the result, and issue its warnings."""
-    variables, options = dict(diagnosis.variables), header.options
+    variables, options = with_witnesses(diagnosis.variables), header.options
     remarks = [*remarks_in(diagnosis), *by_group]
     if "weight_interval" in variables:
         dims, bounds = variables["weight_interval"]
@@ -71,6 +73,7 @@ def finish(header: Header, diagnosis: Diagnosis, by_group: Sequence[Remark] = ()
     )
     attrs: dict[str, Any] = {
         "format_version": FORMAT_VERSION,
+        "job": JOBS[header.test],
         "test": header.test,
         "null": header.null,
         "method": diagnosis.method or header.method,

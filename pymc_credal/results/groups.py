@@ -12,6 +12,7 @@ from pymc_credal.backend import parallel, pvalues
 from pymc_credal.backend.options import Options
 from pymc_credal.backend.records import Array, Variables
 from pymc_credal.diagnostics.diagnosis import Diagnosis
+from pymc_credal.diagnostics.pictures import with_witnesses
 from pymc_credal.errors import TooSmallError
 from pymc_credal.results.build import Header, finish, remarks_in
 from pymc_credal.results.result import CredalResult
@@ -83,10 +84,13 @@ def finish_groups(
 
 def _run_group(job: tuple[Callable[[Any, Options], Diagnosis], Any, Options]) -> Any:
     run, group, options = job
+    if isinstance(group, TooSmallError):
+        return group
     try:
-        return group if isinstance(group, TooSmallError) else run(group, options)
+        diagnosis = run(group, options)
     except TooSmallError as error:
         return error
+    return replace(diagnosis, variables=with_witnesses(diagnosis.variables))
 
 
 def _adjust(p_values: Array, correction: str) -> Array:

@@ -10,13 +10,13 @@ import xarray as xr
 
 from pymc_credal.errors import InputError, listing
 from pymc_credal.results import storage
-from pymc_credal.results.schema import in_own_order, is_stacked, migrate, remark_attrs, remarks_of
-from pymc_credal.results.text import verdict_html, verdict_lines
+from pymc_credal.results.migrations import migrate
+from pymc_credal.results.schema import in_own_order, is_stacked, remark_attrs, remarks_of
+from pymc_credal.results.words.verdict import verdict_html, verdict_lines
 
 #: Stacking pads each group to all groups' labels. These variables are NaN on the padding.
 MARKERS = {
     "view": "view_p_value",
-    "panel": "witness",
     "column": "cdf_at",
     "source": "n_points",
     "vertex": "weights",
@@ -33,8 +33,8 @@ class CredalResult:
     Attributes
     ----------
     dataset : xarray.Dataset
-        Everything, labelled by vertex, view and observation. Its attributes say what was tested
-        and how to repeat it.
+        Everything, labelled by vertex, view and observation. Its attributes say which ``job``
+        made it, what was tested and how to repeat it.
 
     Examples
     --------

@@ -1,7 +1,6 @@
-"""What a stored result holds, and how those of earlier formats are brought up to date."""
+"""What a stored result holds. `migrations` brings those of earlier formats to this."""
 
 import json
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -11,7 +10,14 @@ import xarray as xr
 
 from pymc_credal.diagnostics.diagnosis import VIEW_FIELDS
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
+#: The job of each test. A result's attribute ``job`` decides what it holds, says and plots.
+JOBS = {
+    **dict.fromkeys(("specification", "inclusion", "equality", "plausibility"), "samples"),
+    "model check": "models",
+    "node check": "nodes",
+    "calibration": "forecasts",
+}
 NEEDED_VARIABLES = ("p_value", "reject", "statistic", "min_p_value", "weights", "view_p_value")
 NEEDED_ATTRS = ("test", "null", "method", "alpha", "n_omitted", "notes", "warnings")
 KINDS = ("notes", "warnings")
@@ -57,6 +63,19 @@ def is_stacked(dataset: xr.Dataset) -> bool:
     return dataset.attrs.get("by") in dataset.dims
 
 
+def tests_each_vertex(dataset: xr.Dataset) -> bool:
+    """Whether each ``tested_vertex`` has a p-value and a nearest mixture of its own."""
+    return dataset.attrs["test"] in ("inclusion", "equality")
+
+
+def compares_values(dataset: xr.Dataset) -> bool:
+    """Whether it holds a distance, CDFs, witnesses, a map, and intervals for its weights."""
+    attrs = dataset.attrs
+    if attrs["job"] == "forecasts":  # All of those need draws, and independent cases.
+        return attrs["kind"] == "regression" and "unit" not in attrs
+    return attrs["job"] in ("samples", "models")
+
+
 def spoken(by: str) -> str:
     """What to call the groups. Values that came without a name are stored under the argument's."""
     return "group" if by == "by" else by
@@ -69,52 +88,3 @@ def in_own_order(group: xr.Dataset) -> xr.Dataset:
         kept = np.argsort(order)[: np.isfinite(order).sum()]
         group = group.isel({dim: kept}).drop_vars(f"{dim}_order")
     return group
-
-
-def migrate(dataset: xr.Dataset) -> xr.Dataset:
-    """Format 1 kept in its labels and texts what format 2 keeps as records. Nothing is removed."""
-    if dataset.attrs.get("format_version") != 1:
-        return dataset
-    sources = zip(dataset["source"].values, dataset["source_side"].values, strict=True)
-    names = [name.removeprefix(f"{side}: ") for name, side in sources]
-    views = dataset["view"].values.tolist()
-    found = [re.fullmatch(r"(?:(.*?): )?([^:]*?)(?: by (.*))?", view, re.S) for view in views]
-    fields = np.array([match.groups("") for match in found if match]).T
-    dataset = dataset.assign_coords(
-        source_name=("source", names),
-        view_outcome=("view", fields[0]),
-        view_aspect=("view", fields[1]),
-        view_context=("view", fields[2]),
-    )
-    if "panel" in dataset.dims:
-        parts = xr.apply_ufunc(
-            np.frompyfunc(_panel_fields, 2, 3),
-            dataset["witness_label"],
-            dataset["panel"],
-            output_core_dims=[[]] * 3,
-        )
-        for field, part in zip(("variable", "quantity", "outcome"), parts, strict=True):
-            dataset[f"witness_{field}"] = part.astype(str)
-    if "class" in dataset.dims:
-        places = {f"class {name}": at for at, name in enumerate(dataset["class"].values)}
-        dataset["curve_class"] = "curve", [places.get(c, -1) for c in dataset["curve"].values]
-    return dataset.assign_attrs(format_version=2, **remark_attrs(_old_remarks(dataset)))
-
-
-def _panel_fields(label: str, name: str) -> tuple[str, str, str]:
-    quantity, _, outcome = label.partition(" of ")
-    name = name.removeprefix(f"{outcome}: ") if outcome else name
-    return name.removesuffix(" (spread)" * (quantity == "excess |residual|")), quantity, outcome
-
-
-def _old_remarks(dataset: xr.Dataset) -> Iterable[Remark]:
-    by, pattern = dataset.attrs.get("by"), None
-    if by is not None:
-        labels = "|".join(re.escape(str(label)) for label in np.ravel(dataset[by]).tolist())
-        # A name that could not be a dimension's was stored as "group", but kept in the texts.
-        start = f".+? ({labels})" if by == "group" else f"{re.escape(by)} ({labels}|.+?)"
-        pattern = re.compile(f"{start}(?: was not tested)?: ", re.S)
-    for kind in KINDS:
-        for text in json.loads(dataset.attrs[kind]):
-            found = pattern.match(text) if pattern else None
-            yield Remark(kind, text, found[1] if found else None)

@@ -5,10 +5,13 @@ import shutil
 import subprocess
 from html import unescape
 
+import numpy as np
+import pandas as pd
 import pytest
 from matplotlib import pyplot
 
 import pymc_credal as pc
+from pymc_credal.reporting.page import _table
 
 MARKUP = "<img src=x><script>document.title='run'</script>"
 FLAGS = [
@@ -46,7 +49,7 @@ def page(stored, tmp_path_factory):
 def test_the_page_holds_all_that_it_needs_and_how_to_repeat_the_run(page):
     text = page.read_text("utf-8")
     assert set(re.findall(r'(?:src|href)="(.{14})', text)) == {"data:image/png"}
-    assert "<td>random_seed</td><td>1</td>" in text
+    assert re.search(r"<td>random_seed</td>\s*<td>1</td>", text)
     assert "pymc-credal: 0.1.0" in text
 
 
@@ -81,3 +84,16 @@ def test_censored_rivals_get_no_map_on_which_they_would_coincide(fit_path, tmp_p
 
     assert has_map("newcomb_normal", "newcomb_student")
     assert not has_map("gbsg_lognormal", "gbsg_lognormal")
+
+
+def test_a_table_keeps_text_as_text_and_rounds_its_values_but_not_its_labels():
+    name = MARKUP * 3
+    columns = {"<i>_note": [name, None], "p_value": [0.123456, np.nan], "reject": [True, False]}
+    labels = pd.MultiIndex.from_tuples([(MARKUP, 0.123456), ("b", 1.0)], names=["<u>", "group"])
+    text = _table(pd.DataFrame(columns, labels))
+    assert set(re.findall(r"<(\w+)", text)) == {"div", "table", "thead", "tbody", "tr", "th", "td"}
+    assert list(map(unescape, re.findall("<t[hd]>(.*?)</t[hd]>", text))) == [
+        *("<u>", "group", "<i> note", "p value", "reject"),
+        *(MARKUP, "0.123456", name, "0.123", "yes"),
+        *("b", "1.0", "–", "–", "no"),
+    ]

@@ -76,10 +76,35 @@ def test_an_outlier_is_named_without_flattening_the_residuals():
     observed, x = np.r_[rng.normal(size=39), 1e6], np.arange(40.0)
     result = pc.check_model(rng.normal(size=(200, 40)), observed=observed, given={"x": x}, **FEW)
     result.dataset["contribution"][-1] = 1e9
-    result.dataset["witness"][:] = 0
+    result.dataset["picture_observed"][:] = 0
     axes = pane(pc.plot_witness(result), "x")
     assert axes.get_ylim()[1] < 10
     assert axes.texts[0].get_text() == "39 (off the axis, at 1e+06)"
+
+
+def test_a_witness_keeps_some_of_many_observations_and_names_the_largest_contributions():
+    rng = np.random.default_rng(0)
+    observed = rng.normal(size=6000)
+    result = pc.check_model(rng.normal(size=(60, 6000)), observed=observed, **FEW)
+    axes = pc.plot_witness(result).viz["plot"].values[0]
+    worst = result.dataset["contribution"].to_series().nlargest(3).index
+    assert result.dataset.sizes["dot"] <= 2003
+    assert_allclose(drawn(axes, "largest contributions")[:, 0], observed[worst], atol=0.3)
+    assert {text.get_text().split()[0] for text in axes.texts} == set(map(str, worst))
+
+
+def test_of_many_levels_a_witness_shows_those_that_differ_most():
+    rng, site = np.random.default_rng(0), np.tile([f"s{i:02}" for i in range(40)], 5)
+    observed = rng.normal(size=200) + 1.2 * (site == "s39")
+    known = {"observed": observed, "given": {"site": site}, "alpha": 0.01}
+    axes = pane(
+        pc.plot_witness(pc.check_model(rng.normal(size=(200, 200)), **known, **FEW)), "site"
+    )
+    ticks = [tick.get_text() for tick in axes.get_xticklabels()]
+    assert (len(ticks), ticks[-1]) == (30, "s39")
+    assert "30 levels that differ most" in " ".join(axes.get_xlabel().split())
+    means = [observed[site == level].mean() for level in ticks]
+    assert_allclose(drawn(axes, "the data"), np.c_[range(30), means], atol=0.15)
 
 
 def test_the_credal_plot_draws_the_sample_cdf_and_the_vertices_envelope():

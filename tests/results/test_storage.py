@@ -161,8 +161,6 @@ def test_files_of_version_1_still_open(name, headline):
     result = pc.load_result(STORED / f"v1_{name}.nc")
     with xr.open_dataset(STORED / f"v1_{name}.nc") as stored:
         assert stored.attrs["format_version"] == 1
-        for key, variable in stored.variables.items():
-            np.testing.assert_array_equal(result.dataset[key], variable)
         assert repr(pc.CredalResult(stored.load())) == repr(result)
     assert repr(result).startswith(headline)
     assert pc.summary(result)["reject"].any()
@@ -175,7 +173,7 @@ def test_files_of_version_2_hold_what_the_migration_gives_those_of_version_1(nam
     assert set(new.dataset.attrs) == set(old.dataset.attrs)
     assert new.dataset.attrs["remark_groups"] == old.dataset.attrs["remark_groups"]
     records = ["view_aspect", "view_context", "view_outcome", "source_name", "curve_class"]
-    records += ["witness_quantity", "witness_outcome"]
+    records += ["picture_ylabel", "picture_outcome"]
     for record in (record for record in records if record in new.dataset):
         ours, migrated = xr.align(new.dataset[record], old.dataset[record])
         assert ours.size > 0

@@ -13,6 +13,16 @@ from pymc_credal.reporting import page
 
 STORED = Path(__file__).parents[1] / "stored"
 FILES = sorted(path.relative_to(STORED).as_posix() for path in STORED.rglob("*.nc*"))
+#: Where the variables along ``panel`` have gone.
+WITNESSES = {
+    "witness": "picture_observed",
+    "witness_variable": "picture_xlabel",
+    "witness_label": "picture_ylabel",
+    **{
+        f"witness_{name}": f"picture_{name}"
+        for name in ("at", "lower", "upper", "level", "outcome")
+    },
+}
 
 
 @pytest.fixture(scope="module", params=FILES)
@@ -36,6 +46,10 @@ def result(path):
     return pc.load_result(path)
 
 
+def witness_labels(raw):
+    return [f"{name} (witness)" for name in raw["panel"].values]
+
+
 def parts_of(result):
     """Each group that was tested, or else the result itself."""
     dataset = result.dataset
@@ -48,8 +62,36 @@ def test_every_value_and_attribute_is_still_there(raw, result):
     for name, value in raw.attrs.items():
         assert name == "format_version" or result.dataset.attrs[name] == value
     for name, variable in raw.variables.items():
-        assert result.dataset[name].dims == variable.dims
-        np.testing.assert_array_equal(result.dataset[name], variable)
+        if "panel" not in variable.dims:
+            assert result.dataset[name].dims == variable.dims
+            now = result.dataset[name]
+            if "picture" in variable.dims:  # Witnesses follow, and may be longer.
+                now = now[tuple(map(slice, variable.shape))]
+            np.testing.assert_array_equal(now, variable)
+        elif name not in ("panel", "witness_quantity", "observation_x", "observation_y"):
+            now = result.dataset[WITNESSES[name]].sel(picture=witness_labels(raw))
+            np.testing.assert_array_equal(now[tuple(map(slice, variable.shape))], variable)
+
+
+def test_each_test_keeps_its_own_witnesses_and_their_observations(raw, result):
+    for part in parts_of(result):
+        new, old = part.dataset, raw
+        if raw["p_value"].dims:
+            label = new[by := raw.attrs["by"]].item()
+            own = raw["observation_group"].values == label
+            old = raw.sel({by: label}).isel(observation=own)
+        if "witness" not in old:
+            assert not np.any(new.get("picture_is_witness", False))
+            continue
+        old = old.dropna("panel", how="all", subset=["witness"])
+        new = new.isel(picture=new["picture_is_witness"].values)
+        assert new["picture_name"].values.tolist() == old["panel"].values.tolist()
+        for axis in "xy":
+            dots = new[f"picture_dot_{axis}"][:, : old.sizes["observation"]]
+            np.testing.assert_array_equal(dots, old[f"observation_{axis}"])
+        if "witness_quantity" in old:
+            quantities = [label.partition(" of ")[0] for label in new["picture_ylabel"].values]
+            assert quantities == old["witness_quantity"].values.tolist()
 
 
 def test_it_prints_its_decision_and_its_findings(raw, result):

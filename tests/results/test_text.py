@@ -4,14 +4,16 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import xarray as xr
 
 import pymc_credal as pc
 
+STORED = Path(__file__).parents[1] / "stored"
 FEW = {"n_resamples": 99, "random_seed": 1}
 
 
 def stored(name):
-    return pc.load_result(Path(__file__).parents[1] / "stored" / f"v1_{name}.nc")
+    return pc.load_result(STORED / f"v1_{name}.nc")
 
 
 def test_among_equal_views_the_users_covariate_comes_first():
@@ -43,10 +45,8 @@ def test_a_stack_lists_its_groups_and_says_that_passing_proves_nothing():
 @pytest.mark.parametrize(("by", "dim"), [("site", "site"), ("study site", "group")])
 def test_one_group_of_format_1_keeps_its_own_and_the_common_warnings(by, dim):
     warnings = json.dumps(["For all.", f"{by} north: Mine.", f"{by} south: Theirs."])
-    old = stored("by").dataset.rename(site=dim)
-    part = pc.CredalResult(old.assign_attrs(warnings=warnings, by=dim, format_version=1)).sel(
-        "north"
-    )
+    old = xr.load_dataset(STORED / "v1_by.nc").rename(site=dim)
+    part = pc.CredalResult(old.assign_attrs(warnings=warnings, by=dim)).sel("north")
     assert [text in repr(part) for text in ("For all.", "Mine.", "Theirs.")] == [True, True, False]
     assert json.loads(part.dataset.attrs["sizes"]) == {"sample": 40, "low": 40, "high": 40}
 

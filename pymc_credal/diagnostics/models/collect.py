@@ -11,9 +11,9 @@ from pymc_credal.backend.faults import Fault
 from pymc_credal.backend.records import Variables, Weighed
 from pymc_credal.diagnostics.findings import Finding, finding_variables
 from pymc_credal.diagnostics.models import along, overall
-from pymc_credal.diagnostics.models.pictures import Picture, stack_pictures
 from pymc_credal.diagnostics.models.residuals import Residuals, Size
 from pymc_credal.diagnostics.models.wording import Description
+from pymc_credal.diagnostics.pictures import Picture, stack_pictures
 
 #: By the aspect of a view that sums over all rows.
 OVERALL: dict[str, Callable[[Residuals], Description]] = {

@@ -15,10 +15,10 @@ from pymc_credal.backend.records import Array, Variables, Verdict, Weighed
 from pymc_credal.diagnostics.models import overall, pictures, survival
 from pymc_credal.diagnostics.models.collect import fault_variables, measure
 from pymc_credal.diagnostics.models.fields import with_field
-from pymc_credal.diagnostics.models.pictures import Picture
 from pymc_credal.diagnostics.models.residuals import Residuals, centre_and_scale, kind_of, size_of
 from pymc_credal.diagnostics.models.witnesses import N_BAND, as_scores
 from pymc_credal.diagnostics.models.wording import Description
+from pymc_credal.diagnostics.pictures import Picture
 
 MAX_MEASURED = 50_000  # observations that sizes are measured on
 MAX_JOINT = 6  # outcomes among which a dependent pair is looked for, or whose counts are drawn

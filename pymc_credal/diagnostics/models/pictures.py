@@ -1,14 +1,14 @@
 """What a finding looks like: a curve or levels beside their null band, or a map."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from functools import partial
+from dataclasses import replace
 
 import numpy as np
 
-from pymc_credal.backend.records import Array, Covariate, Variables
+from pymc_credal.backend.records import Array, Covariate
 from pymc_credal.diagnostics import curves
 from pymc_credal.diagnostics.models.residuals import Residuals, Size
+from pymc_credal.diagnostics.pictures import Picture
 
 MAX_DOTS = 400
 MAX_LEVELS = 30
@@ -16,21 +16,6 @@ MAX_SINGLE = 20  # counts that are shown one by one
 N_BINS = 16  # of counts that take too many values to show each
 N_LAGS = 20
 N_NAMED = 4
-NONE = Size(*[np.zeros(0)] * 4)
-_nothing = partial(np.zeros, 0)
-
-
-@dataclass(frozen=True)
-class Picture:
-    name: str
-    kind: str  # "curve", "steps", "levels", "quantiles", "map" or "scatter"
-    xlabel: str
-    ylabel: str
-    at: Array = field(default_factory=_nothing)  # (mark,)
-    size: Size = NONE  # (mark,)
-    levels: Sequence[str] = ()  # (mark,): on the axis, or for quantiles beside the odd marks
-    dots: Array = field(default_factory=partial(np.zeros, (0, 3)))  # x, y, and a map's value
-    title: str = ""
 
 
 def of_levels(name: str, xlabel: str, ylabel: str, size: Size, levels: Sequence[str]) -> Picture:
@@ -153,33 +138,3 @@ def of_pair(first: Residuals, second: Residuals) -> Picture:
 def _some_dots(x: Array, y: Array) -> Array:
     shown = np.random.default_rng(0).permutation(len(x))[:MAX_DOTS]
     return np.asarray(np.c_[x, y, np.zeros(len(x))][shown])
-
-
-def stack_pictures(pictures: Sequence[Picture]) -> Variables:
-    """Pad pictures to one length, so that they share arrays."""
-
-    def padded(
-        parts: Sequence[Array], dim: str, blank: object = np.nan
-    ) -> tuple[tuple[str, ...], Array]:
-        length = max([1, *map(len, parts)])
-        rows = [[*part, *[blank] * (length - len(part))] for part in parts]
-        return ("picture", dim), np.array(rows, type(blank)).reshape(-1, length)
-
-    def texts(name: str) -> tuple[tuple[str, ...], Array]:
-        return ("picture",), np.array([getattr(one, name) for one in pictures], str)
-
-    levels = [np.array(one.levels or [""] * len(one.at), str) for one in pictures]
-    return {
-        "picture": texts("name"),
-        **{f"picture_{name}": texts(name) for name in ("kind", "title", "xlabel", "ylabel")},
-        "picture_at": padded([one.at for one in pictures], "mark"),
-        **{
-            f"picture_{name}": padded([getattr(one.size, name) for one in pictures], "mark")
-            for name in ("observed", "lower", "middle", "upper")
-        },
-        "picture_level": padded(levels, "mark", ""),
-        **{
-            f"picture_dot_{name}": padded([one.dots[:, axis] for one in pictures], "dot")
-            for axis, name in enumerate(("x", "y", "value"))
-        },
-    }

@@ -27,13 +27,14 @@ from pymc_credal.backend.samples.full import comparisons
 from pymc_credal.backend.samples.nulls import Resampler
 from pymc_credal.backend.stacking import stacking_weights
 from pymc_credal.diagnostics import curves
+from pymc_credal.diagnostics.pictures import Picture, waiting, witness
 from pymc_credal.diagnostics.samples.witnesses import overview, show
 
 N_BAND = 200  # replicate data sets behind a null band
 MAX_PLOTTED = 5_000  # observations behind a witness
 MAX_CONTEXTS = 6
 N_REFITS, MANY_MODELS = 60, 128  # behind the weights' intervals; with more models, a quarter
-PANEL_ASPECTS = {"mean": ("trend", "bend", "mean", "shape"), "spread": ("spread",)}
+WITNESS_ASPECTS = {"mean": ("trend", "bend", "mean", "shape"), "spread": ("spread",)}
 
 
 def raw_view(check: ModelCheck) -> tuple[Resampler, Effect]:
@@ -89,14 +90,14 @@ def describe_models(
     quantiles = np.array([options.alpha / 2, 1 - options.alpha / 2])
     p_values = dict(zip(verdict.views, verdict.view_p_values, strict=True))
 
-    panels = []
+    witnesses = []
     candidates: list[tuple[float, int, int, Covariate, str]] = []
     for place, column in enumerate(shown.columns):
         name, y = names[column], observed[:, column]
-        panels.append(_along_outcome(name, y, plotted, replicates[place], quantiles))
+        witnesses.append(_along_outcome(name, y, plotted, replicates[place], quantiles))
         owner = owners[column] if len(names) > 1 else ""
         for covariate in (Covariate(FITTED, centres[place]), *data.covariates):
-            for kind, aspects in PANEL_ASPECTS.items():
+            for kind, aspects in WITNESS_ASPECTS.items():
                 p = min(p_values.get(View(aspect, covariate.name, owner), 1) for aspect in aspects)
                 if kind == "mean" or p <= options.alpha:
                     candidates.append((p, len(candidates), place, covariate, kind))
@@ -108,10 +109,12 @@ def describe_models(
         # draw a trend that is not there.
         varies = np.ptp(np.quantile(centre, [0.05, 0.95])) > np.abs(noise).mean() / 2
         if varies or p <= options.alpha or covariate.name != FITTED:
-            panel = _along_context(covariate, kind, residuals, plotted, noise, quantiles)
-            name = f"{names[column]}: {panel.name}" if len(names) > 1 else panel.name
-            panels.append(replace(panel, name=name, outcome=names[column]))
-    return variables | curves.stack_panels(panels)
+            one = _along_context(covariate, kind, residuals, plotted, noise, quantiles)
+            outcome = names[column]
+            name = f"{outcome}: {one.name}" if len(names) > 1 else one.name
+            ylabel = f"{one.ylabel} of {outcome}"
+            witnesses.append(replace(one, name=name, ylabel=ylabel, outcome=outcome))
+    return variables | waiting(witnesses)
 
 
 def weight_intervals(check: ModelCheck, weights: Array) -> Array:
@@ -146,7 +149,7 @@ def _replicate_values(null: Null, columns: Array, slab: Slab, plotted: Array) ->
 
 def _along_outcome(
     name: str, y: Array, plotted: Array, replicates: Array, quantiles: Array
-) -> curves.Panel:
+) -> Picture:
     n_rows, count = replicates.shape
     some = replicates[:, :: max(n_rows * count // 20_000, 1)].ravel()
     axis = curves.Smoother.over(np.r_[y[plotted], some], curves.span_of(y, some), n_rows)
@@ -154,9 +157,7 @@ def _along_outcome(
     null = axis.totals(replicates, np.arange(count), count, None) / n_rows
     lower, upper = np.quantile(null - null.mean(axis=0), quantiles, axis=0)
     levels = [f"{at:g}" for at in axis.at] if axis.discrete else []
-    return curves.Panel(
-        name, name, axis.label, axis.at, data - null.mean(axis=0), lower, upper, y, None, levels
-    )
+    return witness(name, axis.label, axis.at, data - null.mean(axis=0), (lower, upper), levels, y)
 
 
 def _along_context(
@@ -166,7 +167,7 @@ def _along_context(
     plotted: Array,
     noise: Array,
     quantiles: Array,
-) -> curves.Panel:
+) -> Picture:
     x, name, label = covariate.values.astype(np.float64), covariate.name, "residual"
     if kind == "spread":
         typical = np.abs(noise).mean(axis=1, keepdims=True)
@@ -181,6 +182,5 @@ def _along_context(
         kept = np.sort(np.argsort(-strength)[: curves.N_POINTS])
         at, local, levels = at[kept], local[kept], [levels[i] for i in kept]
     lower, upper = np.quantile(local @ null, quantiles, axis=1)
-    return curves.Panel(
-        name, covariate.name, label, at, local @ data, lower, upper, x, residuals, levels
-    )
+    picture = witness(covariate.name, label, at, local @ data, (lower, upper), levels, x, residuals)
+    return replace(picture, name=name)

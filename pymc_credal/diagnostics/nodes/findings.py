@@ -15,9 +15,9 @@ from pymc_credal.backend.scores import normal_score
 from pymc_credal.diagnostics.models import overall, pictures
 from pymc_credal.diagnostics.models.collect import fault_variables, measure
 from pymc_credal.diagnostics.models.fields import with_field
-from pymc_credal.diagnostics.models.pictures import Picture
 from pymc_credal.diagnostics.models.residuals import Residuals, Size, centre_and_scale, kind_of
 from pymc_credal.diagnostics.models.wording import Description
+from pymc_credal.diagnostics.pictures import Picture
 
 MAX_PICTURED = 12  # nodes, the most significant first
 

@@ -12,6 +12,7 @@ from pymc_credal.backend.samples.full import HullPair
 from pymc_credal.backend.samples.nulls import Resampler
 from pymc_credal.backend.samples.run import HullTest
 from pymc_credal.diagnostics import curves, geometry
+from pymc_credal.diagnostics.pictures import Picture, waiting, witness
 
 MAX_OBSERVATIONS = 10_000  # listed in a result; past that, a random choice of them
 MAX_LISTED = 2_000  # columns in a result; past that, the most significant
@@ -84,10 +85,10 @@ def describe_samples(
             padded = np.full((*values.shape[:-2], len(listed), values.shape[-1]), np.nan)
             padded[..., np.searchsorted(listed, drawn), :] = values
             variables[name] = dims, padded
-    panels = [_witness(test.resampler, shown, signed, column, names) for column in shown.columns]
+    witnesses = [_witness(test.resampler, shown, signed, column, names) for column in shown.columns]
     return {
         **variables,
-        **curves.stack_panels(panels),
+        **waiting(witnesses),
         "column": (("column",), curves.unique_names([names[column] for column in listed])),
         "column_p_value": (("column",), p_values[listed]),
         "contribution": (("observation",), _contributions(test.whole, shown, signed, focus)),
@@ -110,7 +111,7 @@ def _contributions(resampler: Resampler, shown: Shown, signed: Array, focus: int
 
 def _witness(
     resampler: Resampler, shown: Shown, signed: Array, column: int, names: Sequence[str]
-) -> curves.Panel:
+) -> Picture:
     active: Array = np.flatnonzero(signed)
     values = {index: shown.values[index][:, column] for index in active}
     left, right = (
@@ -133,20 +134,9 @@ def _witness(
         others = [i for i in active if signed[i] * signed[index] < 0]
         mean, square = (sum(abs(signed[i]) * m[i] for i in others) for m in (means, squares))
         variances[index] = np.maximum(variances[index], (square - mean**2) / len(values[index]))
-    witness = unit * np.sum([signed[i] * means[i] for i in active], axis=0)
+    difference = unit * np.sum([signed[i] * means[i] for i in active], axis=0)
     spread = unit * np.sqrt(np.sum([signed[i] ** 2 * variances[i] for i in active], axis=0))
     margin = ndtri(1 - resampler.options.alpha / 2) * spread
     levels = [f"{at:g}" for at in axis.at] if axis.discrete else []
     focus = values[int(signed.argmax())]
-    return curves.Panel(
-        names[column],
-        names[column],
-        axis.label,
-        axis.at,
-        witness,
-        -margin,
-        margin,
-        focus,
-        None,
-        levels,
-    )
+    return witness(names[column], axis.label, axis.at, difference, (-margin, margin), levels, focus)

@@ -53,7 +53,7 @@ def plot_calibration(
     'PlotCollection'
     """
     dataset = one_test(result, group)
-    if "curve" not in dataset.dims:
+    if dataset.attrs["job"] != "forecasts":
         raise InputError(
             f"result comes from the {dataset.attrs['test']}, which has no predicted probabilities. "
             "Pass a result of calibration_test, or use plot_witness."
@@ -109,7 +109,7 @@ def _rates(dataset: xr.Dataset, prefix: str) -> Array:
 
 def _allows_band(dataset: xr.Dataset) -> bool:
     """The band of an average of quantiles is the room that ties leave."""
-    return bool(dataset.attrs["method"] == "adaptive" or dataset.attrs.get("kind") == "quantile")
+    return bool(dataset.attrs["method"] == "adaptive" or dataset.attrs["kind"] == "quantile")
 
 
 def _null_key(dataset: xr.Dataset) -> str:
@@ -237,7 +237,7 @@ def _simplex(canvas: Canvas, pane: Pane) -> None:
     cells = canvas.dataset.isel(cell=canvas.dataset["simplex_count"].values >= FEW)
     outline = CORNERS[[0, 1, 2, 0]]
     pane.line(outline[:, 0], outline[:, 1], color=GREY, width=0.8)
-    has_members = canvas.dataset.attrs.get("kind") != "interval"
+    has_members = canvas.dataset.attrs["kind"] != "interval"
     for members in cells["simplex_members"].values if has_members else ():
         pane.hull(members @ CORNERS)
     start, end = (cells[f"simplex_{part}"].values @ CORNERS for part in ("predicted", "observed"))

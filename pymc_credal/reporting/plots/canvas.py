@@ -15,8 +15,8 @@ from pymc_credal.adapters.arguments import check_choice
 from pymc_credal.errors import InputError, listing, require
 from pymc_credal.reporting.plots.pane import FONT, Pane
 from pymc_credal.results.result import CredalResult
-from pymc_credal.results.schema import is_stacked
-from pymc_credal.results.text import headline
+from pymc_credal.results.schema import compares_values, is_stacked
+from pymc_credal.results.words.verdict import headline
 
 if TYPE_CHECKING:
     from arviz_plots import PlotCollection
@@ -46,11 +46,11 @@ def one_test(result: Any, group: Any) -> xr.Dataset:
     return result.dataset
 
 
-def need_values(dataset: xr.Dataset, variable: str, plot: str) -> None:
-    if variable not in dataset:
+def need_values(dataset: xr.Dataset, plot: str) -> None:
+    if not compares_values(dataset):
         test, other = (
             ("node check", "nodes")
-            if "node" in dataset.dims
+            if dataset.attrs["job"] == "nodes"
             else ("calibration test", "calibration")
         )
         raise InputError(

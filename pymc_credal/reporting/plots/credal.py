@@ -12,6 +12,7 @@ from pymc_credal.errors import InputError
 from pymc_credal.reporting.plots.canvas import ONE_MIXTURE, Canvas, need_values, one_test
 from pymc_credal.reporting.plots.pane import ACCENT, GREY, MAIN, padded
 from pymc_credal.results.result import CredalResult
+from pymc_credal.results.schema import tests_each_vertex
 
 if TYPE_CHECKING:
     from arviz_plots import PlotCollection
@@ -58,14 +59,14 @@ def plot_credal(
             raise InputError(f"group={group!r}: a CredalSet has no groups. Leave it out.")
         return _plot_set(result, backend, labeller)
     dataset = one_test(result, group)
-    need_values(dataset, "cdf_at", "plot_credal")
+    need_values(dataset, "plot_credal")
     canvas = Canvas(dataset, backend, labeller)
     caption = "One column at a time, with no allowance for sampling error."
-    if "observation_source" not in dataset:
+    if dataset.attrs["job"] != "samples":
         caption = "Pooled over observations, so misfit along a covariate may not show."
     caption += f" {ONE_MIXTURE}" * (dataset.attrs["method"] == "adaptive")
-    if "column_p_value" in dataset:  # Every column is listed, so take those that have a witness.
-        dataset = dataset.sel(column=dataset["column"].isin(dataset["witness_variable"].values))
+    if dataset.attrs["job"] == "samples":  # It lists every column. Take those with a witness.
+        dataset = dataset.sel(column=dataset["column"].isin(dataset["picture_xlabel"].values))
     columns = dataset["column"].values.tolist()
     for index, pane in enumerate(canvas.panes(columns, SIZE, caption)):
         column = dataset.isel(column=index)
@@ -127,7 +128,7 @@ def _keys(canvas: Canvas, index: int) -> tuple[str | None, str]:
         )
         return None, lone if names_its_side else f"{name}: {lone}"
     band = f"{name}: lower to upper CDF"
-    if "tested_vertex" in dataset.dims:
+    if tests_each_vertex(dataset):
         tested = sources.index(dataset["observation_source"].item())
         if tested in own:
             return band, f"most significant: {canvas.label('source', tested)}"

@@ -8,6 +8,7 @@ import xarray as xr
 from pymc_credal.reporting.plots.canvas import Canvas, need_values, one_test, shorten
 from pymc_credal.reporting.plots.pane import ACCENT, MAIN
 from pymc_credal.results.result import CredalResult
+from pymc_credal.results.schema import tests_each_vertex
 
 if TYPE_CHECKING:
     from arviz_plots import PlotCollection
@@ -41,7 +42,7 @@ def plot_hulls(
     'PlotCollection'
     """
     dataset = one_test(result, group)
-    need_values(dataset, "map_position", "plot_hulls")
+    need_values(dataset, "plot_hulls")
     positions, ends = dataset["map_position"].values, dataset["map_nearest"].values
     gap = float(np.linalg.norm(ends[0] - ends[1]))
     gap *= gap > 1e-9
@@ -78,7 +79,7 @@ def plot_hulls(
 
 def _caption(dataset: xr.Dataset, gap: float) -> str:
     what = "The gap"
-    if "tested_vertex" in dataset.dims:
+    if tests_each_vertex(dataset):
         what = f"The gap from {shorten(dataset['observation_source'].item())} to the other set"
     caption = (
         f"{what} is drawn at its true length; noise alone leaves one."
@@ -87,7 +88,7 @@ def _caption(dataset: xr.Dataset, gap: float) -> str:
     )
     share = float(dataset["map_share"])
     caption += f" The map shows {share:.0%} of the squared distances between all vertices."
-    if "observation_source" not in dataset:
+    if dataset.attrs["job"] != "samples":
         caption += " It is of the raw values, pooled, so misfit along a covariate may not show."
     if models_coincide(dataset):
         caption += " The models share one point, as they always do for censored data."
@@ -97,7 +98,7 @@ def _caption(dataset: xr.Dataset, gap: float) -> str:
 def models_coincide(dataset: xr.Dataset) -> bool:
     models = dataset["map_position"].values[1:]
     return (
-        "observation_source" not in dataset
+        dataset.attrs["job"] != "samples"
         and len(models) > 1
         and np.allclose(models, models[0], 0, 1e-6)
     )

@@ -32,7 +32,7 @@ def plot_nodes(
     PlotCollection
     """
     dataset = one_test(result, None)
-    if "node" not in dataset.dims:
+    if dataset.attrs["job"] != "nodes":
         raise InputError(
             f"result is a {dataset.attrs['test']} result, which has no nodes. Pass what "
             "check_nodes returned, or use plot_witness."

@@ -9,6 +9,7 @@ from pymc_credal.backend.records import Array
 from pymc_credal.reporting.plots.canvas import Canvas, one_test
 from pymc_credal.reporting.plots.pane import ACCENT, MAIN, Pane
 from pymc_credal.results.result import CredalResult
+from pymc_credal.results.schema import compares_values, tests_each_vertex
 
 if TYPE_CHECKING:
     from arviz_plots import PlotCollection
@@ -46,9 +47,9 @@ def plot_weights(
     canvas = Canvas(dataset, backend, labeller)
     sides = dataset["vertex_side"].values
     caption = "The nearest mixture. Its weights are not probabilities of the vertices."
-    if "misfit_share" in dataset and dataset["reject"]:
+    if dataset.attrs["job"] == "samples" and dataset["reject"]:
         caption = "No mixture fits, so these weights only describe the nearest one."
-    if "tested_vertex" in dataset.dims:
+    if tests_each_vertex(dataset):
         parts = _tested_parts(canvas)
         if len(parts) < (count := dataset.sizes["tested_vertex"]):
             caption += f" The {len(parts)} most significant of {count:,} tested vertices are shown."
@@ -57,7 +58,7 @@ def plot_weights(
         parts = [(side, side * (len(names) > 1), dataset, sides == side) for side in names]
     if dataset.attrs["method"] == "adaptive":
         caption = "These weights only describe: under the adaptive null each case has its own."
-    elif "weight_interval" not in dataset:
+    elif not compares_values(dataset):
         caption += " This test gives them no intervals."
     n_rows = min(max(part[3].sum() for part in parts), MAX_VERTICES)
     panes = canvas.panes([part[0] for part in parts], (5.5, 1.3 + 0.24 * n_rows), caption, 2)
@@ -83,7 +84,7 @@ def _tested_parts(canvas: Canvas) -> list[tuple[str, str, xr.Dataset, Array]]:
 def _draw(canvas: Canvas, pane: Pane, title: str, part: xr.Dataset, own: Array) -> None:
     weights, loose = part["weights"].values, np.zeros(part.sizes["vertex"], bool)
     bounds = np.full((len(weights), 2), np.nan)
-    if "weight_interval" in part:
+    if compares_values(part):
         bounds, loose = part["weight_interval"].values, part["weight_unpinned"].values
     order = own[np.lexsort([-bounds[own, 1], -weights[own]])]
     shown, rest = order[:MAX_VERTICES], order[MAX_VERTICES:]

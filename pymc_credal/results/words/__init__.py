@@ -1,0 +1,1 @@
+"""A result in plain words: the verdict, and a module for what each job adds to it."""

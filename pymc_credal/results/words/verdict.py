@@ -1,0 +1,122 @@
+"""The verdict: a headline, the findings, what the job adds, the null and the remarks."""
+
+import html
+
+import numpy as np
+import xarray as xr
+
+from pymc_credal.results.schema import in_own_order, is_stacked, remarks_of, spoken
+from pymc_credal.results.words.forecasts import even_group_lines, forecast_lines
+from pymc_credal.results.words.models import model_lines
+from pymc_credal.results.words.nodes import node_lines
+from pymc_credal.results.words.samples import sample_lines
+from pymc_credal.results.words.shared import finding_texts
+
+#: What each job says after its findings.
+JOB_LINES = {
+    "samples": sample_lines,
+    "models": model_lines,
+    "nodes": node_lines,
+    "forecasts": forecast_lines,
+}
+TITLES = {
+    "specification": "Specification test",
+    "inclusion": "Inclusion test",
+    "equality": "Equality test",
+    "plausibility": "Plausibility test",
+    "model check": "Model check",
+    "node check": "Node check",
+    "calibration": "Calibration test",
+}
+CAVEAT = "Not rejecting proves nothing: the data may be too few to show a difference."
+MAX_GROUPS = 20
+
+
+def verdict_lines(dataset: xr.Dataset) -> list[str]:
+    """The verdict, as a headline and a few indented lines."""
+    attrs = dataset.attrs
+    details = _group_lines(dataset) if is_stacked(dataset) else _answer_lines(dataset)
+    details.append(f"Null: {attrs['null']}")
+    if attrs["n_omitted"]:
+        details.append(f"Omitted for missing values: {attrs['n_omitted']:,}.")
+    for kind, key in ("Note", "notes"), ("Warning", "warnings"):
+        texts = remarks(dataset, key)
+        details += [f"{kind}: {text}" for text in texts[:MAX_GROUPS]]
+        if len(texts) > MAX_GROUPS:
+            details.append(
+                f'{kind}: {len(texts) - MAX_GROUPS:,} more are in dataset.attrs["{key}"].'
+            )
+    if not dataset["reject"].all():
+        details.append(CAVEAT)
+    return [headline(dataset), *(f"  {line}" for line in details)]
+
+
+def verdict_html(dataset: xr.Dataset) -> str:
+    """The verdict as HTML, in which names stay text. It takes its colours from the page."""
+    first, *rest = (html.escape(line.strip()) for line in verdict_lines(dataset))
+    count = 0 if is_stacked(dataset) else len(finding_texts(dataset))
+    findings = "".join(f"<li>{line.partition(' ')[2]}</li>" for line in rest[:count])
+    numbered = f"<ol>{findings}</ol>" if count else ""
+    items = "".join(
+        f"<li><strong>{line}</strong></li>" if line.startswith("Warning:") else f"<li>{line}</li>"
+        for line in rest[count:]
+    )
+    edge = "#d55e00" if dataset["reject"].any() else "#888"
+    # The classes keep a notebook's MathJax off names with dollar signs.
+    return (
+        '<div class="credal-verdict tex2jax_ignore mathjax_ignore" '
+        f'style="border-left: 4px solid {edge}; padding-left: 1em">'
+        f"<p><strong>{first}</strong></p>{numbered}<ul>{items}</ul></div>"
+    )
+
+
+def remarks(dataset: xr.Dataset, key: str) -> list[str]:
+    """The "notes" or "warnings". One group's part of a result leaves out other groups' own."""
+    by = dataset.attrs.get("by")
+    group = None if by is None or is_stacked(dataset) else dataset[by].item()
+    return [remark.text for remark in remarks_of(dataset, group) if remark.kind == key]
+
+
+def headline(dataset: xr.Dataset) -> str:
+    attrs, by = dataset.attrs, dataset.attrs.get("by")
+    title, level = TITLES[attrs["test"]], f"alpha = {attrs['alpha']:g}"
+    if by is not None and by in dataset.dims:
+        counts = int(dataset["reject"].sum()), int(dataset["testable"].sum())
+        control = "Holm" if attrs["correction"] == "holm" else "false discovery rate"
+        return (
+            f"{title} by {spoken(by)}: rejected in {counts[0]} of {counts[1]} ({control}, {level})"
+        )
+    if by is not None:
+        title = f"{title}, {spoken(by)} {dataset[by].item()}"
+    return f"{title}: {_decision(dataset)}, {level})"
+
+
+def _decision(dataset: xr.Dataset) -> str:
+    p_value = float(dataset["p_value"])
+    text = f"{'rejected' if dataset['reject'] else 'not rejected'} (p = {p_value:.3g}"
+    if "by" in dataset.attrs:
+        return f"{text}, adjusted {float(dataset['adjusted_p_value']):.3g}"
+    return text + (", the smallest possible" if p_value <= dataset["min_p_value"] else "")
+
+
+def _group_lines(dataset: xr.Dataset) -> list[str]:
+    by = dataset.attrs["by"]
+    order = np.arange(dataset.sizes[by])
+    if len(order) > MAX_GROUPS:
+        order = np.argsort(dataset["p_value"].values, kind="stable")
+    lines = []
+    for index in order[:MAX_GROUPS]:
+        one = dataset[["p_value", "adjusted_p_value", "reject", "testable"]].isel({by: index})
+        text = f"{_decision(one)})" if one["testable"] else "too small to test"
+        lines.append(f"{one[by].item()}: {text}")
+        if one["reject"]:
+            own = in_own_order(dataset.isel({by: index}))
+            lines[-1] += "".join(f". {first}" for first in finding_texts(own)[:1])
+    rest = len(order) - MAX_GROUPS
+    lines += [f"... and {rest:,} more, with larger p-values or none."] * (rest > 0)
+    return lines + (even_group_lines(dataset) if dataset.attrs["job"] == "forecasts" else [])
+
+
+def _answer_lines(dataset: xr.Dataset) -> list[str]:
+    findings = [f"{number}. {text}" for number, text in enumerate(finding_texts(dataset), 1)]
+    return findings + JOB_LINES[dataset.attrs["job"]](dataset)
