@@ -101,7 +101,7 @@ def some_dots(x: Array, y: Array) -> Array:
 
 
 def stack_pictures(pictures: Sequence[Picture], after: Variables | None = None) -> Variables:
-    """Pad pictures to one length, so that they share arrays. They follow any that are in `after`."""
+    """Pad pictures to one length, so that they share arrays. They follow those in `after`."""
     stacked: Variables = {}
 
     def stack(name: str, parts: Sequence[Any], blank: object, dim: str | None = None) -> None:
