@@ -9,9 +9,12 @@ import numpy as np
 import xarray as xr
 
 from pymc_credal.adapters.containers import labelled
-from pymc_credal.adapters.fits import as_pymc_fit, groups_of
+from pymc_credal.backend.records import Array
+from pymc_credal.errors import InputError
+from pymc_credal.limits import check_limit
 
 OBS_DIM = "__obs__"
+MAX_UNFOLDED = 200_000  # observations that frequency weights may stand for
 
 
 def is_bambi_model(obj: object) -> bool:
@@ -78,17 +81,59 @@ def data_columns(model: Any) -> tuple[dict[str, xr.DataArray], str]:
     return {name: c.rename({c.dims[0]: OBS_DIM}) for name, c in columns.items()}, outcome
 
 
-def predicted_other_rows(model: Any, posterior: xr.Dataset) -> bool:
-    """Whether the means that `Model.predict` left in the posterior are not the fitted rows'."""
-    names = [name for name in map(_name, _components(model)) if name in posterior]
-    if not names or not {"chain", "draw"} <= set(posterior.dims):
-        return False
-    stored = posterior.isel(chain=[0], draw=[0]).compute()
-    fit = as_pymc_fit({"posterior": stored.drop_vars(names)})
-    fitted = groups_of(model.predict(fit, inplace=False))["posterior"]
-    return any(
-        stored[name].shape != fitted[name].shape
-        # Loose enough for a fit that was saved in single precision.
-        or abs(stored[name].variable - fitted[name].variable).max() > 1e-4 * abs(fitted[name]).max()
-        for name in names
-    )
+def weighted_rows(model: Any) -> Array | None:
+    """For a ``weighted(y, w)`` response, each row's position w times."""
+    term = _response(model)
+    if not term.is_weighted:
+        return None
+    weights = np.asarray(term.data[:, 1], float)
+    if not np.allclose(weights, weights.round(), rtol=1e-9):
+        raise InputError(
+            f'model has weights in "{term.name}" that are not whole numbers, so they count no '
+            "observations, and no distribution of the data follows from them. Check a fit without "
+            "weights; if they are precisions, put them in the formula for sigma."
+        )
+    what = f'Observations that the weights of "{term.name}" count'
+    check_limit(int(weights.sum()), MAX_UNFOLDED, what, "Fit and check a random subset of them.")
+    return np.repeat(np.arange(len(weights)), weights.round().astype(int))
+
+
+def unfolded_response(model: Any, graph: Any, rows: Array) -> dict[str, Any]:
+    """The attributes of a PyMC model in which the weighted response is a plain one of `rows`."""
+    import pytensor.tensor as pt
+    from bambi.backend.utils import get_distribution_from_likelihood
+
+    (folded,) = graph.observed_RVs
+    # The inputs are a size, the family's parameters in their order, and random generators.
+    parameters = (one for one in folded.owner.inputs[1:] if hasattr(one, "ndim"))
+    family = get_distribution_from_likelihood(model.family.likelihood)
+    rv = family.dist(*(p if all(p.broadcastable) else p[rows] for p in parameters), size=len(rows))
+    rv.name = folded.name
+    values = _response(model).data[rows, 0].astype(rv.dtype)
+    return {
+        "observed_RVs": [rv],
+        "named_vars": graph.named_vars | {rv.name: rv},
+        "named_vars_to_dims": graph.named_vars_to_dims | {rv.name: ()},
+        "rvs_to_values": graph.rvs_to_values | {rv: pt.as_tensor(values, name=rv.name)},
+        "rvs_to_transforms": graph.rvs_to_transforms | {rv: None},
+    }
+
+
+def response_codes(model: Any) -> dict[str, int] | None:
+    """The number that the model draws for each of its response's labels, if it has labels.
+
+    A Bernoulli response is 1 for its success, which by default is the *first* level.
+    """
+    term = _response(model)
+    if not term.categorical:
+        return None
+    if term.success is None:
+        return {str(level): code for code, level in enumerate(term.levels)}
+    columns, outcome = data_columns(model)
+    labels = sorted(set(map(str, columns[outcome].to_numpy())))
+    return {label: int(label == str(term.success)) for label in labels}
+
+
+def _response(model: Any) -> Any:
+    # Bambi 0.17 keeps the term one step further in.
+    return model.response_term if hasattr(model, "response_term") else model.response_component.term

@@ -8,9 +8,10 @@ import pandas as pd
 import xarray as xr
 
 from pymc_credal.adapters.detached import Draws, count_of
+from pymc_credal.adapters.fits import Groups
 from pymc_credal.adapters.interpreter import interpreted, quietly
 from pymc_credal.adapters.labels import Dimension, label_positions
-from pymc_credal.adapters.pymc_models import Groups, ModelAdapter
+from pymc_credal.adapters.pymc_models import ModelAdapter
 from pymc_credal.adapters.selection import infer_sample_dims
 from pymc_credal.backend.records import Array
 from pymc_credal.errors import InputError, listing
@@ -24,7 +25,20 @@ REFIT = "Pass the model that was fitted."
 
 
 def draws_of(model: ModelAdapter, groups: Groups, what: str) -> Draws:
-    """Evenly spaced draws of the free variables, laid out as in the graph."""
+    """Evenly spaced draws of the free variables, if the model is the fit's in every part."""
+    _check_observed(model, groups, what)
+    draws, is_confirmed = _compared_draws(model, groups, what)
+    if not is_confirmed:
+        _check_variables(model, groups["posterior"], what)
+    return draws
+
+
+def confirm(model: ModelAdapter, groups: Groups, what: str) -> bool:
+    """Refuse a model that is not the fit's. True if the sampler's own record shows that it is."""
+    return _compared_draws(model, groups, what)[1]
+
+
+def _compared_draws(model: ModelAdapter, groups: Groups, what: str) -> tuple[Draws, bool]:
     posterior = groups["posterior"]
     dims = infer_sample_dims(posterior, None, f"the posterior of {what}")
     shape = [posterior.sizes[dim] for dim in dims]
@@ -32,16 +46,12 @@ def draws_of(model: ModelAdapter, groups: Groups, what: str) -> Draws:
         raise InputError(f"{what} has {total} draws, and the check needs {MIN_DRAWS}. Draw more.")
     chosen = np.unravel_index(np.linspace(0, total - 1, min(total, N_DRAWS)).astype(int), shape)
     places = {dim: xr.Variable("<draw>", at) for dim, at in zip(dims, chosen, strict=True)}
-
     model.check_data(groups, what)
-    _check_observed(model, groups, what)
     _check_labels(model, posterior, what)
     free = model.free_draws({**groups, "posterior": _picked(posterior, places)}, what)
     draws = {str(name): array.transpose("<draw>", ...).to_numpy() for name, array in free.items()}
     _check_values(model, draws, what)
-    if not _density_agrees(model, draws, _stored_density(groups, places), what):
-        _check_variables(model, posterior, what)
-    return draws
+    return draws, _density_agrees(model, draws, _stored_density(groups, places), what)
 
 
 def _picked(dataset: xr.Dataset, places: dict[str, Any]) -> xr.Dataset:
@@ -119,8 +129,9 @@ def _density_agrees(model: ModelAdapter, draws: Draws, stored: Array | None, wha
     if gap > 0.02 * np.ptp(stored) + 1e-5 * np.abs(stored).max():
         raise InputError(
             f"The log density of model is not the one that the sampler stored in {what}, so its "
-            f"priors, its likelihood or its data differ. {REFIT} If you changed or reordered the "
-            "draws on purpose, leave the group sample_stats out."
+            f"priors, its likelihood or its data differ. {REFIT} After pm.set_data, set the data "
+            "back. If you changed or reordered the draws on purpose, leave the group "
+            "sample_stats out."
         )
     return True
 

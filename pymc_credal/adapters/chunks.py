@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
+import xarray as xr
 
 from pymc_credal.adapters.labels import Variable
 from pymc_credal.backend.parallel import is_dask
@@ -127,7 +128,7 @@ def join(cubes: Sequence[Chunked]) -> Chunked:
     return np.concatenate(cubes, axis=2)
 
 
-def thin(variable: Variable, dims: Sequence[str], limit: int) -> dict[str, slice]:
+def thin(variable: "Variable | xr.Dataset", dims: Sequence[str], limit: int) -> dict[str, slice]:
     """Even strides that leave at most `limit` cells over `dims`, the longest thinned first."""
     lengths = {dim: variable.sizes[dim] for dim in dims}
     strides = {}

@@ -8,8 +8,10 @@ import pandas as pd
 import xarray as xr
 
 from pymc_credal.adapters import bambi_models
-from pymc_credal.adapters.labels import Dimension, sizes
-from pymc_credal.adapters.pymc_models import Groups, ModelAdapter
+from pymc_credal.adapters.covariates import Grid
+from pymc_credal.adapters.fits import Groups
+from pymc_credal.adapters.labels import Dimension, axes_in, sizes
+from pymc_credal.adapters.pymc_models import ModelAdapter
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,12 @@ def constants_of(groups: Groups, draws_group: str, model: ModelAdapter | None = 
     return Constants(group, {**arrays, **stored}, frozenset(outcomes))
 
 
+def table_grid(model: ModelAdapter, axes: tuple[Dimension, ...]) -> Grid:
+    """The observations of an unfolded table, whose covariates have a value for each of its rows."""
+    table = Dimension(bambi_models.OBS_DIM, pd.Index(model.graph.coords[bambi_models.OBS_DIM]))
+    return Grid(axes, (table,), model.table_rows, only_whole=True)
+
+
 def _data_of(graph: Any) -> dict[str, xr.DataArray]:
     from pymc.backends.arviz import find_constants
 
@@ -43,15 +51,3 @@ def _data_of(graph: Any) -> dict[str, xr.DataArray]:
         labels = {axis.name: axis.labels.to_numpy() for axis in axes if axis.indexed}
         arrays[name] = xr.DataArray(values, labels, list(sizes(axes)))
     return arrays
-
-
-def axes_in(graph: Any, name: str, shape: tuple[int, ...]) -> list[Dimension]:
-    """The leading axes of a variable, with the model's names and labels where it has them."""
-    dims = [*graph.named_vars_to_dims.get(name, ()), *[None] * len(shape)]
-    axes = []
-    for place, (dim, length) in enumerate(zip(dims, shape, strict=False)):
-        labels = graph.coords.get(dim)
-        is_labelled = labels is not None and len(labels) == length
-        index = pd.Index(labels).to_flat_index() if is_labelled else pd.RangeIndex(length)
-        axes.append(Dimension(dim or f"{name}_dim_{place}", index, is_labelled))
-    return axes

@@ -153,8 +153,8 @@ def labelled(obj: Any, what: str) -> xr.DataArray:
 
 def categorical_dtype(array: xr.DataArray) -> pd.CategoricalDtype | None:
     """The categories and whether they are ordered, if the values came as categories."""
-    dtype = array.attrs.get("dtype") if array.attrs.get("pandas") is True else array.dtype
-    return dtype if isinstance(dtype, pd.CategoricalDtype) else None
+    dtypes = array.attrs.get("dtype"), array.dtype
+    return next((dtype for dtype in dtypes if isinstance(dtype, pd.CategoricalDtype)), None)
 
 
 def as_column(values: Array, source: xr.DataArray) -> pd.Series:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -13,10 +13,12 @@ from pymc_credal.adapters.containers import as_column, labelled, named_parts
 from pymc_credal.adapters.groups import natural_order
 from pymc_credal.adapters.labels import (
     Dimension,
+    Match,
     axes_of,
     broadcast_values,
     column_names,
     flat_labels,
+    is_shuffle,
     match,
     same_values,
     sizes,
@@ -41,6 +43,9 @@ class Grid:
     axes: tuple[Dimension, ...]
     whole: tuple[Dimension, ...] = ()  # with imputed outcomes, the rows before any were set aside
     cells: Array | None = None
+    only_whole: bool = False  # values come for the whole, and never for the cells
+    #: By axis, the first labelled values that were paired with it by position, and their labels.
+    paired: dict[str, tuple[str, pd.Index]] = field(default_factory=dict, compare=False)
 
     def __len__(self) -> int:
         return math.prod(map(len, self.axes))
@@ -51,7 +56,7 @@ class Grid:
     def place(self, array: xr.DataArray, name: str, what: str, notes: list[str]) -> Columns:
         """One value per observation, for each column of an array."""
         source, axes, cells = axes_of(array), self.axes, None
-        if self.cells is not None and len(self) not in array.shape:
+        if self.cells is not None and (self.only_whole or len(self) not in array.shape):
             axes, cells = self.whole, self.cells
         count = math.prod(map(len, axes))
         if len(axes) > 1 and array.shape[:1] == (count,) and count not in map(len, axes):
@@ -61,6 +66,7 @@ class Grid:
         found = match(
             source, axes, what, "the observations", notes, extra=True, partial=True, remedy=remedy
         )
+        self._check_one_order(found, what)
         spare = [axis for axis in found.spare if len(axis) != 1]
         check_limit(math.prod(map(len, spare)), MAX_COLUMNS, f"Columns of {what}", "Pass fewer.")
         table = broadcast_values(found.apply(array.variable), sizes([*axes, *spare]))
@@ -69,6 +75,18 @@ class Grid:
         if len(set(names)) < len(names):
             raise InputError(f"{what} has columns with the same label. Rename them.")
         return {key: as_column(values, array) for key, values in zip(names, table.T, strict=True)}
+
+    def _check_one_order(self, found: Match, what: str) -> None:
+        """Of two arrays with the same labels in different orders, only one is in order."""
+        for source, target in found.pairs:
+            if source.indexed and source.name not in found.orders:
+                first, labels = self.paired.setdefault(target.name, (what, source.labels))
+                if is_shuffle(source.labels, labels):
+                    raise InputError(
+                        f"{first} and {what} have the same labels in different orders, and the "
+                        "observations do not have those labels, so it is unclear which order is "
+                        "theirs. Put both in the order of the observations."
+                    )
 
 
 @dataclass(frozen=True)

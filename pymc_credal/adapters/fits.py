@@ -4,13 +4,14 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import xarray as xr
 
 from pymc_credal.adapters.chunks import read_through, reading
 from pymc_credal.errors import CredalError, InputError, listing, require
 
+Groups: TypeAlias = Mapping[str, xr.Dataset]
 _FIT_KINDS = "a DataTree, an InferenceData, or the path of a NetCDF file or Zarr store"
 PREDICTIVE_GROUPS = ("posterior_predictive", "prior_predictive", "predictions")
 _REMEDIES = {
@@ -118,6 +119,12 @@ def open_path(name: str | os.PathLike[str], argument: str) -> xr.DataTree:
     path = Path(name).expanduser()
     if not os.path.exists(path):
         raise InputError(f'{argument}: there is no file "{path}". Pass {_FIT_KINDS}.')
+    if path.suffix.lower() == ".csv" or (path.is_dir() and any(path.glob("*.csv"))):
+        raise InputError(
+            f'{argument}: "{path}" is CSV, which is no fit. If Stan wrote it, convert it with '
+            "arviz.from_cmdstanpy(cmdstanpy.from_csv(path), observed_data=data), and pass that or "
+            "save it with .to_netcdf(path)."
+        )
     options: dict[str, Any] = {}
     if path.is_dir():
         if not any((path / marker).exists() for marker in ("zarr.json", ".zgroup")):
@@ -158,7 +165,8 @@ def library_of(groups: Mapping[str, xr.Dataset]) -> str:
         for group in groups.values()
         for name in ("modeling_interface", "inference_library")
     )
-    return next((library for library in _REMEDIES if library in stated), "pymc")
+    # Bambi builds on PyMC, and PyMC may hand the sampling to NumPyro: the outermost counts.
+    return next((name for name in ("bambi", "pymc", "stan", "numpyro") if name in stated), "pymc")
 
 
 def way_to_make(group: str, groups: Mapping[str, xr.Dataset]) -> str:

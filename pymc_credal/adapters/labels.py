@@ -176,9 +176,7 @@ def with_disputes(
         for own in everyone:
             alike = [a for a in own if a.name == axis.name] or own
             versions += [a.labels for a in alike if a.indexed and len(a) == len(axis)][:1]
-        others = (labels for labels in versions[1:] if not labels.equals(versions[0]))
-        orders = (label_positions(labels, versions[0]) for labels in others)
-        return any(is_permutation(order) and (np.diff(order) < 0).any() for order in orders)
+        return any(is_shuffle(labels, versions[0]) for labels in versions[1:])
 
     return tuple(replace(axis, disputed=disputed(axis)) for axis in axes)
 
@@ -322,6 +320,16 @@ def is_permutation(positions: Array) -> bool:
     return bool(np.array_equal(np.sort(positions), np.arange(len(positions))))
 
 
+def is_shuffle(labels: pd.Index, others: pd.Index) -> bool:
+    """Whether two indexes hold the same labels, but not in one order."""
+    if len(labels) != len(others) or labels.equals(others):
+        return False
+    if not labels.is_unique:
+        return bool(labels.astype(str).sort_values().equals(others.astype(str).sort_values()))
+    order = label_positions(labels, others)
+    return is_permutation(order) and bool((np.diff(order) < 0).any())
+
+
 def _read_as(labels: pd.Index, other: pd.Index) -> pd.Index:
     kind = other.dtype.kind
     if labels.dtype.kind == "b" and kind != "b":
@@ -339,3 +347,15 @@ def digits_out_of_order(labels: pd.Index) -> bool:
         return False
     numbers = pd.to_numeric(labels, errors="coerce")
     return bool(numbers.notna().all() and not numbers.is_monotonic_increasing)
+
+
+def axes_in(graph: Any, name: str, shape: tuple[int, ...]) -> list[Dimension]:
+    """The leading axes of a variable, with the model's names and labels where it has them."""
+    dims = [*graph.named_vars_to_dims.get(name, ()), *[None] * len(shape)]
+    axes = []
+    for place, (dim, length) in enumerate(zip(dims, shape, strict=False)):
+        labels = graph.coords.get(dim)
+        is_labelled = labels is not None and len(labels) == length
+        index = pd.Index(labels).to_flat_index() if is_labelled else pd.RangeIndex(length)
+        axes.append(Dimension(dim or f"{name}_dim_{place}", index, is_labelled))
+    return axes

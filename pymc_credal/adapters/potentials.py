@@ -1,31 +1,27 @@
-"""Potentials that look like the likelihood of some rows, such as the censored ones."""
+"""Potentials, which may hold a prior or part of the likelihood. Nothing in them says which."""
 
-import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable
 from typing import Any
 
-#: Operations that only a distribution function needs.
-_CUMULATIVE = re.compile("erf|gammainc|betainc|log1mexp", re.IGNORECASE)
+from pymc_credal.backend.records import Caveat
+from pymc_credal.errors import listing
 
 
-def potentials_with_rows(graph: Any) -> Iterator[tuple[Any, Any]]:
-    """Each such potential, with the observed variable whose rows it may hold.
-
-    Such a term depends on all parameters of the outcome, and on data or a distribution function.
-    A prior's does not do both.
-    """
+def sharing_parameters(graph: Any, outcomes: Collection[str]) -> list[str]:
+    """The potentials that depend on some parameter of these observed variables."""
     from pytensor.graph import ancestors
 
-    if not graph.potentials:
-        return
     free = set(graph.free_RVs)
-    lengths = {length for shape in graph.eval_rv_shapes().values() for length in shape}
-    for potential in graph.potentials:
-        nodes = set(ancestors([potential], blockers=free))
-        operations = " ".join(str(node.owner.op) for node in nodes - free if node.owner)
-        inputs = (node.eval() for node in nodes if not node.owner and hasattr(node, "ndim"))
-        has_rows = any(x.size > 1 and max(x.shape) not in lengths for x in inputs)
-        if has_rows or _CUMULATIVE.search(operations) or "cens" in potential.name.lower():
-            for rv in graph.observed_RVs:
-                if free & set(ancestors([rv], blockers=free)) <= nodes:
-                    yield potential, rv
+    own = free & set(ancestors([rv for rv in graph.observed_RVs if rv.name in outcomes], free))
+    return [term.name for term in graph.potentials if own & set(ancestors([term], free))]
+
+
+def potential_caveats(names: Iterable[str], what: str) -> tuple[Caveat, ...]:
+    """If a potential holds some rows, such as the censored ones, the rest are no fair sample."""
+    quoted = [f'"{name}"' for name in names]
+    reason = (
+        f"The Potential {listing(quoted, 4)} of {what} shares parameters with the outcome. If it "
+        "holds some of the rows, as censored ones, even a true model is rejected: keep all rows "
+        "in one variable, as with pm.Censored. If it is a prior, the findings stand."
+    )
+    return (Caveat(reason, of_pass=False),) if quoted else ()

@@ -2,22 +2,29 @@
 
 import json
 import logging
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import Any, TypeAlias
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from pymc_credal.adapters import bambi_models
-from pymc_credal.adapters.fits import as_pymc_fit, groups_of, library_of, way_to_make
-from pymc_credal.adapters.labels import is_permutation, label_positions, same_values
+from pymc_credal.adapters import bambi_models, simulating
+from pymc_credal.adapters.fits import (
+    PREDICTIVE_GROUPS,
+    Groups,
+    groups_of,
+    library_of,
+    way_to_make,
+)
+from pymc_credal.adapters.labels import axes_in, is_permutation, label_positions, same_values, sizes
 from pymc_credal.adapters.selection import infer_sample_dims
+from pymc_credal.backend.records import Array
 from pymc_credal.errors import InputError, listing
 
-Groups: TypeAlias = Mapping[str, xr.Dataset]
 #: An attribute of the log densities made here: the model's potentials, which they leave out.
 POTENTIALS = "pymc_credal_potentials"
 
@@ -40,6 +47,8 @@ class ModelAdapter:
 
     graph: Any
     bambi: Any = None  # the Bambi model that built the graph, if any
+    #: If a table with frequency weights has been unfolded, its row behind each of the graph's.
+    table_rows: Array | None = None
 
     @classmethod
     def of(cls, model: Any, what: str = "model") -> "ModelAdapter":
@@ -55,10 +64,28 @@ class ModelAdapter:
             )
         return cls(_as_declared(model))
 
+    def unfolded(self, groups: Groups, what: str) -> tuple["ModelAdapter", Groups]:
+        """The model and the fit, with each row repeated by its frequency weight, if any."""
+        if self.bambi is None or (rows := bambi_models.weighted_rows(self.bambi)) is None:
+            return self, groups
+        self.check_data(groups, what)
+        changes = bambi_models.unfolded_response(self.bambi, self.graph, rows)
+        of_table = ("observed_data", "log_likelihood", *PREDICTIVE_GROUPS)
+        kept = {name: group for name, group in groups.items() if name not in of_table}
+        return replace(self, graph=_stand_in(self.graph, **changes), table_rows=rows), kept
+
     def sample(self, **options: Any) -> Any:
         import pymc as pm
 
         return self.bambi.fit(**options) if self.bambi else pm.sample(model=self.graph, **options)
+
+    def lacking(self, groups: Groups, what: str) -> bool:
+        """Whether the posterior has lost some of the model's free variables."""
+        posterior = groups.get("posterior", xr.Dataset())
+        with suppress(_LackingError):
+            known = self._in_graph_terms(posterior, what) if posterior else posterior
+            return any(rv.name not in known for rv in self.graph.free_RVs)
+        return True
 
     def free_draws(self, groups: Groups, what: str) -> xr.Dataset:
         """The posterior of the graph's free variables, in memory and laid out as in the graph."""
@@ -103,39 +130,83 @@ class ModelAdapter:
     def compute(
         self, groups: Groups, group: str, what: str, seed: int = 0, prior_draws: int = 1_000
     ) -> dict[str, xr.Dataset]:
-        """A group that a fit lacks, and any that PyMC makes with it. The fit is not changed."""
+        """A group for a fit, and any that come with it. The fit is not changed."""
+        if group != "log_prior":
+            self.check_data(groups, what)
+        if group == "prior_predictive":
+            return self._prior_groups(prior_draws, seed)
+        rvs = self.graph.free_RVs if group == "log_prior" else self.graph.observed_RVs
+        return {group: self.at_draws(groups, group, rvs, what, seed)}
+
+    def at_draws(
+        self, groups: Groups, group: str, rvs: Sequence[Any], what: str, seed: int = 0
+    ) -> xr.Dataset:
+        """Some variables' predictive draws, or their log densities, at each posterior draw."""
+        free = self.free_draws(groups, what)
+        dims = infer_sample_dims(free, None, f"the posterior of {what}")
+        shape = [free.sizes[dim] for dim in dims]
+        attrs: dict[str, Any] = {"sample_dims": list(dims)}
+        draws = {}
+        for name, array in free.items():
+            values = array.transpose(*dims, ...).to_numpy()
+            draws[str(name)] = values.reshape(math.prod(shape), *values.shape[len(dims) :])
+        if group == "posterior_predictive":
+            # A stream for each name, so that a variable's draws do not depend on the others chosen.
+            rngs = (np.random.default_rng([seed, *rv.name.encode()]) for rv in rvs)
+            found = [simulating.replicates(self.graph, rv, draws, next(rngs)) for rv in rvs]
+        else:
+            found = simulating.log_densities(self.graph, rvs, draws)
+            attrs[POTENTIALS] = json.dumps([term.name for term in self.graph.potentials])
+        arrays = {
+            rv.name: self.labelled(rv.name, values.reshape(*shape, *values.shape[1:]), dims)
+            for rv, values in zip(rvs, found, strict=True)
+        }
+        return xr.Dataset(arrays, attrs=attrs).assign_coords(free[list(dims)].coords)
+
+    def observed_parents(self) -> list[str]:
+        """The observed variables that the law of another depends on."""
+        from pytensor.graph import ancestors
+
+        rvs = self.graph.observed_RVs
+        met = set(ancestors([one for rv in rvs for one in rv.owner.inputs]))
+        return [rv.name for rv in rvs if rv in met]
+
+    def is_circular(self, name: str) -> bool:
+        rvs = (rv for rv in self.graph.observed_RVs if rv.name == name)
+        return any(type(rv.owner.op).__name__ == "VonMisesRV" for rv in rvs)
+
+    def labelled(self, name: str, values: Array, leading: Sequence[str] = ()) -> xr.DataArray:
+        """Values of one of the model's variables, after some `leading` dimensions."""
+        axes = axes_in(self.graph, name, values.shape[len(leading) :])
+        labels = {axis.name: axis.labels.rename(None) for axis in axes if axis.indexed}
+        return xr.DataArray(values, labels, [*leading, *sizes(axes)])
+
+    def _prior_groups(self, n_draws: int, seed: int) -> dict[str, xr.Dataset]:
         import pymc as pm
 
-        inputs = {} if group == "log_prior" else {"constant_data": self.check_data(groups, what)}
-        if group == "prior_predictive":
-            with quiet_sampling():
-                made = groups_of(
-                    pm.sample_prior_predictive(prior_draws, model=self.graph, random_seed=seed)
-                )
-            if self.bambi:
-                made["prior"] = bambi_models.shift_intercepts(self.bambi, made["prior"], -1)
-            return made
-        draws = self.free_draws(groups, what)
-        inputs["posterior"], restore = _as_chains(draws, what)
-        fit = as_pymc_fit({name: data for name, data in inputs.items() if data.data_vars})
-        options = {"model": self.graph, "progressbar": False}
-        if group == "posterior_predictive":
-            with quiet_sampling():
-                made = groups_of(pm.sample_posterior_predictive(fit, random_seed=seed, **options))
-            return made | {group: restore(made[group])}
-        density = getattr(pm.stats, f"compute_{group}")(fit, extend_inferencedata=False, **options)
-        potentials = json.dumps([potential.name for potential in self.graph.potentials])
-        return {group: restore(density).assign_attrs({POTENTIALS: potentials})}
+        with quiet_sampling():
+            made = groups_of(pm.sample_prior_predictive(n_draws, self.graph, random_seed=seed))
+        if self.observed_parents():  # PyMC has redrawn them
+            rvs, prior = self.graph.observed_RVs, {"posterior": made["prior"]}
+            made["prior_predictive"] = self.at_draws(prior, "posterior_predictive", rvs, "", seed)
+        if self.bambi:
+            made["prior"] = bambi_models.shift_intercepts(self.bambi, made["prior"], -1)
+        return made
 
-    def check_data(self, groups: Groups, what: str) -> xr.Dataset:
-        """The model's constants, after checking that its data are still those of the fit."""
+    def check_data(self, groups: Groups, what: str) -> None:
+        """Refuse a model whose data are no longer those of the fit."""
         from pymc.backends.arviz import find_constants, find_observations
 
         if not self.graph.observed_RVs:
             raise InputError("model has no observed variable. Pass the model that was fitted.")
-        constants = find_constants(self.graph)
+        for rv in filter(self._is_minibatched, self.graph.observed_RVs):
+            raise InputError(
+                f'model observes "{rv.name}" in minibatches, so it holds no fixed rows to check. '
+                "Build the same model on all the data, without pm.Minibatch and total_size, and "
+                "pass that."
+            )
         for group, values in (
-            ("constant_data", constants),
+            ("constant_data", find_constants(self.graph)),
             ("observed_data", find_observations(self.graph)),
         ):
             for name in (name for name in values if name in groups.get(group, ())):
@@ -145,13 +216,12 @@ class ModelAdapter:
                         f'"{name}" in model differs from that in {group} of {what}. Pass the '
                         f"model as it was fitted. {way_to_make('predictions', groups)}"
                     )
-        # PyMC redraws from the prior whatever depends on data that it cannot see to be unchanged.
-        return xr.Dataset(
-            {
-                name: ([f"{name}_dim_{axis}" for axis in range(np.ndim(value))], value)
-                for name, value in constants.items()
-            }
-        )
+
+    def _is_minibatched(self, rv: Any) -> bool:
+        from pytensor.graph import ancestors
+
+        met = ancestors([rv, self.graph.rvs_to_values[rv]])
+        return any("Minibatch" in type(one.owner.op).__name__ for one in met if one.owner)
 
 
 def _as_declared(graph: Any) -> Any:
@@ -164,9 +234,14 @@ def _as_declared(graph: Any) -> Any:
     observed = [rv for rv in dict.fromkeys(graph.observed_RVs) if rv in has_data]
     if len(observed) == len(graph.observed_RVs):
         return graph
-    stand_in = object.__new__(type(graph))  # copy.copy would rebuild the graph from that list
-    vars(stand_in).update(vars(graph), observed_RVs=observed)
-    return stand_in
+    return _stand_in(graph, observed_RVs=observed)
+
+
+def _stand_in(graph: Any, **changes: Any) -> Any:
+    """A model that shares all else with `graph`. PyMC's own copy would rebuild every variable."""
+    other = object.__new__(type(graph))
+    vars(other).update(vars(graph), **changes)
+    return other
 
 
 def named_models(model: Any, names: list[str]) -> dict[str, ModelAdapter]:
@@ -183,30 +258,12 @@ def named_models(model: Any, names: list[str]) -> dict[str, ModelAdapter]:
     return models
 
 
+class _LackingError(InputError):
+    """The posterior cannot give all of the model's free variables."""
+
+
 def _lacking_error(names: list[str], what: str) -> InputError:
-    return InputError(
+    return _LackingError(
         f"model has {listing(names)}, which the posterior of {what} lacks. Pass the model that "
         "was fitted, and keep all its free variables in the fit."
     )
-
-
-def _as_chains(
-    draws: xr.Dataset, what: str
-) -> tuple[xr.Dataset, Callable[[xr.Dataset], xr.Dataset]]:
-    """Draws along chain and draw, as PyMC needs, and the way back for what it makes of them."""
-    dims = infer_sample_dims(draws, None, f"the posterior of {what}")
-    if set(dims) == {"chain", "draw"}:
-        return draws, lambda made: made
-    if len(dims) > 1:
-        raise InputError(
-            f"The posterior of {what} counts draws along {listing(dims)}. To use model=, rename "
-            "them chain and draw, or stack them in one dimension."
-        )
-    (dim,) = dims
-    labels = draws[dim].coords
-
-    def restore(made: xr.Dataset) -> xr.Dataset:
-        line = made.isel(chain=0, drop=True).drop_vars("draw").swap_dims(draw=dim)
-        return line.assign_coords(labels).assign_attrs(sample_dims=[dim])
-
-    return draws.drop_vars(list(labels)).swap_dims({dim: "draw"}).expand_dims("chain"), restore

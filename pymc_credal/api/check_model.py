@@ -13,7 +13,7 @@ from pymc_credal.adapters.arguments import (
     vertex_names,
 )
 from pymc_credal.adapters.groups import split_groups
-from pymc_credal.adapters.models.read import LabelledPredictive, read_models
+from pymc_credal.adapters.models.read import LabelledPredictive, as_recorded, read_models
 from pymc_credal.backend.models.check import ModelCheck
 from pymc_credal.backend.options import Options
 from pymc_credal.diagnostics.diagnosis import (
@@ -138,7 +138,7 @@ def check_model(
         nan_policy=nan_policy,
         random_seed=options.seed,
     ) as labelled:
-        labelled = labelled.with_censoring(options)
+        labelled = as_recorded(labelled.with_censoring(options))
         labelled = replace(labelled, data=replace(labelled.data, statistics=statistics))
         origin = "the model" if len(labelled.models) == 1 else "one of the models, or a mixture"
         settings = {"group": group, **settings_of(labelled), "nan_policy": nan_policy}

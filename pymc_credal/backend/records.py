@@ -71,6 +71,8 @@ class Predictive:
     #: (observation, outcome): 1 if the true value is at least the observed one, -1 if at most.
     censoring: Array | None = None
     statistics: Mapping[str, Callable[[Array], Any]] = field(default_factory=dict)
+    #: Positions of continuous outcomes whose data, and so whose draws, are rounded to a lattice.
+    rounded: frozenset[int] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -161,6 +163,15 @@ class Verdict:
     notes: tuple[str, ...] = ()
     weighed: tuple[Weighed, ...] = ()  # the views of a model or of nodes, to find the faults in
     tested: Array | None = None  # the mixture that the views are of, if `weights` is another
+
+
+@dataclass(frozen=True)
+class Caveat:
+    """Why a verdict may not speak of the user's model, which makes it inconclusive."""
+
+    reason: str  # the cause, and what to pass or do
+    of_pass: bool = True
+    of_rejection: bool = True
 
 
 #: Named arrays with their dimensions, as xarray takes them.

@@ -6,7 +6,7 @@ import xarray as xr
 from arviz_stats.base import array_stats
 
 import pymc_credal as pc
-from pymc_credal.adapters.convergence import convergence_doubts, r_hat
+from pymc_credal.adapters.convergence import convergence_warnings, r_hat
 
 QUICK = {"n_resamples": 99, "random_seed": 1}
 DIMS = ("chain", "draw", "obs")
@@ -51,7 +51,7 @@ def test_whatever_takes_a_fit_warns_if_its_chains_disagree(call):
 def test_one_stuck_group_effect_among_many_is_found():
     effects = np.random.default_rng(0).normal(size=(4, 200, 85))
     effects[0, :, 37] += 1.4
-    (doubt,) = convergence_doubts({"posterior": xr.Dataset({"u": (DIMS, effects)})}, "fit")
+    (doubt,) = convergence_warnings({"posterior": xr.Dataset({"u": (DIMS, effects)})}, "fit")
     assert 'for "u"' in doubt
 
 
@@ -65,5 +65,5 @@ def test_chains_that_are_compared_or_left_out_need_not_agree():
 def test_chains_of_the_usual_length_are_held_to_arvizs_threshold():
     posterior = make_fit(0.45, 1000)["posterior"].to_dataset()
     wide = posterior.assign(z=(DIMS, np.random.default_rng(2).normal(size=(4, 1000, 300))), c=1.0)
-    (doubt,) = convergence_doubts({"posterior": wide}, "fit")
+    (doubt,) = convergence_warnings({"posterior": wide}, "fit")
     assert 'R-hat is 1.03 for "mu", above 1.01' in doubt

@@ -8,6 +8,7 @@ import pandas as pd
 import xarray as xr
 
 from pymc_credal.adapters import covariates as cov
+from pymc_credal.adapters.bambi_models import OBS_DIM
 from pymc_credal.adapters.chunks import select_along
 from pymc_credal.adapters.containers import as_column
 from pymc_credal.adapters.forecasts.classes import check_probabilities, class_codes, class_order
@@ -19,6 +20,7 @@ from pymc_credal.adapters.missing import complete_rows
 from pymc_credal.adapters.models.read import check_observation_count
 from pymc_credal.backend.forecasts.records import Forecasts, Quantiles
 from pymc_credal.backend.records import Array, Covariate
+from pymc_credal.errors import InputError, listing
 
 
 @dataclass(frozen=True)
@@ -118,6 +120,8 @@ def _with_classes(
         gap = check_bounds(values, cases)
     else:
         gap = check_probabilities(values, cases, members.names)
+    if values.shape[2] == 1 and members.case.name == OBS_DIM and arguments.classes is None:
+        _refuse_bambis_labels(labels)
     axis = members.classes
     columns = axis.labels if axis is not None and not axis.counted and len(axis) > 1 else None
     order = class_order(labels, max(values.shape[2], 2), arguments.classes, columns)
@@ -131,6 +135,16 @@ def _with_classes(
     data = Forecasts(values, codes, are_bounds=are_bounds)
     whole = LabelledForecasts(data, members.names, tuple(map(str, order)), cases)
     return whole, forms, {"probabilities": gap, "labels": codes < 0}
+
+
+def _refuse_bambis_labels(labels: pd.Series) -> None:
+    """A lone probability is that of the second class, but Bambi's is that of the first."""
+    if labels.dtype.kind not in "biuf":
+        raise InputError(
+            f"labels has {listing(labels.dropna().unique(), 4)}, and the fit does not say which of "
+            "them Bambi's probability is for; by default it is the first. Pass "
+            "classes=[the other label, the one that it models], or labels == that one."
+        )
 
 
 def _with_outcomes(

@@ -21,7 +21,7 @@ from pymc_credal.adapters.containers import (
     named_fits,
     named_parts,
 )
-from pymc_credal.adapters.convergence import convergence_doubts
+from pymc_credal.adapters.convergence import convergence_warnings
 from pymc_credal.adapters.fits import missing_group, open_fit
 from pymc_credal.adapters.forecasts.cases import ForecastArguments, LabelledForecasts, pair_cases
 from pymc_credal.adapters.forecasts.classes import LOGITS, ROUNDING, SUM_ERROR
@@ -41,6 +41,7 @@ from pymc_credal.adapters.forecasts.quantiles import (
 from pymc_credal.adapters.labels import Dimension, axes_of, match
 from pymc_credal.adapters.models.read import (
     LabelledPredictive,
+    as_recorded,
     check_observation_count,
     read_models,
 )
@@ -112,7 +113,7 @@ def _read(
     used = sorted({s.group for s in stored.values()} & set(_GROUPS[1:]))
     notes = [_IN_SAMPLE.format(listing(used))] if used else []
     for member, one in stored.items():
-        notes += convergence_doubts(one.groups, f'"{member}"')
+        notes += convergence_warnings(one.groups, f'"{member}"')
     if kind == "regression":
         fits = items | {name: _alone(one) for name, one in stored.items()}
         if member_dims is not None and (stored or several):
@@ -145,7 +146,7 @@ def _regression(
     options |= {"fits_argument": "probabilities", "observed_argument": "labels"}
     read = stack.enter_context(read_models(fits, group="predictions", observed=truth, **options))
     data = replace(read.data, influences=(Influence(),) * len(read.models))
-    return replace(read, data=data, warnings=(*notes, *read.warnings))
+    return as_recorded(replace(read, data=data, warnings=(*notes, *read.warnings)))
 
 
 def _stated_kind(kind: str | None, classes: Any, levels: Any) -> str | None:

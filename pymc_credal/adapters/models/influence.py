@@ -1,7 +1,9 @@
 """What a fit says about how the data have shaped its draws."""
 
+import math
 from collections.abc import Sequence
 
+from pymc_credal.adapters.interpreter import quietly
 from pymc_credal.adapters.models.loo import (
     NotPointwiseError,
     Versions,
@@ -29,7 +31,7 @@ def read_influence(
     """For draws that were fitted to the data. Only `loo=True` insists on a log likelihood."""
     if source.is_bare:
         return HELD_OUT
-    count = count_parameters(source.posterior, len(rows))
+    count = _count(source, len(rows))
     whole = _is_joint(source, versions, obs_dims)
     if not loo and any(outcome.log_likelihood is None for outcome, _ in versions):
         return Influence(count, whole)
@@ -45,6 +47,17 @@ def read_influence(
         if loo is None:
             notes.append(f"The log likelihood was not used. {error}")
     return Influence(count, whole)
+
+
+def _count(source: FittedModel, n_rows: int) -> float:
+    """An upper bound on the fitted parameters. A model knows of those that the fit has dropped."""
+    if source.model is None:
+        return count_parameters(source.posterior, n_rows)
+    if source.is_redrawn:
+        return count_parameters(source.model.free_draws(source.groups, source.title), n_rows)
+    with quietly():
+        shapes = source.model.graph.eval_rv_shapes()
+    return float(sum(math.prod(shapes[rv.name]) for rv in source.model.graph.free_RVs))
 
 
 def _is_joint(source: FittedModel, versions: Versions, obs_dims: Sequence[str]) -> bool:

@@ -1,6 +1,8 @@
 """Observations and their draws, with the names that a result needs."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Literal
 
 import numpy as np
 
@@ -8,11 +10,16 @@ from pymc_credal.adapters import covariates as cov
 from pymc_credal.adapters.censored import refuse_as_covariate
 from pymc_credal.adapters.chunks import select_along
 from pymc_credal.adapters.models import censoring
+from pymc_credal.backend.lattice import Rounding
 from pymc_credal.backend.models.censoring import find_censoring
 from pymc_credal.backend.options import Options
-from pymc_credal.backend.records import Array, Covariate, Influence, Predictive
+from pymc_credal.backend.records import Array, Caveat, Covariate, Influence, Predictive
 from pymc_credal.errors import InputError, TooSmallError
 from pymc_credal.limits import MAX_ROWS, MIN_POINTS, check_limit
+
+#: Draws are for held-out data, bare, stored in a fit, or made here by the model; then they are
+#: "confirmed" if the sampler's own record shows the posterior to be of these data.
+Origin = Literal["held out", "bare", "stored", "model", "confirmed"]
 
 
 @dataclass(frozen=True)
@@ -24,12 +31,16 @@ class LabelledPredictive:
     outcomes: tuple[str, ...]  # one name for each outcome column
     levels: tuple[tuple[str, ...] | None, ...]  # for each outcome column, if it is categorical
     observations: Array  # (observation,) int or str
-    bare: tuple[bool, ...]  # for each model: its draws came alone, and were taken as held out
+    origins: tuple[Origin, ...]  # of each model's draws
+    caveats: tuple[tuple[Caveat, ...], ...]  # for each model
     n_omitted: int = 0
     warnings: tuple[str, ...] = ()
     by: Covariate | None = None
     notes: tuple[str, ...] = ()  # what was set aside, at no risk to the result
     unit: Covariate | None = None
+    angles: frozenset[str] = frozenset()  # outcomes that a model declares to be circular
+    #: By position, outcomes that are rounded too coarsely for their draws to be rounded alike.
+    coarse: Mapping[int, Rounding] = field(default_factory=dict)
 
     @property
     def series(self) -> list[str]:

@@ -1,13 +1,14 @@
 """Pointwise log likelihoods, and the PSIS weights that leave each observation out."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from pymc_credal.adapters.chunks import as_cube, select_along, slabs
+from pymc_credal.adapters.chunks import as_cube, select_along, slabs, thin
 from pymc_credal.adapters.labels import Match, Variable, axes_of, broadcast_values, match
 from pymc_credal.adapters.models.outcomes import Outcome, density_dims
 from pymc_credal.adapters.models.sources import FittedModel
@@ -19,6 +20,7 @@ from pymc_credal.errors import InputError, listing
 from pymc_credal.limits import check_memory
 
 Versions = Sequence[tuple[Outcome, Match]]
+N_PROBED = 16  # draws at which masked rows are looked for
 
 
 class NotPointwiseError(InputError):
@@ -54,6 +56,18 @@ def _pointwise_density(
 def check_pointwise(source: FittedModel, versions: Versions, obs_dims: Sequence[str]) -> None:
     for outcome, to_common in versions:
         _pointwise_density(source, outcome, to_common, obs_dims)
+
+
+def masked_rows(source: FittedModel, versions: Versions, obs_dims: Sequence[str]) -> Array | bool:
+    """Rows that the model has not seen, as their log likelihood is 0 whatever the parameters."""
+    masked: Array | bool = False
+    for outcome, to_common in versions:
+        with suppress(InputError):
+            variable, dims = _pointwise_density(source, outcome, to_common, obs_dims)
+            few = variable.isel(thin(variable, dims, N_PROBED))
+            is_zero = (np.asarray(as_cube(few, dims, obs_dims, "log_likelihood")) == 0).all((0, 2))
+            masked = masked | (is_zero & ~is_zero.all())
+    return masked
 
 
 def _total_density(cubes: Sequence[Chunked]) -> Chunked:

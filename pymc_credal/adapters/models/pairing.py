@@ -23,6 +23,7 @@ from pymc_credal.adapters.labels import (
     sizes,
     with_disputes,
 )
+from pymc_credal.adapters.models.bambi_fits import as_bambi_codes
 from pymc_credal.adapters.models.outcomes import SHAPE_REMEDY, Outcome, observation_dims
 from pymc_credal.adapters.models.sources import CheckArguments, FittedModel
 from pymc_credal.backend.records import Array
@@ -69,7 +70,9 @@ def pair_models(
     for index, first in enumerate(outcomes[lead]):
         variants = [(source, own[index]) for source, own in zip(sources, outcomes, strict=True)]
         first = replace(first, axes=with_disputes(first.axes, [own.axes for _, own in variants]))
-        data, own_axes, categories = _data(first, len(outcomes[lead]), arguments, notes)
+        data, own_axes, categories = _data(
+            sources[lead], first, len(outcomes[lead]), arguments, notes
+        )
         dims = observation_dims([variants[lead], *variants], arguments.obs_dims, notes)
         rows = tuple(axis for axis in own_axes if axis.name in dims)
         columns = tuple(axis for axis in own_axes if axis.name not in dims)
@@ -134,7 +137,11 @@ def _same_variables(lead: list[Outcome], own: list[Outcome], source: FittedModel
 
 
 def _data(
-    outcome: Outcome, n_variables: int, arguments: CheckArguments, notes: list[str]
+    source: FittedModel,
+    outcome: Outcome,
+    n_variables: int,
+    arguments: CheckArguments,
+    notes: list[str],
 ) -> tuple[Variable, tuple[Dimension, ...], pd.Index | None]:
     """A variable's data on the model's own axes, those axes, and a categorical's categories."""
     if arguments.observed is None:
@@ -152,7 +159,7 @@ def _data(
         )
     elif len(parts) == 1:
         (values,) = parts.values()
-    array = labelled(values, what)
+    array = as_bambi_codes(labelled(values, what), source, outcome.name, what)
     stored = None if outcome.stored is None else _values(outcome.stored.variable, outcome.axes)
     against = f'one draw of "{outcome.draws.name}"'
     found = _line_up(

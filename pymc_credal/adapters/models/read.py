@@ -12,10 +12,12 @@ from pymc_credal.adapters import covariates as cov
 from pymc_credal.adapters.arguments import check_nan_policy
 from pymc_credal.adapters.censored import stated_sides
 from pymc_credal.adapters.chunks import as_cube, join, select_along
-from pymc_credal.adapters.convergence import convergence_doubts
+from pymc_credal.adapters.convergence import Sampling, assess_sampling
 from pymc_credal.adapters.labels import column_names, sizes
 from pymc_credal.adapters.missing import complete_rows
 from pymc_credal.adapters.models import censoring
+from pymc_credal.adapters.models.bambi_fits import refuse_unread_responses
+from pymc_credal.adapters.models.caveats import model_caveats
 from pymc_credal.adapters.models.encoding import (
     check_draws,
     encode_data,
@@ -23,9 +25,11 @@ from pymc_credal.adapters.models.encoding import (
     with_ties,
 )
 from pymc_credal.adapters.models.influence import HELD_OUT, read_influence
-from pymc_credal.adapters.models.labelled import LabelledPredictive, check_observation_count
+from pymc_credal.adapters.models.labelled import LabelledPredictive, Origin, check_observation_count
+from pymc_credal.adapters.models.loo import masked_rows
 from pymc_credal.adapters.models.outcomes import read_outcomes
 from pymc_credal.adapters.models.pairing import SharedData, SharedVariable, pair_models
+from pymc_credal.adapters.models.recording import as_recorded
 from pymc_credal.adapters.models.scopes import (
     apply_coords,
     date_coordinates,
@@ -35,15 +39,14 @@ from pymc_credal.adapters.models.scopes import (
 from pymc_credal.adapters.models.sources import (
     CheckArguments,
     FittedModel,
-    check_bambi_rows,
     open_sources,
 )
 from pymc_credal.adapters.posterior import looks_multilevel
-from pymc_credal.backend.records import Chunked, Predictive
-from pymc_credal.errors import InputError
+from pymc_credal.backend.records import Array, Chunked, Predictive
+from pymc_credal.errors import InputError, listing
 from pymc_credal.limits import MAX_COLUMNS, MIN_DRAWS, check_limit
 
-__all__ = ["LabelledPredictive", "check_observation_count", "read_models"]
+__all__ = ["LabelledPredictive", "as_recorded", "check_observation_count", "read_models"]
 MAX_MULTILEVEL_FITS = 4  # fits in which group effects are looked for
 MULTILEVEL = (
     "This looks like a multilevel model. Its group effects absorb faults in their own distribution "
@@ -63,10 +66,9 @@ def _read(fits: Any, arguments: CheckArguments, stack: ExitStack) -> LabelledPre
     check_nan_policy(arguments.nan_policy)
     if arguments.loo and arguments.group != "posterior_predictive":
         raise InputError(f'loo=True reweights the posterior_predictive, not "{arguments.group}".')
+    warnings: list[str] = []
     notes: list[str] = []
-    asides: list[str] = []
-    sources = open_sources(fits, arguments, stack, asides)
-    shared = pair_models(sources, read_outcomes(sources, arguments, notes), arguments, notes)
+    sources, shared = _paired(fits, arguments, stack, warnings, notes)
     if arguments.loo and shared.unseen:
         raise InputError(
             "loo=True needs the data that the model was fitted to, but observed differs from "
@@ -74,21 +76,27 @@ def _read(fits: Any, arguments: CheckArguments, stack: ExitStack) -> LabelledPre
         )
     fitted = arguments.group == "posterior_predictive" and shared.own_rows
     _check_sizes(sources, shared)
-    for source in sources if arguments.group != "prior_predictive" else ():
-        notes += convergence_doubts(source.groups, f'model "{source.name}"', arguments.coords)
+    samplings = [
+        Sampling()
+        if arguments.group == "prior_predictive"
+        else assess_sampling(source.groups, f'model "{source.name}"', arguments.coords)
+        for source in sources
+    ]
+    warnings += [text for one in samplings for text in one.warnings]
+    notes += [text for one in samplings for text in one.notes]
 
-    for source in sources if shared.own_rows else ():
-        check_bambi_rows(source)
     scopes = [scope_of(source, index, shared, arguments) for index, source in enumerate(sources)]
     grid = replace(scopes[shared.lead].grid, axes=shared.axes)
     labels = grid.labels()
-    chosen, columns = apply_coords(arguments, sources, shared, scopes, notes)
+    chosen, columns = apply_coords(arguments, sources, shared, scopes, warnings)
     found = {
-        argument: cov.read_covariates(getattr(arguments, argument), argument, grid, scopes, notes)
+        argument: cov.read_covariates(
+            getattr(arguments, argument), argument, grid, scopes, warnings
+        )
         for argument in ("given", "by", "unit")
     }
     if shared.unseen and arguments.group == "posterior_predictive":
-        note_stale_constants(found["given"] + found["by"], arguments, scopes, notes)
+        note_stale_constants(found["given"] + found["by"], arguments, scopes, warnings)
 
     names = [
         np.take(column_names(v.name, v.columns), kept).tolist()
@@ -99,11 +107,18 @@ def _read(fits: Any, arguments: CheckArguments, stack: ExitStack) -> LabelledPre
     levels = tuple(known for table, known in encoded for _ in range(table.shape[1]))
     table = np.hstack([table for table, _ in encoded])
     gaps = {f'The outcome "{n}"': ~np.isfinite(c) for n, c in zip(outcomes, table.T, strict=True)}
-    status = stated_sides(arguments.censored, len(outcomes), grid, scopes, notes)
+    status = stated_sides(arguments.censored, len(outcomes), grid, scopes, warnings)
     if arguments.censored is None and shared.own_rows:
-        status = censoring.bambi_sides(sources, shared, scopes)
+        status = censoring.declared_sides(sources, shared, scopes)
     gaps |= cov.gaps_of(found | {"censored": status})
-    rows, n_omitted = complete_rows(gaps, labels, chosen, arguments.nan_policy)
+    masked = chosen & (fitted and _masked(sources, shared))
+    rows, n_omitted = complete_rows(gaps, labels, chosen & ~masked, arguments.nan_policy)
+    if masked.any():
+        n_omitted += int(masked.sum())
+        notes.append(
+            f"{masked.sum():,} observations were left out as masked, since their log likelihood "
+            f"is always 0: {listing(labels[masked], 5)}."
+        )
     check_observation_count(len(rows), n_omitted)
     table, labels = table[rows], labels[rows]
     given, by, unit = ([cov.take_covariate(c, rows) for c in found[name]] for name in found)
@@ -111,26 +126,32 @@ def _read(fits: Any, arguments: CheckArguments, stack: ExitStack) -> LabelledPre
         cov.refuse_outcomes(covariates, argument, table)
 
     obs_sizes = sizes(shared.axes)
-    draws, probes, influences = [], [], []
+    draws, probes, influences, caveats = [], [], [], []
     for index, source in enumerate(sources):
         cubes = []
         for variable, kept, (_, known) in zip(shared.variables, columns, encoded, strict=True):
             cube = select_along(_cube(source, index, variable, obs_sizes), rows)
             cubes.append(encode_draws(select_along(cube, kept, 2), known, variable))
         draws.append(join(cubes))
-        probes.append(check_draws(draws[-1], table, source.title, outcomes, labels, notes))
+        probes.append(check_draws(draws[-1], table, source.title, outcomes, labels, warnings))
         versions = [variable.versions[index] for variable in shared.variables]
-        if source.model is not None and shared.own_rows:
-            censoring.refuse_rows_in_potentials(source.model.graph, [o.name for o, _ in versions])
+        own_names = [outcome.name for outcome, _ in versions]
+        refuse_unread_responses(source, own_names)
+        own = (
+            model_caveats(source, own_names, found["given"] + found["by"])
+            if shared.own_rows
+            else ()
+        )
+        caveats.append((*samplings[index].caveats, *own))
         influences.append(
-            read_influence(source, versions, list(obs_sizes), rows, labels, arguments.loo, asides)
+            read_influence(source, versions, list(obs_sizes), rows, labels, arguments.loo, notes)
             if fitted
             else HELD_OUT
         )
     if fitted and any(
         looks_multilevel(source.posterior) for source in sources[:MAX_MULTILEVEL_FITS]
     ):
-        asides.append(MULTILEVEL)
+        notes.append(MULTILEVEL)
     table, draws = with_ties(table, shared.variables, draws, probes)
     data = Predictive(
         observed=table,
@@ -147,13 +168,55 @@ def _read(fits: Any, arguments: CheckArguments, stack: ExitStack) -> LabelledPre
         outcomes=outcomes,
         levels=levels,
         observations=labels,
-        bare=tuple(fitted and source.is_bare for source in sources),
+        origins=tuple(_origin(source, fitted) for source in sources),
+        caveats=tuple(caveats),
+        angles=frozenset(
+            name
+            for variable, own in zip(shared.variables, names, strict=True)
+            for source, (outcome, _) in zip(sources, variable.versions, strict=True)
+            if source.model is not None and source.model.is_circular(outcome.name)
+            for name in own
+        ),
         n_omitted=n_omitted,
-        warnings=tuple(dict.fromkeys(notes)),
+        warnings=tuple(dict.fromkeys(warnings)),
         by=by[0] if by else None,
-        notes=tuple(asides),
+        notes=tuple(dict.fromkeys(notes)),
         unit=unit[0] if unit else None,
     )
+
+
+def _paired(
+    fits: Any, arguments: CheckArguments, stack: ExitStack, warnings: list[str], notes: list[str]
+) -> tuple[list[FittedModel], SharedData]:
+    """Data that the user passes may turn out to be the fitted ones, which a model then redraws."""
+
+    def paired(own_rows: bool) -> tuple[list[FittedModel], SharedData]:
+        warnings.clear()
+        sources = open_sources(fits, arguments, own_rows, stack, notes)
+        outcomes = read_outcomes(sources, arguments, warnings)
+        return sources, pair_models(sources, outcomes, arguments, warnings)
+
+    sources, shared = paired(own_rows=arguments.observed is None)
+    is_stored = any(source.model is not None and not source.is_redrawn for source in sources)
+    if arguments.observed is not None and shared.own_rows and is_stored:
+        return paired(own_rows=True)
+    return sources, shared
+
+
+def _masked(sources: Sequence[FittedModel], shared: SharedData) -> Array | bool:
+    masked: Array | bool = False
+    for index, source in enumerate(sources):
+        versions = [variable.versions[index] for variable in shared.variables]
+        masked = masked | masked_rows(source, versions, list(sizes(shared.axes)))
+    return masked
+
+
+def _origin(source: FittedModel, fitted: bool) -> Origin:
+    if not fitted:
+        return "held out"
+    if source.is_redrawn:
+        return "confirmed" if source.is_confirmed else "model"
+    return "bare" if source.is_bare else "stored"
 
 
 def _check_sizes(sources: Sequence[FittedModel], shared: SharedData) -> None:

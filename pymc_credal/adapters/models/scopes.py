@@ -7,7 +7,7 @@ import xarray as xr
 from pandas.api.types import infer_dtype
 
 from pymc_credal.adapters import covariates as cov
-from pymc_credal.adapters.constants import constants_of
+from pymc_credal.adapters.constants import constants_of, table_grid
 from pymc_credal.adapters.labels import broadcast_values, sizes
 from pymc_credal.adapters.models.outcomes import imputed_cells
 from pymc_credal.adapters.models.pairing import SharedData
@@ -41,6 +41,8 @@ def scope_of(
     common = sizes(shared.axes)
     axes = tuple(axis for axis in outcome.axes if to_common.names.get(axis.name) in common)
     grid = cov.Grid(axes, *imputed_cells(source, outcome))
+    if source.model is not None and source.model.table_rows is not None:
+        grid = table_grid(source.model, axes)
     positions = xr.Variable(list(sizes(axes)), np.arange(len(grid)).reshape(*map(len, axes)))
     rows = broadcast_values(to_common.apply(positions), common).ravel()
     known = constants_of(source.groups, arguments.group, source.model if shared.own_rows else None)

@@ -2,16 +2,18 @@
 
 from collections.abc import Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from pymc_credal.adapters import bambi_models
 from pymc_credal.adapters.arguments import as_names, check_choice
+from pymc_credal.adapters.belonging import confirm
 from pymc_credal.adapters.containers import holds_variables, labelled, named_fits, standard
-from pymc_credal.adapters.fits import PREDICTIVE_GROUPS, is_group, missing_group, open_fit
+from pymc_credal.adapters.fits import PREDICTIVE_GROUPS, Groups, is_group, missing_group, open_fit
+from pymc_credal.adapters.models.generated import in_own_groups
+from pymc_credal.adapters.models.redrawing import can_redraw, redrawn
 from pymc_credal.adapters.pymc_models import ModelAdapter, named_models
 from pymc_credal.adapters.selection import coords_items, infer_sample_dims, selected
 from pymc_credal.errors import InputError
@@ -52,6 +54,8 @@ class FittedModel:
     title: str  # such as: posterior_predictive of model "a"
     sample_coords: frozenset[str]  # the keys of `coords=` that chose among its draws
     model: ModelAdapter | None
+    is_redrawn: bool = False  # the draws are the model's own, for its own data
+    is_confirmed: bool = False  # the sampler's record shows that the posterior is of those data
 
     @property
     def posterior(self) -> xr.Dataset:
@@ -68,36 +72,90 @@ class FittedModel:
 
 
 def open_sources(
-    fits: Any, arguments: CheckArguments, stack: ExitStack, notes: list[str]
+    fits: Any, arguments: CheckArguments, own_rows: bool, stack: ExitStack, notes: list[str]
 ) -> list[FittedModel]:
-    """Open every model; `stack` closes the files."""
+    """Open every model; `stack` closes the files. `own_rows`: the data are the fitted ones."""
     check_choice("group", arguments.group, PREDICTIVE_GROUPS)
     named = named_fits(fits, arguments.fits_argument, item_ndim=2)
     models = named_models(arguments.model, list(named))
     seeds = np.random.SeedSequence(arguments.random_seed).generate_state(len(named))
-    needed = [arguments.group, *(["log_likelihood"] if arguments.loo else [])]
     sources = []
     for (name, fit), seed in zip(named.items(), seeds, strict=True):
         what = arguments.fits_argument if len(named) == 1 else f'model "{name}"'
         fit, model = fit if holds_variables(fit) else _as_dataset(fit, what), models.get(name)
         lone = "posterior" if _is_posterior(fit, model) else arguments.group
-        groups = stack.enter_context(open_fit(fit, what, lone))
-        for group in (group for group in needed if group not in groups):
-            if model is None or group == "predictions":
-                raise missing_group(group, groups, what, takes_model=group != "predictions")
-            groups = model.compute(groups, group, what, int(seed)) | groups
-        wanted = arguments.loo is None and arguments.group == "posterior_predictive"
-        if wanted and model is not None and "log_likelihood" not in groups:
-            try:
-                groups = model.compute(groups, "log_likelihood", what) | groups
-            except (InputError, NotImplementedError) as error:
-                notes.append(f"No log likelihood could be computed. {error}")
-        sources.append(_source(name, groups, model, arguments))
+        groups: Groups = stack.enter_context(open_fit(fit, what, lone))
+        is_redrawn = is_confirmed = False
+        if model is None or arguments.group == "predictions":
+            groups = in_own_groups(groups, arguments.var_names)
+        elif own_rows or arguments.group not in groups:
+            model, groups = _unfolded(model, groups, arguments, what)
+            if arguments.group == "prior_predictive":
+                groups = _with_prior(model, groups, what, int(seed))
+            elif _redraws(model, groups, arguments, what):
+                is_confirmed = confirm(model, groups, what)
+                groups, is_redrawn = _by_model(model, groups, arguments, what, int(seed), notes)
+        for group in arguments.group, *["log_likelihood"] * bool(arguments.loo):
+            if group not in groups:
+                takes_model = model is None and group != "predictions"
+                raise missing_group(group, groups, what, takes_model)
+        source = _source(name, groups, model, arguments)
+        sources.append(replace(source, is_redrawn=is_redrawn, is_confirmed=is_confirmed))
     if arguments.sample_dims is not None:
         used = {dim for source in sources for dim in source.sample_dims}
         if not set(as_names(arguments.sample_dims)) <= used:
             infer_sample_dims(sources[0].draws, arguments.sample_dims, sources[0].title)
     return sources
+
+
+def _unfolded(
+    model: ModelAdapter, groups: Groups, arguments: CheckArguments, what: str
+) -> tuple[ModelAdapter, Groups]:
+    model.check_data(groups, what)
+    model, groups = model.unfolded(groups, what)
+    if model.table_rows is not None and arguments.observed is not None:
+        raise InputError("observed cannot be used with a model's frequency weights. Leave it out.")
+    return model, groups
+
+
+def _with_prior(model: ModelAdapter, groups: Groups, what: str, seed: int) -> Groups:
+    if "prior_predictive" in groups and not model.observed_parents():
+        return groups
+    made = model.compute(groups, "prior_predictive", what, seed)
+    return {**made, **groups, "prior_predictive": made["prior_predictive"]}
+
+
+def _redraws(model: ModelAdapter, groups: Groups, arguments: CheckArguments, what: str) -> bool:
+    """Stored draws serve if the user has paired them with the data, or the model can give none."""
+    if "posterior" not in groups and "posterior_predictive" not in groups:
+        raise missing_group("posterior", groups, what)
+    if "posterior_predictive" not in groups:
+        return True
+    pairs = arguments.var_names if isinstance(arguments.var_names, Mapping) else {}
+    return all(key == name for key, name in pairs.items()) and can_redraw(model, groups, what)
+
+
+def _by_model(
+    model: ModelAdapter,
+    groups: Groups,
+    arguments: CheckArguments,
+    what: str,
+    seed: int,
+    notes: list[str],
+) -> tuple[Groups, bool]:
+    """The groups, and whether the model has made them."""
+    rvs = model.graph.observed_RVs
+    named = () if arguments.var_names is None else as_names(arguments.var_names)
+    chosen = [rv for rv in rvs if rv.name in named or rv.name.removesuffix("_observed") in named]
+    is_exact = arguments.filter_vars is None and len(chosen) == len(named) > 0
+    try:
+        with_likelihood = arguments.loo is not False
+        rvs = chosen if is_exact else rvs
+        return redrawn(model, groups, rvs, with_likelihood, what, seed, notes), True
+    except InputError:
+        if "posterior_predictive" not in groups:
+            raise
+        return groups, False
 
 
 def _is_posterior(fit: Any, model: ModelAdapter | None) -> bool:
@@ -129,7 +187,7 @@ def _as_dataset(draws: Any, what: str) -> xr.Dataset:
 
 
 def _source(
-    name: str, groups: dict[str, xr.Dataset], model: ModelAdapter | None, arguments: CheckArguments
+    name: str, groups: Groups, model: ModelAdapter | None, arguments: CheckArguments
 ) -> FittedModel:
     title = f'{arguments.group} of model "{name}"'
     draws = groups[arguments.group]
@@ -146,16 +204,3 @@ def _source(
                     groups[group] = dataset.isel({along[0]: selected(dataset[key], wanted, key)})
                     used.add(key)
     return FittedModel(name, groups, groups[arguments.group], dims, title, frozenset(used), model)
-
-
-def check_bambi_rows(source: FittedModel) -> None:
-    """Refuse draws that a Bambi model made for other rows than its own."""
-    if source.model is None or source.model.bambi is None:
-        return
-    source.model.check_data(source.groups, f'model "{source.name}"')
-    if bambi_models.predicted_other_rows(source.model.bambi, source.posterior):
-        raise InputError(
-            f'Bambi last predicted other rows for model "{source.name}" than it was fitted to, or '
-            "left out its group effects. For held-out rows, pass their outcomes with observed=; "
-            'for the fitted ones, run model.predict(fit, kind="response") again.'
-        )

@@ -8,10 +8,11 @@ import numpy as np
 
 from pymc_credal.adapters import covariates as cov
 from pymc_credal.adapters.constants import constants_of
+from pymc_credal.adapters.fits import Groups
 from pymc_credal.adapters.labels import sizes
 from pymc_credal.adapters.nodes.membership import Membership
 from pymc_credal.adapters.nodes.variables import Variable
-from pymc_credal.adapters.pymc_models import Groups, ModelAdapter
+from pymc_credal.adapters.pymc_models import ModelAdapter
 from pymc_credal.backend.records import Array, Covariate
 from pymc_credal.errors import InputError, listing
 

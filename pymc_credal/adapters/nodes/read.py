@@ -11,14 +11,14 @@ from pymc_credal.adapters import covariates as cov
 from pymc_credal.adapters.belonging import draws_of
 from pymc_credal.adapters.censored import refuse_as_covariate, stated_sides
 from pymc_credal.adapters.containers import named_fits
-from pymc_credal.adapters.convergence import convergence_doubts
+from pymc_credal.adapters.convergence import convergence_warnings
 from pymc_credal.adapters.detached import Draws, count_of, draws_at
-from pymc_credal.adapters.fits import missing_group, open_fit
+from pymc_credal.adapters.fits import Groups, missing_group, open_fit
 from pymc_credal.adapters.labels import same_values
 from pymc_credal.adapters.nodes.contexts import Contexts, place_given, scopes_of, share_covariates
 from pymc_credal.adapters.nodes.membership import memberships
 from pymc_credal.adapters.nodes.variables import Variable, read_variables
-from pymc_credal.adapters.pymc_models import Groups, ModelAdapter, named_models
+from pymc_credal.adapters.pymc_models import ModelAdapter, named_models
 from pymc_credal.adapters.selection import select_vars
 from pymc_credal.backend.options import Options
 from pymc_credal.backend.records import Array, Conditional, Covariate, Node
@@ -100,7 +100,7 @@ def _read(
         raise missing_group("posterior", groups, what)
     if not model.graph.free_RVs:
         raise InputError("model has no free variable. Pass the model that was fitted.")
-    draws, doubts = draws_of(model, groups, what), convergence_doubts(groups, f'model "{name}"')
+    draws, doubts = draws_of(model, groups, what), convergence_warnings(groups, f'model "{name}"')
     variables, skipped = read_variables(model.graph, draws, rng)
     names = [*variables, *skipped]
     wanted = select_vars(names, arguments.var_names, arguments.filter_vars, "the model's nodes")

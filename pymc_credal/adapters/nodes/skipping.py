@@ -4,14 +4,12 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from pymc_credal.adapters.nodes.laws import default_transform
-from pymc_credal.adapters.potentials import potentials_with_rows
 
 #: By the class of a variable's operation.
 UNUSABLE = {
     "FlatRV": "its prior is improper",
     "HalfFlatRV": "its prior is improper",
     "ICARRV": "its prior is improper",
-    "MinibatchRandomVariable": "it is observed in minibatches",
     "SimulatorRV": "the posterior of a simulator is only approximate",
 }
 
@@ -33,8 +31,6 @@ def _reasons(model: Any) -> Iterator[tuple[str, str]]:
     for potential in model.potentials:
         reason = f'the Potential "{potential.name}" changes its law'
         yield from ((name, reason) for name in _upstream(model, [potential]))
-    for potential, rv in potentials_with_rows(model):
-        yield rv.name, f'the Potential "{potential.name}" may hold some of its rows'
     for rv in filter(lambda rv: _is_constrained(model, rv), model.free_RVs):
         yield rv.name, "its transform, such as an ordering, may cut off part of its prior"
         reason = f'the transform of "{rv.name}" may change its law'

@@ -5,12 +5,13 @@ from typing import Any, Literal
 
 import numpy as np
 
-from pymc_credal.adapters.constants import axes_in
 from pymc_credal.adapters.covariates import Grid
 from pymc_credal.adapters.detached import Detached, Draws, draws_at
+from pymc_credal.adapters.labels import axes_in
 from pymc_credal.adapters.nodes.laws import Law, is_unbounded, law_of, values_of
 from pymc_credal.adapters.nodes.layout import Layout
 from pymc_credal.adapters.nodes.skipping import reasons_to_skip
+from pymc_credal.adapters.simulating import cause_of
 from pymc_credal.backend.records import Array
 from pymc_credal.limits import MIN_POINTS
 
@@ -58,8 +59,7 @@ def read_variables(
         except MemoryError:
             raise
         except Exception as error:  # A user's own `random` may raise anything.
-            cause = " ".join(str(error).split("\nApply node")[0].split())
-            skipped[name] = f"it cannot be drawn from ({type(error).__name__}: {cause:.120})"
+            skipped[name] = f"it cannot be drawn from ({cause_of(error)})"
     return variables, skipped
 
 

@@ -9,7 +9,7 @@ import xarray as xr
 
 from pymc_credal.adapters.arguments import as_names, repeated
 from pymc_credal.adapters.containers import named_fits
-from pymc_credal.adapters.convergence import convergence_doubts
+from pymc_credal.adapters.convergence import convergence_warnings
 from pymc_credal.adapters.fits import PREDICTIVE_GROUPS, is_group, missing_group, open_fit
 from pymc_credal.adapters.samples.labelled import LabelledSample
 from pymc_credal.adapters.samples.stacking import as_dataset, chunk_large, stack_draws
@@ -58,7 +58,9 @@ def read_draws(fits: Any, selection: Selection) -> dict[str, LabelledSample]:
             dataset = chunk_large(select_coords(dataset, selection.coords, where), sample_dims)
             # Chains that are compared need not agree, and a prior has none.
             pooled = selection.over != "chain" and not selection.group.startswith("prior")
-            doubts = convergence_doubts(groups, f'fit "{name}"', selection.coords) if pooled else []
+            doubts = (
+                convergence_warnings(groups, f'fit "{name}"', selection.coords) if pooled else []
+            )
             for label, part in _split(dataset, selection.over, where):
                 vertex = name if label is None else f"{name}/{label}" if len(named) > 1 else label
                 sample = _stack(part, where, sample_dims, obs_dims)

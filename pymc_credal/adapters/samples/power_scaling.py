@@ -10,11 +10,11 @@ import numpy as np
 import xarray as xr
 
 from pymc_credal.adapters.arguments import as_names, repeated
-from pymc_credal.adapters.convergence import convergence_doubts
-from pymc_credal.adapters.fits import library_of, missing_group, open_fit, way_to_make
+from pymc_credal.adapters.convergence import convergence_warnings
+from pymc_credal.adapters.fits import Groups, library_of, missing_group, open_fit, way_to_make
 from pymc_credal.adapters.labels import label_positions
 from pymc_credal.adapters.psis import pareto_k_threshold, psis_weights
-from pymc_credal.adapters.pymc_models import POTENTIALS, Groups, ModelAdapter
+from pymc_credal.adapters.pymc_models import POTENTIALS, ModelAdapter
 from pymc_credal.adapters.samples.draws import Selection
 from pymc_credal.adapters.samples.labelled import LabelledSample, read_only
 from pymc_credal.adapters.samples.stacking import chunk_large, stack_draws
@@ -45,7 +45,7 @@ def read_power_scaled(
         density = _log_density(groups, component, adapter)
         names = _term_names(density, component, terms)
         doubts = _doubts(density[names], groups, component, adapter, all_terms=terms is None)
-        doubts += convergence_doubts(groups, "fit", selection.coords)
+        doubts += convergence_warnings(groups, "fit", selection.coords)
         total = _total(density[names], groups, dims, component)
         # Selected and stacked as one dataset, the densities cannot lose their draws.
         both = select_coords(chosen.assign({_TOTAL: total}), selection.coords, _WHERE)

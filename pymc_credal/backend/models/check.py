@@ -6,7 +6,7 @@ does not depend on its rivals, and a model that no mixture needs costs nothing.
 
 import itertools
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from pymc_credal.backend.interactions import Bases, covariate_bases
 from pymc_credal.backend.models import evidence
 from pymc_credal.backend.models import weights as mixing
 from pymc_credal.backend.models.assessment import assess
+from pymc_credal.backend.models.closeness import Closeness, closeness
 from pymc_credal.backend.models.design import lay_out
 from pymc_credal.backend.models.nulls import Null, Resampled
 from pymc_credal.backend.models.regimes import Assessment, Regime, choose_regime
@@ -124,10 +125,27 @@ class ModelCheck:
 
     def assessment(self, model: int) -> Assessment:
         if model not in self._assessments:
-            self._assessments[model] = assess(
-                self.data, model, self.neighbourhood, self.bases.bases, self.options
-            )
+            found = assess(self.data, model, self.neighbourhood, self.bases.bases, self.options)
+            # Group effects that the posterior has lost show as dependence, like redrawn ones. Only
+            # they also bring the draws near the data.
+            if found.dependent and not self.data.influences[model].whole:
+                found = replace(found, hides_parameters=self.closeness(model).is_too_close)
+            self._assessments[model] = found
         return self._assessments[model]
+
+    def closeness(self, model: int) -> Closeness:
+        supports = self._supports(self.surveys[model].kept)
+        return closeness(self.data, model, supports, self.options)
+
+    def _supports(self, kept: Array) -> list[Support]:
+        """For each series, from (row, series) draws."""
+        widths = [count if count > 2 else 1 for count in self.data.n_levels]
+        rounded = np.repeat([place in self.data.rounded for place in range(len(widths))], widths)
+        found = (Support.of(*pair) for pair in zip(kept.T, self.observed.T, strict=True))
+        return [
+            Support(one.cuts) if is_rounded else one
+            for one, is_rounded in zip(found, rounded, strict=True)
+        ]
 
     @cached_property
     def observed(self) -> Array:
@@ -154,7 +172,7 @@ class ModelCheck:
     def _test(self, weights: Array) -> MixtureTest:
         data, options, near = self.data, self.options, self.neighbourhood
         kept = np.vstack([self.surveys[member].kept for member in np.flatnonzero(weights)])
-        supports = [Support.of(*pair) for pair in zip(kept.T, self.observed.T, strict=True)]
+        supports = self._supports(kept)
         regime = self.regime(weights)
         null = self.null(weights)
         fitted, by_fitted = self._fitted_bases(null, regime, kept, supports)

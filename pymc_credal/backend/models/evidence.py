@@ -25,9 +25,19 @@ def weigh_terms(design: Design, sums: Sums, by_fitted: Array) -> list[Weighed]:
     def seen(term: Term) -> tuple[Term, Array, Array]:
         values = term_values(term, sums)
         inflation = by_fitted[term.source.series] if term.about == (FITTED,) else 1
+        inflation *= _excess_variance(term, sums)
         return term, values[:N_ENDS], values[sums.replicates] * inflation**0.5
 
     return weigh(map(seen, design.terms))
+
+
+def _excess_variance(term: Term, sums: Sums) -> float:
+    """How much more a view's terms vary in the data than in the replicates, if they do."""
+    if term.source not in sums.variances:
+        return 1.0
+    observed, predicted = sums.variances[term.source][term.columns].sum(axis=0)
+    ratio = max(float(observed / (predicted + LEAST_ERROR**2)), 1.0)
+    return ratio if term.neighbours is None else ratio**2
 
 
 def weigh(seen: Iterable[tuple[Term, Array, Array]]) -> list[Weighed]:

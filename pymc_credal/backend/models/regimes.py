@@ -27,6 +27,7 @@ class Assessment:
     inflation: Array | None = None  # (observation,): of the variance, under leave-one-out
     #: The kind and covariate of each line or set of levels that the parameters can follow.
     absorbed: frozenset[tuple[str, ...]] = frozenset()
+    hides_parameters: bool = False  # the draws rest on more of them than the posterior holds
 
 
 @dataclass(frozen=True)
@@ -76,7 +77,7 @@ def choose_regime(
         inflation = weights @ np.array([one.inflation for one in assessments])
         return Regime("left out", False, censored, leverage, inflation, absorbed)
     # What the first order leaves is of order h², which then vanishes beside the noise.
-    if n_parameters <= np.sqrt(n_rows):
+    if n_parameters <= np.sqrt(n_rows) and not any(one.hides_parameters for one in assessments):
         return Regime("undone", whole, censored, n_parameters / n_rows, None, absorbed)
     # So many parameters could hide any dependence, and whole draws are right either way.
     return Regime("limited", True, censored, absorbed=absorbed)

@@ -29,6 +29,8 @@ class Sums:
     totals: dict[Sum, Array]
     by_row: dict[tuple[int, str], Array]  # for a series and a feature, the data's (observation, k)
     n_members: int
+    #: For some sums, (basis column, 2): their variance by the data's own terms, and by the draws.
+    variances: dict[Sum, Array]
 
     @property
     def members(self) -> slice:
@@ -62,12 +64,14 @@ def sum_features(
         summer, data, null.members, options, "Replicating", by_row=by_row, weighted=null.halved
     )
     listed = {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
-    summed = (one for one in design.sums if one.block is not None)
+    summed = [one for one in design.sums if one.block is not None]
+    bounded = filter(summer.is_bounded, design.sums)
     return Sums(
-        dict(zip(summed, totals, strict=True))
+        dict(zip(summed, totals[: len(summed)], strict=True))
         | {k: v for k, v in listed.items() if isinstance(k, Sum)},
         {key: value for key, value in listed.items() if not isinstance(key, Sum)},
         len(null.members) * (len(null.members) > 1),
+        dict(zip(bounded, totals[len(summed) :], strict=True)),
     )
 
 
@@ -90,6 +94,7 @@ class _Summer:
         shares = self._shares(tile)
 
         totals: dict[Sum, Array] = {}
+        variances: dict[Sum, Array] = {}
         listed: dict[Sum | tuple[int, str], Array] = {}
         in_order = sorted(self.sums, key=_feature_of)
         for (position, name), sums in itertools.groupby(in_order, _feature_of):
@@ -103,6 +108,13 @@ class _Summer:
                 values[:, 0] *= widening.astype(np.float32)[:, None]
             listed[position, name] = values[:, 1].copy()
             for one in sums:
+                if self.is_bounded(one):
+                    squares = np.c_[
+                        np.square(values[:, 1, 0]),
+                        np.square(values[:, N_ENDS + shares.shape[1] :, 0]).mean(axis=1),
+                    ]
+                    basis = has_neighbours[:, None] if one.block is None else blocks[one.block]
+                    variances[one] = np.square(basis, dtype=np.float64).T @ squares
                 if one.block is None:
                     listed[one] = values[has_neighbours]
                     continue
@@ -110,7 +122,20 @@ class _Summer:
                 if one.block in others:
                     total[:, 0] = others[one.block].T @ plain
                 totals[one] = total.astype(np.float64)
-        return [totals[one] for one in self.sums if one in totals], [listed]
+        return [own[one] for own in (totals, variances) for one in self.sums if one in own], [
+            listed
+        ]
+
+    def is_bounded(self, one: Sum) -> bool:
+        """Whether the data, too, bound the variance of a sum.
+
+        An overfitted model's left-out predictions are too sure, and classes or counts have no scale
+        to absorb that. A true model's sums then vary more than its replicates'.
+        """
+        if self.regime.rule not in ("left out", "undone") or one.series >= len(self.supports):
+            return False
+        support = self.supports[one.series]
+        return one.feature == "score" and (support.integer or support.binary)
 
     def _series(self, tile: Tile) -> list[TileSeries]:
         series = [TileSeries(values, tile, self.regime) for values in tile.values]

@@ -65,7 +65,7 @@ def _notes(
         yield _limited(labelled, model, loo)
     elif regime.rule in RULES:
         yield RULES[regime.rule]
-    if labelled.bare[model]:
+    if labelled.origins[model] == "bare":
         yield BARE
     if regime.whole and regime.rule == "undone":
         yield DEPENDENT
