@@ -35,7 +35,8 @@ class Detached:
     @cached_property
     def dist(self) -> Any:
         owner = self.attached.owner
-        copy = owner.clone_with_new_inputs(self._cut(owner.inputs), strict=False)
+        with quietly():
+            copy = owner.clone_with_new_inputs(self._cut(owner.inputs), strict=False)
         return copy.outputs[self.attached.index]
 
     @cached_property
@@ -50,6 +51,7 @@ class Detached:
         with quietly():
             return self._cut([change_dist_size(self.attached, (count,), expand=True)])[0]
 
+    @quietly()
     def _cut(self, variables: Sequence[Any]) -> Any:
         import pytensor
         from pytensor.graph import ancestors, clone_replace

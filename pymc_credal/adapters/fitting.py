@@ -8,7 +8,8 @@ import numpy as np
 
 from pymc_credal.adapters.arguments import vertex_names
 from pymc_credal.adapters.fits import groups_of, with_groups
-from pymc_credal.adapters.pymc_models import ModelAdapter, quiet_sampling
+from pymc_credal.adapters.interpreter import quiet_sampling
+from pymc_credal.adapters.pymc_models import ModelAdapter
 from pymc_credal.errors import InputError, warn
 from pymc_credal.limits import check_vertex_count
 

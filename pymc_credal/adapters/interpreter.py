@@ -1,6 +1,7 @@
 """Run PyTensor graphs on NumPy. A compiler would take longer than all of our evaluations."""
 
-import warnings
+import logging
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -9,6 +10,9 @@ import numpy as np
 
 #: Values to produce, past which compiling repays its few seconds.
 COMPILE_FROM, COMPILE_LOOPS_FROM = 500_000_000, 300_000
+#: PyTensor sets and restores its global flags while it builds and compiles, and the copies of a
+#: loop share one inner function.
+_PYTENSOR = threading.RLock()
 
 
 def interpreted(
@@ -30,10 +34,28 @@ def interpreted(
     mode = get_default_mode() if is_large else Mode("py", query)
     with quietly():
         function = compile_graph(
-            list(inputs), list(outputs), random_seed=seed, mode=mode, on_unused_input="ignore"
+            list(inputs),
+            _with_own_generators(outputs),
+            random_seed=seed,
+            mode=mode,
+            on_unused_input="ignore",
         )
     function.trust_input = True
     return function
+
+
+def _with_own_generators(outputs: Sequence[Any]) -> list[Any]:
+    """Compiling seeds a graph's random generators and drawing advances them: not the user's."""
+    from pytensor.compile import SharedVariable
+    from pytensor.graph import clone_replace, graph_inputs
+    from pytensor.tensor.random.type import RandomType
+
+    copies = {
+        root: type(root)(type=root.type, value=root.get_value(), strict=False)
+        for root in graph_inputs(outputs)
+        if isinstance(root, SharedVariable) and isinstance(root.type, RandomType)
+    }
+    return list(clone_replace(list(outputs), copies) if copies else outputs)
 
 
 def _has_loop(outputs: Sequence[Any]) -> bool:
@@ -48,7 +70,11 @@ def _has_loop(outputs: Sequence[Any]) -> bool:
 def _on_whole_arrays(_: Any, node: Any) -> list[Any] | None:
     """Spell out the common operations that would otherwise loop over elements in Python."""
     import pytensor.tensor as pt
+    from pytensor.compile.builders import OpFromGraph
+    from pytensor.tensor.rewriting.ofg import inline_ofg_node
 
+    if isinstance(node.op, OpFromGraph):  # PyTensor 2 would compile it, in the default mode
+        return list(inline_ofg_node(node))
     x = node.inputs[-1]
     match type(getattr(node.op, "scalar_op", node.op)).__name__:
         case "Log1mexp":
@@ -72,11 +98,11 @@ def _on_whole_arrays(_: Any, node: Any) -> list[Any] | None:
 
 def _uniform_for(node: Any, own_shape: Any) -> Any:
     """The next generator and uniform numbers, in place of a random variable's draws."""
-    import pytensor.tensor as pt
+    from pytensor.tensor.random.basic import UniformRV
 
     rng, size, _ = node.inputs
     shape = size if hasattr(size, "ndim") else own_shape
-    return pt.random.uniform(size=shape, rng=rng).owner.outputs
+    return UniformRV(dtype="float64").make_node(rng, shape, 0.0, 1.0).outputs
 
 
 def _like(new: Any, old: Any) -> Any:
@@ -87,13 +113,28 @@ def _like(new: Any, old: Any) -> Any:
 
 @contextmanager
 def quietly() -> Iterator[None]:
-    """Graphs evaluate both branches of a switch, and the one not taken may well overflow."""
-    import pytensor
+    """Build, compile or evaluate graphs: one thread at a time, and with no floating-point warning.
 
-    with (
-        warnings.catch_warnings(),
-        np.errstate(all="ignore"),
-        pytensor.config.change_flags(mode="FAST_COMPILE"),  # for the inner graphs of loops
-    ):
-        warnings.simplefilter("ignore")
+    Graphs evaluate both branches of a switch, and the one not taken may well overflow.
+    """
+    with _PYTENSOR, np.errstate(all="ignore"):
         yield
+
+
+@contextmanager
+def quiet_sampling() -> Iterator[None]:
+    """Hide PyMC's running commentary in this thread. Its convergence warnings are kept."""
+    thread = threading.get_ident()
+
+    def is_shown(record: logging.LogRecord) -> bool:
+        return record.levelno >= logging.WARNING or threading.get_ident() != thread
+
+    modules = "mcmc", "forward", "jax", "parallel", "population"
+    loggers = [logging.getLogger(f"pymc.sampling.{module}") for module in modules]
+    for logger in loggers:
+        logger.addFilter(is_shown)
+    try:
+        yield
+    finally:
+        for logger in loggers:
+            logger.removeFilter(is_shown)

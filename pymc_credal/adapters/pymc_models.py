@@ -21,6 +21,7 @@ from pymc_credal.adapters.fits import (
     way_to_make,
 )
 from pymc_credal.adapters.labels import axes_in, is_permutation, label_positions, same_values, sizes
+from pymc_credal.adapters.pymc_dims import as_tensor_model
 from pymc_credal.adapters.selection import infer_sample_dims
 from pymc_credal.backend.records import Array
 from pymc_credal.errors import InputError, listing
@@ -49,6 +50,7 @@ class ModelAdapter:
     bambi: Any = None  # the Bambi model that built the graph, if any
     #: If a table with frequency weights has been unfolded, its row behind each of the graph's.
     table_rows: Array | None = None
+    own: Any = None  # the user's PyMC model, which `graph` may only stand for
 
     @classmethod
     def of(cls, model: Any, what: str = "model") -> "ModelAdapter":
@@ -62,7 +64,8 @@ class ModelAdapter:
             raise InputError(
                 f"{what} is a {type(model).__name__}. Use a pm.Model or a bambi.Model."
             )
-        return cls(_as_declared(model))
+        own = _as_declared(model)
+        return cls(as_tensor_model(own, what), own=own)
 
     def unfolded(self, groups: Groups, what: str) -> tuple["ModelAdapter", Groups]:
         """The model and the fit, with each row repeated by its frequency weight, if any."""
@@ -77,7 +80,7 @@ class ModelAdapter:
     def sample(self, **options: Any) -> Any:
         import pymc as pm
 
-        return self.bambi.fit(**options) if self.bambi else pm.sample(model=self.graph, **options)
+        return self.bambi.fit(**options) if self.bambi else pm.sample(model=self.own, **options)
 
     def lacking(self, groups: Groups, what: str) -> bool:
         """Whether the posterior has lost some of the model's free variables."""

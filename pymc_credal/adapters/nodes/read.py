@@ -14,6 +14,7 @@ from pymc_credal.adapters.containers import named_fits
 from pymc_credal.adapters.convergence import convergence_warnings
 from pymc_credal.adapters.detached import Draws, count_of, draws_at
 from pymc_credal.adapters.fits import Groups, missing_group, open_fit
+from pymc_credal.adapters.interpreter import quietly
 from pymc_credal.adapters.labels import same_values
 from pymc_credal.adapters.nodes.contexts import Contexts, place_given, scopes_of, share_covariates
 from pymc_credal.adapters.nodes.membership import memberships
@@ -71,6 +72,7 @@ def _in_context() -> Any:
     return model
 
 
+@quietly()
 def _check_same_data(models: Mapping[str, ModelAdapter]) -> None:
     from pymc.backends.arviz import find_observations
 
@@ -88,6 +90,7 @@ def _check_same_data(models: Mapping[str, ModelAdapter]) -> None:
             )
 
 
+@quietly()
 def _read(
     name: str,
     groups: Groups,
