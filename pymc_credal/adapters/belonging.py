@@ -51,7 +51,9 @@ def _compared_draws(model: ModelAdapter, groups: Groups, what: str) -> tuple[Dra
     free = model.free_draws({**groups, "posterior": _picked(posterior, places)}, what)
     draws = {str(name): array.transpose("<draw>", ...).to_numpy() for name, array in free.items()}
     _check_values(model, draws, what)
-    return draws, _density_agrees(model, draws, _stored_density(groups, places), what)
+    # Discrete variables have steps of their own, and Gibbs steps leave no statistics to show it.
+    by_nuts = all(rv.dtype.startswith("float") for rv in model.graph.free_RVs)
+    return draws, by_nuts and _density_agrees(model, draws, _stored_density(groups, places), what)
 
 
 def _picked(dataset: xr.Dataset, places: dict[str, Any]) -> xr.Dataset:
@@ -75,7 +77,9 @@ def _check_labels(model: ModelAdapter, posterior: xr.Dataset, what: str) -> None
     for dim, labels in model.graph.coords.items():
         if labels is not None and dim in used and dim in posterior.indexes:
             ours, theirs = Dimension(dim, pd.Index(labels)), Dimension(dim, posterior.indexes[dim])
-            if not theirs.counted and (label_positions(ours.labels, theirs.labels) < 0).any():
+            if theirs.counted or ours.labels.equals(theirs.labels):  # which may then repeat
+                continue
+            if (label_positions(ours.labels, theirs.labels) < 0).any():
                 raise InputError(
                     f'"{dim}" has the labels {listing(labels, 4)} in model, but '
                     f"{listing(theirs.labels, 4)} in {what}. {REFIT}"

@@ -1,10 +1,9 @@
 """PyMC and Bambi models behind one adapter, and the groups that they can compute for a fit."""
 
 import json
-import logging
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -20,6 +19,7 @@ from pymc_credal.adapters.fits import (
     library_of,
     way_to_make,
 )
+from pymc_credal.adapters.interpreter import quiet_sampling
 from pymc_credal.adapters.labels import axes_in, is_permutation, label_positions, same_values, sizes
 from pymc_credal.adapters.pymc_dims import as_tensor_model
 from pymc_credal.adapters.selection import infer_sample_dims
@@ -28,18 +28,6 @@ from pymc_credal.errors import InputError, listing
 
 #: An attribute of the log densities made here: the model's potentials, which they leave out.
 POTENTIALS = "pymc_credal_potentials"
-
-
-@contextmanager
-def quiet_sampling() -> Iterator[None]:
-    """Hide PyMC's running commentary. Its convergence warnings use another logger."""
-    logger = logging.getLogger("pymc.sampling")
-    level = logger.level
-    logger.setLevel(max(logger.getEffectiveLevel(), logging.WARNING))
-    try:
-        yield
-    finally:
-        logger.setLevel(level)
 
 
 @dataclass(frozen=True)

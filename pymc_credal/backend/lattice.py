@@ -27,6 +27,12 @@ class Rounding:
         """Whether no continuous law can stand in for one on the lattice."""
         return self.coarseness > COARSE
 
+    def note(self, name: str) -> str:
+        start = f'"{name}" is rounded to steps of {self.step:.3g}'
+        if self.is_coarse:
+            return f"{start}, which is too coarse for a continuous distribution to describe."
+        return f"{start}, so the draws were rounded alike."
+
     def nearest(self, values: Chunked) -> Chunked:
         return self.origin + self.step * np.rint((values.astype(float) - self.origin) / self.step)
 

@@ -178,8 +178,11 @@ def _as_json(result: CredalResult) -> str:
     attrs = dict(result.dataset.attrs)
     for name in "sizes", "versions", "notes", "warnings", "remark_groups":
         attrs[name] = json.loads(attrs[name])
+    reasons = result.dataset["inconclusive_reason"].values.ravel().tolist()
     document = {
         "reject": bool(result.reject.any()),
+        "conclusive": bool(result.conclusive.all()),
+        "inconclusive_reasons": list(dict.fromkeys(filter(None, reasons))),
         "findings": records(summary(result, kind="finding")),
         "verdict": "\n".join(verdict_lines(result.dataset)),
         "tests": records(summary(result)),

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pymc_credal.backend.options import Options
-from pymc_credal.backend.records import Array, Variables, Verdict
+from pymc_credal.backend.records import Array, Caveat, Variables, Verdict
 
 VIEW_FIELDS = ("aspect", "context", "outcome")
 
@@ -20,6 +20,12 @@ class Diagnosis:
     warnings: tuple[str, ...] = ()
     n_omitted: int = 0
     method: str | None = None  # if it depends on what the data allowed
+    caveats: tuple[Caveat, ...] = ()
+
+    def why_inconclusive(self, rejected: bool) -> str:
+        """Empty if the verdict is of the user's model. With ``by=``, it comes after the test."""
+        applying = (one for one in self.caveats if (one.of_rejection if rejected else one.of_pass))
+        return " ".join(dict.fromkeys(one.reason for one in applying))
 
 
 def verdict_variables(verdict: Verdict, options: Options) -> Variables:

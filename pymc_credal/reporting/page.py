@@ -84,7 +84,7 @@ def report(results: Shown, path: str | os.PathLike[str]) -> Path:
     named, target = named_results(results, "results"), storage.destination(path)
     parts, tests = [HEAD], {k: v for k, v in named.items() if isinstance(v, CredalResult)}
     if len(tests) > 1:
-        parts.append(_table(summary(tests)[["test", "p_value", "reject"]]))
+        parts.append(_table(summary(tests)[["test", "p_value", "reject", "conclusive"]]))
         parts.append("<p>The p-values are not adjusted for there being several results.</p>")
     for heading, write in ("", _answer), ("Figures", _all_figures), ("Details", _details):
         parts += ["<section>", f"<h2>{heading}</h2>" * bool(heading)]

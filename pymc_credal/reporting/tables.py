@@ -32,7 +32,8 @@ def summary(
         A dict's keys, and the groups of ``by=``, become levels of the index. A set gives the
         bounds on its means; with ``kind="vertex"``, each vertex's own value.
     kind : {"tests", "finding", "vertex", "node", "view"}
-        ``"tests"``: a row for each test, with its p-value, decision and distance.
+        ``"tests"``: a row for each test, with its p-value, its decision, whether that is
+        conclusive, and the distance.
         ``"finding"``: each fault in words, the most specific first, with its size and the range
         that the model expects. After a pass, those that came nearest.
         ``"node"``: for `check_nodes`, each node's p-value, or why it was skipped.
@@ -123,6 +124,7 @@ def _test_rows(dataset: xr.Dataset) -> list[Row]:
     row["alpha"] = attrs["alpha"]
     # A group that was not tested has no decision; False would read as a pass.
     row["reject"] = bool(dataset["reject"]) if dataset.get("testable", True) else None
+    row["conclusive"] = bool(dataset["conclusive"])
     if attrs["tolerance"]:
         row["tolerance"] = attrs["tolerance"]
     if compares_values(dataset):

@@ -58,6 +58,10 @@ def finish(header: Header, diagnosis: Diagnosis, by_group: Sequence[Remark] = ()
         variables["weight_unpinned"] = dims[:-1], bounds[..., 1] - bounds[..., 0] > UNPINNED
     if any("bound" in dims for dims, _ in variables.values()):
         variables["bound"] = ("bound",), np.array(["lower", "upper"])
+    dims, rejected = variables["reject"]
+    if not dims:
+        variables["inconclusive_reason"] = (), diagnosis.why_inconclusive(rejected)
+    reasons = np.asarray(variables["inconclusive_reason"][1])
     floor = float(np.nanmin(variables["min_p_value"][1]))
     if "testable" in variables and header.settings["correction"] == "holm":
         floor *= variables["testable"][1].sum()
@@ -68,6 +72,8 @@ def finish(header: Header, diagnosis: Diagnosis, by_group: Sequence[Remark] = ()
             "set the bound."
         )
         remarks.append(Remark("warnings", doubt))
+        reasons = np.where(reasons == "", doubt, reasons)
+    variables |= {"conclusive": (dims, reasons == ""), "inconclusive_reason": (dims, reasons)}
     sizes = np.nansum(
         np.reshape(variables["n_points"][1], (-1, len(variables["source"][1]))), axis=0
     )

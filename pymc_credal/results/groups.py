@@ -16,7 +16,7 @@ from pymc_credal.diagnostics.pictures import with_witnesses
 from pymc_credal.errors import TooSmallError
 from pymc_credal.results.build import Header, finish, remarks_in
 from pymc_credal.results.result import CredalResult
-from pymc_credal.results.schema import COORDINATES, RANKED, Remark, spoken
+from pymc_credal.results.schema import COORDINATES, RANKED, TOO_SMALL, Remark, spoken
 
 CORRECTIONS = ("holm", "fdr")
 
@@ -46,6 +46,7 @@ def finish_groups(
     taken = {name for part in parts.values() for name in part.variables}
     taken |= {dim for part in parts.values() for dims, _ in part.variables.values() for dim in dims}
     taken |= {"testable", "adjusted_p_value", "weight_unpinned", "observation_group", "bound"}
+    taken |= {"conclusive", "inconclusive_reason"}
     dim = by if by.isidentifier() and by not in taken else "group"
     coordinate = np.array(labels)
     if coordinate.dtype.kind not in "iufU" or coordinate.ndim > 1:
@@ -55,10 +56,16 @@ def finish_groups(
     testable = np.isin(np.arange(len(labels)), list(parts))
     adjusted = np.full(len(labels), np.nan)
     adjusted[testable] = _adjust(variables["p_value"][1][testable], correction)
+    rejected = adjusted <= options.alpha
+    reasons = [
+        parts[i].why_inconclusive(rejected[i]) if i in parts else TOO_SMALL
+        for i in range(len(labels))
+    ]
     variables |= {
+        "inconclusive_reason": ((dim,), np.array(reasons)),
         "testable": ((dim,), testable),
         "adjusted_p_value": ((dim,), adjusted),
-        "reject": ((dim,), adjusted <= options.alpha),
+        "reject": ((dim,), rejected),
     }
 
     # What holds for all groups is said once; the rest names its group.

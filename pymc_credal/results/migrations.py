@@ -15,7 +15,15 @@ import xarray as xr
 
 from pymc_credal.backend.records import Array
 from pymc_credal.diagnostics.curves import unique_names
-from pymc_credal.results.schema import JOBS, KINDS, Remark, is_stacked, remark_attrs
+from pymc_credal.results.schema import (
+    JOBS,
+    KINDS,
+    TOO_SMALL,
+    Remark,
+    is_stacked,
+    remark_attrs,
+    remarks_of,
+)
 
 EVERY_JOB = frozenset(JOBS.values())
 
@@ -29,8 +37,28 @@ class Default:
     dims: tuple[str, ...] = ()  # of one test; that of the groups is added
 
 
+def _old_reason(dataset: xr.Dataset) -> xr.DataArray:
+    """Earlier formats told of a limited check, and of one that could not reject, in a remark."""
+    by, rejected = dataset.attrs.get("by"), dataset["reject"]
+    groups = np.ravel(dataset[by]).tolist() if by else [None]
+    starts = ("The check was limited", "This test could not have rejected")
+    reasons = [
+        next((one.text for one in remarks_of(dataset, group) if _says(one, starts)), "")
+        for group in groups
+    ]
+    found = xr.DataArray(np.reshape(reasons, rejected.shape), dims=rejected.dims)
+    return found.where(~rejected, "").where(dataset.get("testable", True), TOO_SMALL)
+
+
+def _says(remark: Remark, starts: tuple[str, ...]) -> bool:
+    text = remark.text if remark.group is None else remark.text.partition(f"{remark.group}: ")[2]
+    return text.startswith(starts)
+
+
 #: NaN stands for what was not measured, and the verdict is silent about it.
 ADDED_IN_FORMAT_3 = {
+    "inconclusive_reason": Default(_old_reason),
+    "conclusive": Default(lambda dataset: dataset["inconclusive_reason"] == ""),
     "finding_text": Default("", dims=("finding",)),
     "finding_observed": Default(np.nan, dims=("finding",)),
     "finding_lower": Default(np.nan, dims=("finding",)),

@@ -60,6 +60,11 @@ class CredalResult:
         return self.dataset["reject"]
 
     @property
+    def conclusive(self) -> xr.DataArray:
+        """False if the verdict may not speak of your model; ``inconclusive_reason`` says why."""
+        return self.dataset["conclusive"]
+
+    @property
     def statistic(self) -> xr.DataArray:
         """The value that was compared with ``dataset["null_distribution"]``."""
         return self.dataset["statistic"]

@@ -29,7 +29,7 @@ def as_recorded(labelled: LabelledPredictive) -> LabelledPredictive:
             continue
         roundings = _roundings(values, exact, columns)
         if found := next(filter(None, roundings), None):
-            notes.append(_note(name, found))
+            notes.append(found.note(name))
         if found and found.is_coarse:
             coarse[place] = found
         elif found:
@@ -70,13 +70,6 @@ def _are_angles(values: Array, column: Chunked) -> bool:
     return angles.are_angles(
         values, np.asarray(every_few(column[:, : MAX_PROBED // N_PROBED], N_PROBED))
     )
-
-
-def _note(name: str, rounding: Rounding) -> str:
-    start = f'"{name}" is rounded to steps of {rounding.step:.3g}'
-    if rounding.is_coarse:
-        return f"{start}, which is too coarse for a continuous distribution to describe."
-    return f"{start}, so the draws were rounded alike."
 
 
 def _with_columns(cube: Chunked, changed: dict[int, list[Chunked]], model: int) -> Chunked:

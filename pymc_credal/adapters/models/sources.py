@@ -16,6 +16,7 @@ from pymc_credal.adapters.models.generated import in_own_groups
 from pymc_credal.adapters.models.redrawing import can_redraw, redrawn
 from pymc_credal.adapters.pymc_models import ModelAdapter, named_models
 from pymc_credal.adapters.selection import coords_items, infer_sample_dims, selected
+from pymc_credal.adapters.weighting import masked_cells
 from pymc_credal.errors import InputError
 
 
@@ -115,6 +116,8 @@ def _unfolded(
     model, groups = model.unfolded(groups, what)
     if model.table_rows is not None and arguments.observed is not None:
         raise InputError("observed cannot be used with a model's frequency weights. Leave it out.")
+    for rv in model.graph.observed_RVs:
+        masked_cells(model.graph, rv)  # refuses other weights; masks show in the log likelihood
     return model, groups
 
 

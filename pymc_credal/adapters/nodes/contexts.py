@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from pymc_credal.adapters import covariates as cov
-from pymc_credal.adapters.constants import constants_of
+from pymc_credal.adapters.constants import constants_of, table_grid
 from pymc_credal.adapters.fits import Groups
 from pymc_credal.adapters.labels import sizes
 from pymc_credal.adapters.nodes.membership import Membership
@@ -27,6 +27,8 @@ def scopes_of(
     known, scopes = constants_of(groups, "posterior", model), {}
     for name in (name for name, one in variables.items() if one.role != "prior"):
         grid = variables[name].layout.grid
+        if model.table_rows is not None and variables[name].role == "observed":
+            grid = table_grid(model, grid.axes)
         rows = np.arange(len(grid))
         scopes[name] = cov.Scope(
             "the data of the model", grid, rows, known.arrays, {}, known.outcomes

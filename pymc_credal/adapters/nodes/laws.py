@@ -11,6 +11,8 @@ from scipy.special import ndtri_exp
 from pymc_credal.adapters.detached import Detached, Draws, count_of, draws_at
 from pymc_credal.adapters.interpreter import quietly
 from pymc_credal.adapters.nodes.gaussian import Whiten, whitening
+from pymc_credal.backend import angles
+from pymc_credal.backend.lattice import Rounding, find_rounding, lattice_of
 from pymc_credal.backend.records import Array, Conditional
 from pymc_credal.backend.scores import normal_score
 
@@ -19,6 +21,7 @@ PLAIN = ("pytensor.tensor.random.basic", "pymc.distributions.continuous")
 #: Rivals for each draw. Ties settle the ranks of integers, so those need few.
 FEWEST_RIVALS, MOST_RIVALS, RIVAL_VALUES = 48, 200, 40_000
 AT_ONCE = 2**15  # values in one draw: rejection sampling reserves 10,000 times their room
+N_PROBED = 100  # draws in which rounding is judged, or a circular law's direction
 PRIOR_RIVALS, PRIOR_VALUES = 4_000, 2**22  # of a fixed prior, which is drawn from only once
 
 
@@ -33,10 +36,16 @@ class Law:
     time: tuple[int, int] | None = None
 
 
-def law_of(node: Detached, size: int, is_prior: bool, sides: Array | None) -> Law:
+def law_of(
+    node: Detached,
+    size: int,
+    is_prior: bool,
+    sides: Array | None = None,
+    rounding: Rounding | None = None,
+) -> Law:
     """`sides` marks censored values, as in `Predictive.censoring`."""
-    if sides is not None:
-        return _by_ranks(node, size, sides)
+    if sides is not None or rounding is not None:
+        return _by_ranks(node, size, sides, rounding)
     if found := whitening(node):
         return _gaussian(node, *found)
     if is_prior and not is_unbounded(node):
@@ -44,7 +53,15 @@ def law_of(node: Detached, size: int, is_prior: bool, sides: Array | None) -> La
     if _is_plain(node):
         with suppress(NotImplementedError):
             return _by_cdf(node, size)
-    return _by_ranks(node, size, None)
+    return _by_ranks(node, size, None, None)
+
+
+def rounding_of(node: Detached, data: Array, draws: Draws) -> Rounding | None:
+    """How the data of a continuous law were rounded, if that matters."""
+    if not node.dist.dtype.startswith("float") or node.op.ndim_supp or not lattice_of(data.ravel()):
+        return None
+    some = draws_at(draws, slice(None, None, max(count_of(draws) // N_PROBED, 1)))
+    return find_rounding(data.ravel(), _sampler(node, data.size)(some, 1).reshape(-1, data.size))
 
 
 def is_unbounded(node: Detached) -> bool:
@@ -147,7 +164,7 @@ def _by_cdf(node: Detached, size: int) -> Law:
     return Law(at)
 
 
-def _by_ranks(node: Detached, size: int, sides: Array | None) -> Law:
+def _by_ranks(node: Detached, size: int, sides: Array | None, rounding: Rounding | None) -> Law:
     n_rivals = int(np.clip(RIVAL_VALUES // size, FEWEST_RIVALS, MOST_RIVALS))
     n_rivals = n_rivals if node.dist.dtype.startswith("float") else FEWEST_RIVALS
     own, draw = values_of(node), _sampler(node, size)
@@ -156,6 +173,11 @@ def _by_ranks(node: Detached, size: int, sides: Array | None) -> Law:
     def at(draws: Draws, count: int) -> Conditional:
         seen = own(draws)[:, None]
         both = np.concatenate([seen, draw(draws, count + n_rivals)], axis=1, dtype=np.float64)
+        if rounding is not None:
+            both[:, :1] = rounding.nearest(both[:, :1])
+            both[:, 1:] = rounding.of_draws(both[:, 1:], axis=1)
+        if type(node.op).__name__ == "VonMisesRV":
+            both = angles.unwrapped(both, angles.direction([draw(draws, N_PROBED)], axis=1))
         if time is not None:  # the steps of a random walk are independent
             both -= np.roll(both, 1, time[0])
         if sides is not None:

@@ -11,7 +11,7 @@ from pymc_credal.adapters import covariates as cov
 from pymc_credal.adapters.belonging import draws_of
 from pymc_credal.adapters.censored import refuse_as_covariate, stated_sides
 from pymc_credal.adapters.containers import named_fits
-from pymc_credal.adapters.convergence import convergence_warnings
+from pymc_credal.adapters.convergence import assess_sampling
 from pymc_credal.adapters.detached import Draws, count_of, draws_at
 from pymc_credal.adapters.fits import Groups, missing_group, open_fit
 from pymc_credal.adapters.interpreter import quietly
@@ -19,10 +19,11 @@ from pymc_credal.adapters.labels import same_values
 from pymc_credal.adapters.nodes.contexts import Contexts, place_given, scopes_of, share_covariates
 from pymc_credal.adapters.nodes.membership import memberships
 from pymc_credal.adapters.nodes.variables import Variable, read_variables
+from pymc_credal.adapters.potentials import potential_caveats, sharing_parameters
 from pymc_credal.adapters.pymc_models import ModelAdapter, named_models
 from pymc_credal.adapters.selection import select_vars
 from pymc_credal.backend.options import Options
-from pymc_credal.backend.records import Array, Conditional, Covariate, Node
+from pymc_credal.backend.records import Array, Caveat, Conditional, Covariate, Node
 from pymc_credal.errors import InputError, listing
 
 
@@ -46,6 +47,8 @@ class LabelledGraph:
     skipped: dict[str, str]  # the reason, by name
     n_draws: int
     warnings: tuple[str, ...]
+    notes: tuple[str, ...]
+    caveats: tuple[Caveat, ...]
 
 
 def read_nodes(
@@ -103,7 +106,10 @@ def _read(
         raise missing_group("posterior", groups, what)
     if not model.graph.free_RVs:
         raise InputError("model has no free variable. Pass the model that was fitted.")
-    draws, doubts = draws_of(model, groups, what), convergence_warnings(groups, f'model "{name}"')
+    draws, title = draws_of(model, groups, what), f'model "{name}"'
+    sampling = assess_sampling(groups, title)
+    doubts = list(sampling.warnings)
+    model, groups = model.unfolded(groups, what)
     variables, skipped = read_variables(model.graph, draws, rng)
     names = [*variables, *skipped]
     wanted = select_vars(names, arguments.var_names, arguments.filter_vars, "the model's nodes")
@@ -125,9 +131,25 @@ def _read(
         _node(variable, stated.get(variable.name), contexts, draws) for variable in chosen
     )
     labels = {one.name: one.layout.grid.labels()[one.layout.scored] for one in chosen}
+    notes = (*sampling.notes, *(note for one in chosen for note in one.notes))
+    caveats = (*sampling.caveats, *_caveats(model, chosen, skipped, title))
     return LabelledGraph(
-        name, nodes, labels, skipped, count_of(draws), tuple(dict.fromkeys(doubts))
+        name, nodes, labels, skipped, count_of(draws), tuple(dict.fromkeys(doubts)), notes, caveats
     )
+
+
+def _caveats(
+    model: ModelAdapter, chosen: list[Variable], skipped: Mapping[str, str], title: str
+) -> Iterator[Caveat]:
+    observed = [rv.name for rv in model.graph.observed_RVs]
+    yield from potential_caveats(sharing_parameters(model.graph, observed), title)
+    unchecked = [name for name in observed if name in skipped]
+    if unchecked and not any(one.role == "observed" for one in chosen):
+        yield Caveat(
+            f'No data were checked: "{unchecked[0]}" was skipped, as {skipped[unchecked[0]]}. '
+            "Give a CustomDist dist= or random=, or use check_model with draws of your own.",
+            of_rejection=False,
+        )
 
 
 def _stated_sides(

@@ -8,11 +8,14 @@ import numpy as np
 from pymc_credal.adapters.covariates import Grid
 from pymc_credal.adapters.detached import Detached, Draws, draws_at
 from pymc_credal.adapters.labels import axes_in
-from pymc_credal.adapters.nodes.laws import Law, is_unbounded, law_of, values_of
+from pymc_credal.adapters.nodes.laws import Law, is_unbounded, law_of, rounding_of, values_of
 from pymc_credal.adapters.nodes.layout import Layout
 from pymc_credal.adapters.nodes.skipping import reasons_to_skip
 from pymc_credal.adapters.simulating import cause_of
+from pymc_credal.adapters.weighting import masked_cells
+from pymc_credal.backend.lattice import Rounding
 from pymc_credal.backend.records import Array
+from pymc_credal.errors import InputError
 from pymc_credal.limits import MIN_POINTS
 
 
@@ -24,6 +27,8 @@ class Variable:
     value: Array  # at the first draw
     law: Law
     layout: Layout
+    rounding: Rounding | None = None
+    notes: tuple[str, ...] = ()
 
     @property
     def has_bounds(self) -> bool:
@@ -55,8 +60,8 @@ def read_variables(
         is_observed = any(part in model.observed_RVs for part in parts)
         graph = Detached(model, dist, rng.spawn(1)[0], joined=value)
         try:
-            variables[name] = _variable(model, name, graph, is_observed, draws_at(draws, [0]))
-        except MemoryError:
+            variables[name] = _variable(model, name, graph, is_observed, draws)
+        except (MemoryError, InputError):
             raise
         except Exception as error:  # A user's own `random` may raise anything.
             skipped[name] = f"it cannot be drawn from ({cause_of(error)})"
@@ -78,20 +83,30 @@ def _declared(model: Any) -> dict[str, tuple[Any, Any, list[Any]]]:
     return found
 
 
-def _variable(model: Any, name: str, graph: Detached, is_observed: bool, first: Draws) -> Variable:
+def _variable(model: Any, name: str, graph: Detached, is_observed: bool, draws: Draws) -> Variable:
+    first = draws_at(draws, [0])
     value = values_of(graph)(first)[0]
     # A fixed law with a bound is a choice of range. Fixed normal ones may be standardised effects.
     is_range = not graph.needs([graph.dist]) and not is_unbounded(graph)
     is_prior = not is_observed and (value.size < MIN_POINTS or is_range)
-    law = law_of(graph, value.size, is_prior, None)
+    is_data = graph.attached in model.observed_RVs
+    masked = masked_cells(model, graph.attached) if is_data else None
+    rounding = rounding_of(graph, value, draws) if is_data else None
+    notes = [rounding.note(name)] if rounding else []
+    law = law_of(
+        graph, value.size, is_prior, None, None if not rounding or rounding.is_coarse else rounding
+    )
     shape = law.at(first, 1).values.shape[2:]
     layout = Layout.of(name, axes_in(model, name, shape), law.time)
+    if masked is not None and masked.any():
+        layout = replace(layout, scored=np.flatnonzero(~masked.ravel()[layout.cells].any(axis=1)))
+        notes.append(f'{masked.sum():,} values of "{name}" were left out as masked.')
     if not layout.scored.size or not value.size:
         raise ValueError("it has no values to score")
     if is_observed and f"{name.removesuffix('_observed')}_unobserved" in first:
         layout = replace(layout, grid=_among_imputed(model, name, layout.grid, first, graph.rng))
     role = "observed" if is_observed else "prior" if is_prior else "effects"
-    return Variable(name, role, graph, value, law, layout)  # type: ignore[arg-type]
+    return Variable(name, role, graph, value, law, layout, rounding, tuple(notes))  # type: ignore[arg-type]
 
 
 def _among_imputed(

@@ -109,6 +109,11 @@ class ModelCheck:
             self._tests[key] = self._test(weights)
         return self._tests[key]
 
+    @property
+    def tests(self) -> list[MixtureTest]:
+        """Those of the mixtures that have been tested."""
+        return list(self._tests.values())
+
     def null(self, weights: Array) -> Null:
         return Null.of(self.data, weights, self.regime(weights), self.options, self._resampled)
 

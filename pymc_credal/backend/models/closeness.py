@@ -25,6 +25,7 @@ LEAST_VARIANCE = 0.25  # of a count's residual, so that sure predictions do not 
 @dataclass(frozen=True)
 class Closeness:
     is_too_close: bool
+    follows_data: bool  # residuals rise with the predictions, as under effects that are shrunk
     is_unrelated: bool
 
 
@@ -33,21 +34,25 @@ def closeness(
 ) -> Closeness:
     sums = sweep(partial(_sums, supports), data, [model], options, "Reading")[0]
     n_rows, n_parameters = len(data.observed), data.influences[model].n_parameters
-    squares, x, xx, xm, m, mm = sums / n_rows
+    squares, x, xx, xm, m, mm, r, rm = sums / n_rows
     # Fitted residuals have the variance 1 - h, where replicates have 1 + h.
     leverage = min(n_parameters / n_rows, 0.5)
     fitted = squares[:, 0] * (1 + leverage) / (1 - leverage)
     correlations = (xm - x * m) / np.sqrt(np.maximum((xx - x * x) * (mm - m * m), 1e-12))
     seen, expected = correlations[:, 0], correlations[:, 1:]
     least = np.minimum(expected.min(axis=1), expected.mean(axis=1) / 2)
+    is_related = np.abs(seen) >= BY_CHANCE / np.sqrt(n_rows)
+    is_close = fitted < np.quantile(squares[:, 1:], UNUSUAL / len(squares), axis=1)
+    slopes = rm - r * m
     return Closeness(
-        bool((fitted < np.quantile(squares[:, 1:], UNUSUAL / len(squares), axis=1)).any()),
-        bool(((seen < least) & (np.abs(seen) < BY_CHANCE / np.sqrt(n_rows)) & (least > 0)).any()),
+        is_too_close=bool((is_close & is_related).any()),
+        follows_data=bool((slopes[:, 0] > slopes[:, 1:].max(axis=1)).any()),
+        is_unrelated=bool(((seen < least) & ~is_related & (least > 0)).any()),
     )
 
 
 def _sums(supports: Sequence[Support], slab: Slab) -> Piece:
-    """(6, series, data set): squared residuals, and the moments of values and predictions."""
+    """(8, series, data set): moments of residuals r, and of the codes of values x and means m."""
     values = slab.beside(thin(slab.draws[0], N_DRAWS))
     half = (1 + values.shape[2]) // 2
     found = []
@@ -58,8 +63,8 @@ def _sums(supports: Sequence[Support], slab: Slab) -> Piece:
         errors /= unit
         floor = np.square(LEAST_VARIANCE**0.5 * support.integer / unit) + 1e-12
         variances = errors[:, half:].var(axis=1, keepdims=True) + floor
-        squares = np.square(errors[:, :half] - errors[:, half:].mean(axis=1, keepdims=True))
+        r = (errors[:, :half] - errors[:, half:].mean(axis=1, keepdims=True)) / np.sqrt(variances)
         codes = scores.count_reached(support.cuts, own).astype(float)
         x, m = np.broadcast_arrays(codes[:, :half], codes[:, half:].mean(axis=1, keepdims=True))
-        found.append(np.sum([squares / variances, x, x * x, x * m, m, m * m], axis=1))
+        found.append(np.sum([r * r, x, x * x, x * m, m, m * m, r, r * m], axis=1))
     return np.stack(found, axis=1), []

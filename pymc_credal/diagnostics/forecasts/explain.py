@@ -1,6 +1,6 @@
 """Label what a calibration test finds, for any kind of forecast."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -11,7 +11,7 @@ from pymc_credal.backend.candidates import MAX_ALONE
 from pymc_credal.backend.forecasts.run import Calibration
 from pymc_credal.backend.forecasts.sets import even_weights
 from pymc_credal.backend.options import Options
-from pymc_credal.backend.records import Covariate, Variables, Verdict
+from pymc_credal.backend.records import Caveat, Covariate, Variables, Verdict
 from pymc_credal.diagnostics.diagnosis import Diagnosis
 from pymc_credal.diagnostics.findings import finding_variables
 from pymc_credal.diagnostics.forecasts.findings import FaultSearch, forecast_findings, leading
@@ -35,8 +35,9 @@ def explain_calibration(
     variables |= finding_variables(forecast_findings(faults, verdict.p_value, options.alpha))
     variables |= _even_finding(kind, search, tested, options.alpha)
     own = kind.diagnosis(options)
-    notes = (*own.notes, *_notes(tested, width, options.alpha))
-    return replace(own, variables=variables | own.variables, notes=notes)
+    notes = (*own.notes, *_notes(tested))
+    caveats = (*own.caveats, *_caveats(tested, width, options.alpha))
+    return replace(own, variables=variables | own.variables, notes=notes, caveats=caveats)
 
 
 def _worst_first(covariates: Sequence[Covariate], verdict: Verdict) -> list[Covariate]:
@@ -68,12 +69,23 @@ def _even_finding(kind: Kind, search: FaultSearch, tested: Calibration, alpha: f
     return {"even_finding": ((), name), "even_finding_text": ((), text)}
 
 
-def _notes(tested: Calibration, width: float, alpha: float) -> list[str]:
+def _notes(tested: Calibration) -> list[str]:
     if not tested.adaptive and len(tested.verdict.weights) > MAX_ALONE:
         return [f"Only the {MAX_ALONE} most promising members were also tested alone."]
-    if tested.adaptive and tested.verdict.p_value > alpha and width > MAX_SET_WIDTH:
-        return [
-            "The sets are too wide for a pass to mean much: a set that holds everything is never "
-            "rejected."
-        ]
     return []
+
+
+def _caveats(tested: Calibration, width: float, alpha: float) -> Iterator[Caveat]:
+    if tested.adaptive and width > MAX_SET_WIDTH:
+        yield Caveat(
+            "The sets are too wide for a pass to mean much: a set that holds everything is never "
+            'rejected. Test the members\' mixtures, with weights="constant", or narrow the sets.',
+            of_rejection=False,
+        )
+    p_value = tested.weights_p_value
+    if p_value is not None and tested.verdict.p_value > alpha >= p_value:
+        yield Caveat(
+            f"Some mixture passes, but the returned weights do not (p = {p_value:.3g}), and none "
+            "that passes was shown to score as well. Recalibrate them before use.",
+            of_rejection=False,
+        )

@@ -15,6 +15,7 @@ from pymc_credal.diagnostics.diagnosis import (
     verdict_variables,
 )
 from pymc_credal.diagnostics.models import witnesses
+from pymc_credal.diagnostics.models.caveats import verdict_caveats
 from pymc_credal.diagnostics.models.findings import MAX_MEASURED, ModelFindings
 from pymc_credal.diagnostics.models.regimes import regime_remarks
 
@@ -37,6 +38,7 @@ def explain_models(labelled: LabelledPredictive, check: ModelCheck, loo: bool | 
         notes=(*notes, *diagnosis.notes),
         warnings=(*diagnosis.warnings, *warnings),
         method="leave-one-out" if rules == {"left out"} else method,
+        caveats=verdict_caveats(labelled, check, loo),
     )
 
 
@@ -68,7 +70,8 @@ def explain_verdict(labelled: LabelledPredictive, check: ModelCheck, verdict: Ve
         pareto_k = np.stack([unknown if k is None else k for k in each_k])
         variables["pareto_k"] = ("vertex", "observation"), pareto_k
     notes = (*labelled.notes, *verdict.notes, *_left_out(check))
-    return Diagnosis(variables, notes, labelled.warnings, labelled.n_omitted)
+    caveats = tuple(one for own in labelled.caveats for one in own)
+    return Diagnosis(variables, notes, labelled.warnings, labelled.n_omitted, caveats=caveats)
 
 
 def _left_out(check: ModelCheck) -> list[str]:

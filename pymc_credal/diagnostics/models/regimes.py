@@ -1,21 +1,22 @@
-"""Say how each model was checked, what could not be, and what to pass for more."""
+"""Say how each model was checked."""
 
 from collections import defaultdict
 from collections.abc import Iterator
-
-import numpy as np
 
 from pymc_credal.adapters.models.read import LabelledPredictive
 from pymc_credal.adapters.psis import pareto_k_threshold
 from pymc_credal.backend.candidates import MAX_ALONE
 from pymc_credal.backend.models.check import ModelCheck
-from pymc_credal.backend.models.regimes import HIGH_K, Regime, psis_works
+from pymc_credal.backend.models.regimes import Regime
 from pymc_credal.errors import listing
 
 ABSORBED = "What the fit absorbs, such as the overall mean, cannot show as misfit."
 RULES = {
     "left out": f"Each observation was checked against its leave-one-out prediction. {ABSORBED}",
     "undone": f"The data were also used to fit, which was allowed for. {ABSORBED}",
+    "limited": (
+        "The check was limited to faults along covariates, in the raw values, and too much spread."
+    ),
 }
 BARE = (
     "The draws came without their fit, so they were kept whole and checked as if the data were "
@@ -27,14 +28,6 @@ CENSORED = (
     "A censored observation was scored over all ranks beyond its bound. Residuals and the distance "
     "are of normal scores, and the fitted value was not checked."
 )
-LIMITED = (
-    "The check was limited, since {cause}. It can see faults along covariates, in the raw values, "
-    "and too much spread, but little else, so a pass says little. {remedy}"
-)
-GIVE_LIKELIHOOD = (
-    "Add one (in PyMC, with pm.compute_log_likelihood), pass model=, or use check_nodes."
-)
-GIVE_NEW_DATA = 'For a full check, use check_nodes, or pass held-out data with group="predictions".'
 
 
 def regime_remarks(
@@ -44,7 +37,7 @@ def regime_remarks(
     about: dict[str, list[str]] = defaultdict(list)
     doubts: list[str] = []
     for model, regime in check.regimes.items():
-        for note in _notes(labelled, model, regime, loo):
+        for note in _notes(labelled, model, regime):
             about[note].append(labelled.models[model])
         doubts += _loo_doubts(labelled, model, regime) if loo else []
     notes = [
@@ -58,12 +51,8 @@ def regime_remarks(
     return notes, doubts
 
 
-def _notes(
-    labelled: LabelledPredictive, model: int, regime: Regime, loo: bool | None
-) -> Iterator[str]:
-    if regime.rule == "limited":
-        yield _limited(labelled, model, loo)
-    elif regime.rule in RULES:
+def _notes(labelled: LabelledPredictive, model: int, regime: Regime) -> Iterator[str]:
+    if regime.rule in RULES:
         yield RULES[regime.rule]
     if labelled.origins[model] == "bare":
         yield BARE
@@ -71,23 +60,6 @@ def _notes(
         yield DEPENDENT
     if regime.censored:
         yield CENSORED
-
-
-def _limited(labelled: LabelledPredictive, model: int, loo: bool | None) -> str:
-    influence, n_rows = labelled.data.influences[model], len(labelled.observations)
-    many = f"the fit has about {influence.n_parameters:,.0f} parameters for {n_rows:,} observations"
-    if np.isinf(influence.n_parameters):
-        many = "the fit has no posterior to count its parameters by"
-    if influence.whole or psis_works(influence):
-        cause, remedy = "its observations depend on each other within a draw", GIVE_NEW_DATA
-    elif influence.pareto_k is not None:
-        count = np.sum(influence.pareto_k > HIGH_K)
-        cause, remedy = f"Pareto k is above {HIGH_K} for {count:,} of them", GIVE_NEW_DATA
-    elif loo is False:
-        cause, remedy = "loo=False", "Leave loo out, and give the fit a log likelihood."
-    else:
-        cause, remedy = "it has no pointwise log likelihood for these draws", GIVE_LIKELIHOOD
-    return LIMITED.format(cause=f"{many}, and {cause}", remedy=remedy)
 
 
 def _loo_doubts(labelled: LabelledPredictive, model: int, regime: Regime) -> Iterator[str]:

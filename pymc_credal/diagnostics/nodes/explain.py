@@ -8,7 +8,7 @@ import numpy as np
 from pymc_credal.adapters.nodes.read import LabelledGraph
 from pymc_credal.backend.nodes.check import NodeCheck
 from pymc_credal.backend.options import Options
-from pymc_credal.backend.records import Variables
+from pymc_credal.backend.records import Caveat, Variables
 from pymc_credal.diagnostics.diagnosis import (
     Diagnosis,
     deciding_vertex,
@@ -33,7 +33,15 @@ def explain_nodes(checks: Sequence[tuple[LabelledGraph, NodeCheck]], options: Op
     variables |= deciding_vertex(verdict, list(sizes))
     variables |= node_findings(check, graph.labels, options.alpha)
     doubts = tuple(doubt for one, _ in checks for doubt in one.warnings)
-    return Diagnosis(variables, _notes(checks), doubts)
+    return Diagnosis(variables, _notes(checks), doubts, caveats=_caveats(checks, options.alpha))
+
+
+def _caveats(checks: Sequence[tuple[LabelledGraph, NodeCheck]], alpha: float) -> tuple[Caveat, ...]:
+    """A rejection needs every model to have been checked soundly, and a pass only one."""
+    passing = [graph for graph, check in checks if check.verdict.p_value > alpha]
+    if not passing:
+        return tuple(one for graph, _ in checks for one in graph.caveats)
+    return min((tuple(one for one in graph.caveats if one.of_pass) for graph in passing), key=len)
 
 
 def _node_variables(checks: Sequence[tuple[LabelledGraph, NodeCheck]], best: int) -> Variables:
@@ -62,6 +70,7 @@ def _notes(checks: Sequence[tuple[LabelledGraph, NodeCheck]]) -> tuple[str, ...]
     notes = []
     for graph, check in checks:
         owner = f'In "{graph.name}": ' * (len(checks) > 1)
+        notes += [owner + note for note in graph.notes]
         for reason in dict.fromkeys(graph.skipped.values()):
             names = listing(name for name, why in graph.skipped.items() if why == reason)
             notes.append(f"{owner}Skipped {names}, as {reason}.")

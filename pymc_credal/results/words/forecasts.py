@@ -94,10 +94,4 @@ def _shipping_lines(dataset: xr.Dataset) -> list[str]:
     lines = [f"The returned weights have {scores('returned')}; the even ones {scores('even')}."]
     if np.allclose(dataset["weights"], 1 / dataset.sizes["vertex"]):
         lines = [f"The returned weights are the even ones, with {scores('even')}."]
-    alpha = dataset.attrs["alpha"]
-    if dataset["p_value"] > alpha >= dataset.get("weights_p_value", 1):
-        lines.append(
-            f"The returned weights do not pass (p = {float(dataset['weights_p_value']):.3g}), and "
-            "no mixture that passes was shown to score as well. Recalibrate them before use."
-        )
     return lines

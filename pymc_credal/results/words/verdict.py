@@ -34,21 +34,21 @@ MAX_GROUPS = 20
 
 def verdict_lines(dataset: xr.Dataset) -> list[str]:
     """The verdict, as a headline and a few indented lines."""
-    attrs = dataset.attrs
+    attrs, first = dataset.attrs, headline(dataset)
     details = _group_lines(dataset) if is_stacked(dataset) else _answer_lines(dataset)
     details.append(f"Null: {attrs['null']}")
     if attrs["n_omitted"]:
         details.append(f"Omitted for missing values: {attrs['n_omitted']:,}.")
     for kind, key in ("Note", "notes"), ("Warning", "warnings"):
-        texts = remarks(dataset, key)
+        texts = [text for text in remarks(dataset, key) if text not in first]
         details += [f"{kind}: {text}" for text in texts[:MAX_GROUPS]]
         if len(texts) > MAX_GROUPS:
             details.append(
                 f'{kind}: {len(texts) - MAX_GROUPS:,} more are in dataset.attrs["{key}"].'
             )
-    if not dataset["reject"].all():
+    if (dataset["conclusive"] & ~dataset["reject"]).any():
         details.append(CAVEAT)
-    return [headline(dataset), *(f"  {line}" for line in details)]
+    return [first, *(f"  {line}" for line in details)]
 
 
 def verdict_html(dataset: xr.Dataset) -> str:
@@ -61,7 +61,8 @@ def verdict_html(dataset: xr.Dataset) -> str:
         f"<li><strong>{line}</strong></li>" if line.startswith("Warning:") else f"<li>{line}</li>"
         for line in rest[count:]
     )
-    edge = "#d55e00" if dataset["reject"].any() else "#888"
+    edge = "#888" if dataset["conclusive"].all() else "#e69f00"
+    edge = "#d55e00" if (dataset["reject"] & dataset["conclusive"]).any() else edge
     # The classes keep a notebook's MathJax off names with dollar signs.
     return (
         '<div class="credal-verdict tex2jax_ignore mathjax_ignore" '
@@ -80,38 +81,55 @@ def remarks(dataset: xr.Dataset, key: str) -> list[str]:
 def headline(dataset: xr.Dataset) -> str:
     attrs, by = dataset.attrs, dataset.attrs.get("by")
     title, level = TITLES[attrs["test"]], f"alpha = {attrs['alpha']:g}"
-    if by is not None and by in dataset.dims:
-        counts = int(dataset["reject"].sum()), int(dataset["testable"].sum())
+    reason = _common_reason(dataset)
+    because = f". {reason}" if reason else ""
+    if is_stacked(dataset):
         control = "Holm" if attrs["correction"] == "holm" else "false discovery rate"
-        return (
-            f"{title} by {spoken(by)}: rejected in {counts[0]} of {counts[1]} ({control}, {level})"
-        )
+        return f"{title} by {spoken(attrs['by'])}: {_tally(dataset)} ({control}, {level}){because}"
     if by is not None:
         title = f"{title}, {spoken(by)} {dataset[by].item()}"
-    return f"{title}: {_decision(dataset)}, {level})"
+    return f"{title}: {_decision(dataset)}, {level}){because}"
+
+
+def _common_reason(dataset: xr.Dataset) -> str:
+    """Why a test is inconclusive, or why groups are, if they have one reason."""
+    is_open = ~dataset["conclusive"] & dataset.get("testable", True)
+    reasons = set(dataset["inconclusive_reason"].values[is_open.values].tolist())
+    return reasons.pop() if len(reasons) == 1 else ""
+
+
+def _tally(dataset: xr.Dataset) -> str:
+    conclusive, n_tested = dataset["conclusive"], int(dataset["testable"].sum())
+    n_open = n_tested - int(conclusive.sum())
+    if n_open == n_tested:
+        return f"inconclusive in {n_open} of {n_tested}"
+    rejected = f"rejected in {int((dataset['reject'] & conclusive).sum())} of {n_tested}"
+    return rejected + f", inconclusive in {n_open}" * (n_open > 0)
 
 
 def _decision(dataset: xr.Dataset) -> str:
     p_value = float(dataset["p_value"])
-    text = f"{'rejected' if dataset['reject'] else 'not rejected'} (p = {p_value:.3g}"
+    decision = "rejected" if dataset["reject"] else "not rejected"
+    text = f"{decision if dataset['conclusive'] else 'inconclusive'} (p = {p_value:.3g}"
     if "by" in dataset.attrs:
         return f"{text}, adjusted {float(dataset['adjusted_p_value']):.3g}"
     return text + (", the smallest possible" if p_value <= dataset["min_p_value"] else "")
 
 
 def _group_lines(dataset: xr.Dataset) -> list[str]:
-    by = dataset.attrs["by"]
+    by, is_said = dataset.attrs["by"], bool(_common_reason(dataset))
     order = np.arange(dataset.sizes[by])
     if len(order) > MAX_GROUPS:
         order = np.argsort(dataset["p_value"].values, kind="stable")
     lines = []
     for index in order[:MAX_GROUPS]:
-        one = dataset[["p_value", "adjusted_p_value", "reject", "testable"]].isel({by: index})
-        text = f"{_decision(one)})" if one["testable"] else "too small to test"
-        lines.append(f"{one[by].item()}: {text}")
-        if one["reject"]:
-            own = in_own_order(dataset.isel({by: index}))
-            lines[-1] += "".join(f". {first}" for first in finding_texts(own)[:1])
+        one = dataset.isel({by: index})
+        if not one["testable"]:
+            lines.append(f"{one[by].item()}: too small to test")
+            continue
+        reason = "" if is_said else one["inconclusive_reason"].item()
+        more = " ".join([*filter(None, [reason]), *finding_texts(in_own_order(one))[:1]])
+        lines.append(f"{one[by].item()}: {_decision(one)})" + f". {more}" * bool(more))
     rest = len(order) - MAX_GROUPS
     lines += [f"... and {rest:,} more, with larger p-values or none."] * (rest > 0)
     return lines + (even_group_lines(dataset) if dataset.attrs["job"] == "forecasts" else [])
