@@ -8,7 +8,7 @@ from pathlib import Path
 import pymc_credal
 
 ROOT = Path(pymc_credal.__file__).parent
-LEAVES = ["errors", "limits", "progress"]
+LEAVES = ["errors", "limits", "progress", "wording"]
 #: Each part may import only from those before it.
 LAYERS = [*LEAVES, "backend", "adapters", "diagnostics", "results", "api", "reporting", "cli"]
 JOBS = {"samples", "models", "nodes", "forecasts"}

@@ -176,7 +176,7 @@ def _as_json(result: CredalResult) -> str:
         return [{key: None if pd.isna(v) else v for key, v in row.items()} for row in rows]
 
     attrs = dict(result.dataset.attrs)
-    for name in "sizes", "versions", "notes", "warnings", "remark_groups":
+    for name in "sizes", "versions", "notes", "warnings", "method_notes", "remark_groups":
         attrs[name] = json.loads(attrs[name])
     reasons = result.dataset["inconclusive_reason"].values.ravel().tolist()
     document = {

@@ -21,6 +21,7 @@ class Diagnosis:
     n_omitted: int = 0
     method: str | None = None  # if it depends on what the data allowed
     caveats: tuple[Caveat, ...] = ()
+    method_notes: tuple[str, ...] = ()  # routine, so the report has them and the verdict does not
 
     def why_inconclusive(self, rejected: bool) -> str:
         """Empty if the verdict is of the user's model. With ``by=``, it comes after the test."""

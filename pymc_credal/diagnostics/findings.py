@@ -1,4 +1,4 @@
-"""A finding, as every job reports it, and the names of the faults that several jobs can find."""
+"""A finding, as every job reports it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
@@ -6,15 +6,6 @@ from dataclasses import dataclass, fields
 import numpy as np
 
 from pymc_credal.backend.records import Variables
-
-#: What is wrong with predictions, whether a model check or a calibration test shows it.
-TOO_LOW, TOO_HIGH = "too low", "too high"
-TOO_NARROW, TOO_WIDE = "too narrow", "too wide"
-
-
-def of_predictions(fault: str) -> str:
-    """How a finding speaks of one of those faults."""
-    return f"predictions {fault}"
 
 
 @dataclass(frozen=True)

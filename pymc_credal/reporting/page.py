@@ -27,7 +27,7 @@ from pymc_credal.reporting.plots.witness import plot_witness
 from pymc_credal.reporting.tables import Shown, named_results, summary
 from pymc_credal.results import storage
 from pymc_credal.results.result import CredalResult
-from pymc_credal.results.schema import compares_values, is_stacked, spoken
+from pymc_credal.results.schema import KINDS, compares_values, is_stacked, spoken
 from pymc_credal.results.words.verdict import verdict_html
 
 MAX_ROWS = 200
@@ -101,7 +101,7 @@ def _answer(shown: Any) -> Iterator[str]:
         yield f"<p>Lower and upper {quantity_of(as_bounds(shown))}, over all mixtures:</p>"
         yield _table(summary(shown))
         return
-    yield verdict_html(shown.dataset)
+    yield verdict_html(shown.dataset, in_full=True)
     if shown.dataset.sizes["vertex"] > 1 and not is_stacked(shown.dataset):
         yield _table(
             summary(shown, kind="vertex").drop(columns="unpinned", errors="ignore"), MAX_LEADING
@@ -180,7 +180,7 @@ def _settings(dataset: xr.Dataset) -> pd.DataFrame:
     for name, value in dataset.attrs.items():
         if name in ("sizes", "versions"):
             value = listing((f"{key}: {item}" for key, item in json.loads(value).items()), 50)
-        if name not in ("null", "notes", "warnings", "remark_groups") and value != "":
+        if name not in ("null", "remark_groups", *KINDS) and value != "":
             settings[name] = str(value)
     return pd.Series(settings, name="value").rename_axis("setting").to_frame()
 

@@ -19,6 +19,7 @@ from pymc_credal.results.schema import (
     COORDINATES,
     FORMAT_VERSION,
     JOBS,
+    KINDS,
     Remark,
     remark_attrs,
 )
@@ -45,8 +46,7 @@ def within(null: str, options: Options) -> str:
 
 
 def remarks_in(diagnosis: Diagnosis) -> list[Remark]:
-    notes = [Remark("notes", text) for text in diagnosis.notes]
-    return notes + [Remark("warnings", text) for text in diagnosis.warnings]
+    return [Remark(kind, text) for kind in KINDS for text in getattr(diagnosis, kind)]
 
 
 def finish(header: Header, diagnosis: Diagnosis, by_group: Sequence[Remark] = ()) -> CredalResult:

@@ -17,7 +17,6 @@ from pymc_credal.backend.records import Array
 from pymc_credal.diagnostics.curves import unique_names
 from pymc_credal.results.schema import (
     JOBS,
-    KINDS,
     TOO_SMALL,
     Remark,
     is_stacked,
@@ -65,8 +64,8 @@ ADDED_IN_FORMAT_3 = {
     "finding_upper": Default(np.nan, dims=("finding",)),
     "finding_p_value": Default(np.nan, dims=("finding",)),
     "finding_direction": Default(0, dims=("finding",)),
-    "finding_unseen": Default("", ("models", "forecasts"), ("finding",)),
-    "finding_picture": Default("", ("models",), ("finding",)),
+    "finding_unseen": Default("", dims=("finding",)),
+    "finding_picture": Default("", dims=("finding",)),
     "likely_fault": Default("", ("models",)),
     "deciding_vertex": Default("", ("models",)),
     "column_p_value": Default(np.nan, ("samples",), ("column",)),
@@ -144,7 +143,7 @@ def _old_remarks(dataset: xr.Dataset) -> Iterable[Remark]:
         # A name that could not be a dimension's was stored as "group", but kept in the texts.
         start = f".+? ({labels})" if by == "group" else f"{re.escape(by)} ({labels}|.+?)"
         pattern = re.compile(f"{start}(?: was not tested)?: ", re.S)
-    for kind in KINDS:
+    for kind in "notes", "warnings":
         for text in json.loads(dataset.attrs[kind]):
             found = pattern.match(text) if pattern else None
             yield Remark(kind, text, found[1] if found else None)
@@ -152,7 +151,7 @@ def _old_remarks(dataset: xr.Dataset) -> Iterable[Remark]:
 
 def _to_format_3(dataset: xr.Dataset) -> xr.Dataset:
     """Format 3 names its job, has all of that job's variables, and keeps witnesses as pictures."""
-    dataset = dataset.assign_attrs(job=JOBS[dataset.attrs["test"]])
+    dataset = dataset.assign_attrs(job=JOBS[dataset.attrs["test"]], method_notes="[]")
     if "finding_text" not in dataset:
         dataset = _with_no_findings(dataset)
     if "picture_kind" in dataset:

@@ -20,7 +20,7 @@ JOBS = {
 }
 NEEDED_VARIABLES = ("p_value", "reject", "statistic", "min_p_value", "weights", "view_p_value")
 NEEDED_ATTRS = ("test", "null", "method", "alpha", "n_omitted", "notes", "warnings")
-KINDS = ("notes", "warnings")
+KINDS = ("notes", "warnings", "method_notes")
 TOO_SMALL = "The group is too small to test."
 #: Dimensions whose order has a meaning. Stacked groups share labels, so each stores its order.
 RANKED = ("finding", "picture")

@@ -138,7 +138,8 @@ def _retyped(dataset: xr.Dataset, text: type) -> xr.Dataset:
         if values.dtype.kind in "OUT":
             # Some readers take an empty string for a missing value.
             texts = [item if isinstance(item, str) else "" for item in values.ravel().tolist()]
-            values = np.array(texts, text).reshape(values.shape)
+            # xarray takes an empty array of objects for one of floats.
+            values = np.array(texts, text if texts else str).reshape(values.shape)
         return xr.Variable(variable.dims, values)
 
     return xr.Dataset(

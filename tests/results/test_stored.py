@@ -10,6 +10,7 @@ from matplotlib import pyplot
 
 import pymc_credal as pc
 from pymc_credal.reporting import page
+from pymc_credal.results.words.verdict import verdict_lines
 
 STORED = Path(__file__).parents[1] / "stored"
 FILES = sorted(path.relative_to(STORED).as_posix() for path in STORED.rglob("*.nc*"))
@@ -95,7 +96,7 @@ def test_each_test_keeps_its_own_witnesses_and_their_observations(raw, result):
 
 
 def test_it_prints_its_decision_and_its_findings(raw, result):
-    assert raw.attrs["null"] in repr(result)
+    assert raw.attrs["null"] in " ".join(verdict_lines(result.dataset, in_full=True))
     for part in parts_of(result):
         dataset, text = part.dataset, repr(part)
         decision = "rejected" if part.reject else "not rejected"

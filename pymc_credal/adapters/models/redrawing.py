@@ -66,7 +66,8 @@ def _labelled_data(model: ModelAdapter, groups: Groups, rv: Any) -> xr.DataArray
     """With the fit's own labels, if it has them. Its values are known to be the model's."""
     values, stored = data_of(model.graph, rv), groups.get("observed_data", xr.Dataset())
     if rv.name in stored and stored[rv.name].shape == values.shape:
-        return stored[rv.name]
+        own: xr.DataArray = stored[rv.name]
+        return own
     return model.labelled(rv.name, values)
 
 

@@ -10,7 +10,7 @@ from pymc_credal.backend.forecasts.quantiles import label_ranges
 from pymc_credal.backend.forecasts.records import Forecasts, Quantiles
 from pymc_credal.backend.forecasts.sets import CredalSets
 from pymc_credal.backend.records import Array
-from pymc_credal.diagnostics.findings import TOO_HIGH, TOO_LOW, TOO_NARROW, TOO_WIDE
+from pymc_credal.wording import TOO_HIGH, TOO_LOW, TOO_NARROW, TOO_WIDE
 
 TAIL = 0.1  # on each side of the central interval, as nearly as the forecast's levels allow
 USUAL = 0.9  # a class that is the favourite this often makes the top label its double

@@ -9,10 +9,10 @@ from scipy.special import betainc, ndtr, rel_entr
 
 from pymc_credal.backend.forecasts.betting import REFUTATION
 from pymc_credal.backend.records import FITTED, Array, Covariate
-from pymc_credal.diagnostics.findings import Finding, of_predictions
+from pymc_credal.diagnostics.findings import Finding
 from pymc_credal.diagnostics.forecasts import reliability
 from pymc_credal.diagnostics.forecasts.events import Event, Words, distinct
-from pymc_credal.diagnostics.numbers import extent, percent, percentage_points
+from pymc_credal.wording import extent, of_predictions, percent, percentage_points
 
 #: Numbers of bins. Thirds show a broad drift, and tenths a narrow one.
 RESOLUTIONS = (3, reliability.N_BINS)

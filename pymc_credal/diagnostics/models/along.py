@@ -10,8 +10,8 @@ from pymc_credal.diagnostics.curves import level_weights
 from pymc_credal.diagnostics.models import pictures
 from pymc_credal.diagnostics.models.residuals import Residuals, Size
 from pymc_credal.diagnostics.models.wording import Description, stated
-from pymc_credal.diagnostics.numbers import between, rounded
 from pymc_credal.diagnostics.pictures import Picture
+from pymc_credal.wording import between, rounded
 
 N_PARTS = 12  # of a covariate, of which a stretch that misfits is made up
 N_FEW = 5  # levels, up to which the worst one says more than how they vary

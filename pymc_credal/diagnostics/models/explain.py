@@ -35,7 +35,7 @@ def explain_models(labelled: LabelledPredictive, check: ModelCheck, loo: bool | 
     method = "out-of-sample" if rules == {"held out"} else "in-sample"
     return replace(
         diagnosis,
-        notes=(*notes, *diagnosis.notes),
+        method_notes=tuple(notes),
         warnings=(*diagnosis.warnings, *warnings),
         method="leave-one-out" if rules == {"left out"} else method,
         caveats=verdict_caveats(labelled, check, loo),

@@ -8,11 +8,18 @@ import numpy as np
 
 from pymc_credal.backend.features import MAX_VALUES
 from pymc_credal.backend.records import Array
-from pymc_credal.diagnostics.findings import TOO_HIGH, TOO_LOW, TOO_NARROW, TOO_WIDE, of_predictions
 from pymc_credal.diagnostics.models import pictures
 from pymc_credal.diagnostics.models.residuals import Residuals, Size
 from pymc_credal.diagnostics.models.wording import Description, stated
-from pymc_credal.diagnostics.numbers import between, rounded
+from pymc_credal.wording import (
+    TOO_HIGH,
+    TOO_LOW,
+    TOO_NARROW,
+    TOO_WIDE,
+    between,
+    of_predictions,
+    rounded,
+)
 
 
 def location(residuals: Residuals) -> Description:

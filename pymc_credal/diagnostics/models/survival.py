@@ -5,8 +5,8 @@ import numpy as np
 from pymc_credal.backend.records import Array
 from pymc_credal.diagnostics.models.residuals import Residuals
 from pymc_credal.diagnostics.models.wording import Description, stated
-from pymc_credal.diagnostics.numbers import rounded
 from pymc_credal.diagnostics.pictures import Picture
+from pymc_credal.wording import rounded
 
 N_STEPS = 100
 

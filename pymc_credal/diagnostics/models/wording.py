@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from pymc_credal.diagnostics.models.residuals import Size
-from pymc_credal.diagnostics.numbers import rounded
 from pymc_credal.diagnostics.pictures import Picture
+from pymc_credal.wording import rounded
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from pymc_credal.backend.records import Variables
 from pymc_credal.diagnostics.curves import unique_names
 from pymc_credal.diagnostics.findings import Finding, finding_variables
-from pymc_credal.diagnostics.numbers import told_apart
 from pymc_credal.diagnostics.samples.columns import ColumnFault
+from pymc_credal.wording import told_apart
 
 #: What is said of each aspect, when the tested side has less of its measure and when it has more.
 DIFFERENCES = {

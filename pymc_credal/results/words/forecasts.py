@@ -4,7 +4,6 @@ import numpy as np
 import xarray as xr
 
 from pymc_credal.backend.pvalues import holm
-from pymc_credal.diagnostics.numbers import rounded_down
 from pymc_credal.results.words.shared import (
     mixture_lines,
     tolerance_lines,
@@ -12,6 +11,7 @@ from pymc_credal.results.words.shared import (
     view_lines,
     with_p_values,
 )
+from pymc_credal.wording import rounded_down
 
 SCORES = {
     "log_loss": ("log loss", ".3g"),

@@ -30,30 +30,33 @@ TITLES = {
 }
 CAVEAT = "Not rejecting proves nothing: the data may be too few to show a difference."
 MAX_GROUPS = 20
+PRINTED = ("Note", "notes"), ("Warning", "warnings")
 
 
-def verdict_lines(dataset: xr.Dataset) -> list[str]:
-    """The verdict, as a headline and a few indented lines."""
+def verdict_lines(dataset: xr.Dataset, in_full: bool = False) -> list[str]:
+    """The verdict, as a headline and a few indented lines. A report has it `in_full`."""
     attrs, first = dataset.attrs, headline(dataset)
     details = _group_lines(dataset) if is_stacked(dataset) else _answer_lines(dataset)
-    details.append(f"Null: {attrs['null']}")
+    # A model's null is the same every time, unless it is widened.
+    is_long = in_full or attrs["job"] not in ("models", "nodes") or attrs["tolerance"] > 0
+    details += [f"Null: {attrs['null']}"] * is_long
     if attrs["n_omitted"]:
         details.append(f"Omitted for missing values: {attrs['n_omitted']:,}.")
-    for kind, key in ("Note", "notes"), ("Warning", "warnings"):
+    for kind, key in *[("Method", "method_notes")] * in_full, *PRINTED:
         texts = [text for text in remarks(dataset, key) if text not in first]
         details += [f"{kind}: {text}" for text in texts[:MAX_GROUPS]]
         if len(texts) > MAX_GROUPS:
             details.append(
                 f'{kind}: {len(texts) - MAX_GROUPS:,} more are in dataset.attrs["{key}"].'
             )
-    if (dataset["conclusive"] & ~dataset["reject"]).any():
+    if is_long and (dataset["conclusive"] & ~dataset["reject"]).any():
         details.append(CAVEAT)
     return [first, *(f"  {line}" for line in details)]
 
 
-def verdict_html(dataset: xr.Dataset) -> str:
+def verdict_html(dataset: xr.Dataset, in_full: bool = False) -> str:
     """The verdict as HTML, in which names stay text. It takes its colours from the page."""
-    first, *rest = (html.escape(line.strip()) for line in verdict_lines(dataset))
+    first, *rest = (html.escape(line.strip()) for line in verdict_lines(dataset, in_full))
     count = 0 if is_stacked(dataset) else len(finding_texts(dataset))
     findings = "".join(f"<li>{line.partition(' ')[2]}</li>" for line in rest[:count])
     numbered = f"<ol>{findings}</ol>" if count else ""
@@ -72,7 +75,7 @@ def verdict_html(dataset: xr.Dataset) -> str:
 
 
 def remarks(dataset: xr.Dataset, key: str) -> list[str]:
-    """The "notes" or "warnings". One group's part of a result leaves out other groups' own."""
+    """Those of one kind. One group's part of a result leaves out other groups' own."""
     by = dataset.attrs.get("by")
     group = None if by is None or is_stacked(dataset) else dataset[by].item()
     return [remark.text for remark in remarks_of(dataset, group) if remark.kind == key]

@@ -185,7 +185,7 @@ class TestRegimes:
 
     def test_fitted_values_that_differ_only_by_leaving_out_are_no_context(self, rng):
         result = check(posteriors.linear(np.ones((30, 1)), rng.normal(size=30), rng))
-        assert np.isnan(result.dataset["view_statistic"].sel(view="trend by fitted value"))
+        assert "trend by fitted value" not in result.dataset["view"]
 
     def test_a_fit_that_pulls_neighbours_apart_is_no_misfit(self, rng):
         groups, visit = np.repeat(np.arange(100), 4), np.tile(np.arange(4), 100)

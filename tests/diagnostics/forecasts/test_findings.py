@@ -101,7 +101,7 @@ def test_draws_that_fail_in_spite_of_a_tolerance_get_only_findings_that_allow_fo
     dataset = pc.calibration_test([draws], rng.normal(2 * is_east - 1), **options, **QUICK).dataset
     assert dataset["reject"]
     assert dataset["finding"][0] == "error by site"
-    assert "picture" not in dataset.dims
+    assert dataset["picture_is_witness"].all()
 
 
 def test_after_a_pass_more_cases_leave_less_unseen():

@@ -1,11 +1,21 @@
-"""How numbers are written in findings and verdicts: with the digits that matter, and no more."""
+"""What findings of every job say alike: the names of faults, and numbers with few digits."""
+
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
-from pymc_credal.backend.records import Array
+Array: TypeAlias = NDArray[Any]
 
+#: What is wrong with predictions, whether a model check or a calibration test shows it.
+TOO_LOW, TOO_HIGH = "too low", "too high"
+TOO_NARROW, TOO_WIDE = "too narrow", "too wide"
 MAX_DECIMALS = 7  # or trailing zeros, past which an exponent is easier to read
 MAX_DIGITS = 16  # that a float holds
+
+
+def of_predictions(fault: str) -> str:
+    return f"predictions {fault}"
 
 
 def rounded(value: float | Array, step: float | Array | None = None) -> str:
