@@ -18,7 +18,7 @@ def test_a_lower_bound_is_never_rounded_up():
 
 def test_a_rate_near_0_or_1_is_not_written_as_either():
     rates = 0, 0.00012, 0.4, 0.99988, 1
-    assert list(map(numbers.percent, rates)) == ["0%", "0.012%", "40.0%", "99.988%", "100%"]
+    assert list(map(wording.percent, rates)) == ["0%", "0.012%", "40.0%", "99.988%", "100%"]
 
 
 def test_percentage_points_have_no_exponent():

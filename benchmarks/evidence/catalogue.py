@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from benchmarks.evidence import (
+    awkward,
     classifiers,
     differences,
     distances,
@@ -18,7 +19,18 @@ from benchmarks.evidence import (
 )
 from benchmarks.evidence.rows import Key, Row
 
-MODULES = samples, differences, estimates, models, fits, nodes, classifiers, paper, distances
+MODULES = (
+    samples,
+    differences,
+    estimates,
+    models,
+    fits,
+    awkward,
+    nodes,
+    classifiers,
+    paper,
+    distances,
+)
 N_SAMPLED = 2  # rows of each table, which makes about a minute
 
 

@@ -59,8 +59,10 @@ def shrunk(n: int, width: int, sd: float, rng: Rng) -> Fit:
     return posteriors.normal_fit(y, beta @ x.T, 1.0, beta, rng)
 
 
-def regression(family: str, n: int, width: int, sd: float, rng: Rng, n_draws: int = N_DRAWS) -> Fit:
-    """Coefficients of this sd, fitted under a vague prior. The first two covariates are given."""
+def regression(
+    family: str, n: int, width: int, sd: float, rng: Rng, n_draws: int = N_DRAWS, n_given: int = 2
+) -> Fit:
+    """Coefficients of this sd, fitted under a vague prior. The first covariates are given."""
     x = rng.standard_normal((n, width))
     line = x @ rng.normal(0, sd, width)
     if family == "normal":
@@ -68,7 +70,7 @@ def regression(family: str, n: int, width: int, sd: float, rng: Rng, n_draws: in
     else:
         y = rng.poisson(np.exp(line)) if family == "poisson" else rng.random(n) < expit(line)
         fit = posteriors.glm(family, with_intercept(*x.T), y, rng)
-    return fit.given(**named(x[:, :2]))
+    return fit.given(**named(x[:, :n_given]))
 
 
 def plain(rng: Rng) -> Fit:
