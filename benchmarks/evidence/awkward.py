@@ -144,7 +144,7 @@ def yes_or_no(rng: Rng) -> Call:
     return replace(call, options=call.options | {"observed": data["y"]})
 
 
-def truncated(rng: Rng) -> Call:
+def truncated_response(rng: Rng) -> Call:
     """The fit holds draws that ignore the bound, as Bambi's own do."""
     x = rng.standard_normal(300)
     y = rng.normal(x)
@@ -188,6 +188,6 @@ def rows() -> Iterator[Row]:
     for name, simulate in [
         ("frequency weights", frequency_weights),
         ("labels yes and no", yes_or_no),
-        ("a truncated response", truncated),
+        ("a truncated response", truncated_response),
     ]:
         yield replace(row(f"Bambi: {name}", simulate), needs=("bambi",))

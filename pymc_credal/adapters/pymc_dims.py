@@ -71,8 +71,7 @@ def _translated(
     """Each variable's tensor; and the order of its old axes, for `rvs` that have another."""
     from pytensor.graph import FunctionGraph
 
-    plain = _without_custom(variables)
-    lowered = dict(zip(variables, _lowered(plain, own_inputs=True), strict=True))
+    lowered = dict(zip(variables, _lowered(variables, own_inputs=True), strict=True))
     laws = {lowered[rv]: rv for rv in rvs if _has_dims(rv)}
     seen: dict[Any, Any] = {}  # what the children of a lowered variable get in its place
     tensors, orders = {}, {}
@@ -101,7 +100,7 @@ def _lowered(variables: Sequence[Any], own_inputs: bool = False) -> list[Any]:
     in2out(node_rewriter(None)(_spelled_out)).rewrite(graph)
     optdb["lower_xtensor"].query("+fast_compile").rewrite(graph)
     graph = FunctionGraph(outputs=graph.outputs, clone=False)
-    if left := next(filter(_has_dims, ancestors(graph.outputs)), None):
+    for left in filter(_has_dims, ancestors(graph.outputs)):
         raise NotImplementedError(f"Write {left} with ordinary tensors, by way of .values.")
     return list(graph.outputs)
 
@@ -131,73 +130,26 @@ def _input_for(root: Any, own_generator: bool) -> Any:
 
 
 def _spelled_out(_: Any, node: Any) -> list[Any] | None:
-    """The inner graph of a symbolic distribution on xtensors, in its place."""
-    from pytensor.graph import clone_replace, graph_inputs
+    """What stands for a copy, or for a censored distribution on xtensors."""
+    from pytensor.graph import graph_inputs, graph_replace
 
-    if not _is_symbolic(node):
+    if type(node.op).__name__ == "ViewOp" and _has_dims(node.inputs[0]):
+        return list(node.inputs)
+    if type(node.op).__name__ != "DimCensoredRV":
         return None
     inner = node.op.fgraph.unfreeze()
     known = dict(zip(inner.inputs, node.inputs, strict=True))
     known |= {x: _input_for(x, False) for x in graph_inputs(inner.outputs) if x not in known}
-    return list(clone_replace(inner.outputs, known))
-
-
-def _is_symbolic(node: Any) -> bool:
-    return any(kind.__name__ == "DimSymbolicRandomVariable" for kind in type(node.op).__mro__)
-
-
-def _without_custom(variables: Sequence[Any]) -> list[Any]:
-    """A copy of the graph, in which each `pymc.dims.CustomDist` is a `pm.CustomDist`."""
-    from pytensor.graph import FunctionGraph
-
-    graph = FunctionGraph(outputs=list(variables), copy_inputs=False, copy_orphans=False)
-    for node in graph.toposort():
-        if _is_symbolic(node) and type(node.op).__name__ != "DimCensoredRV":
-            graph.replace(node.outputs[0], _custom(node), import_missing=True)
-    return list(graph.outputs)
-
-
-def _custom(node: Any) -> Any:
-    import pymc as pm
-    import pytensor.tensor as pt
-    from pymc.logprob.abstract import _logprob
-    from pytensor.xtensor.basic import xtensor_from_tensor
-
-    op, dims, count = node.op, node.outputs[0].dims, node.op.n_params
-
-    def labelled(inputs: Sequence[Any]) -> list[Any]:
-        pairs = zip(inputs[:count], node.inputs, strict=False)
-        return [xtensor_from_tensor(new, old.dims) for new, old in pairs]
-
-    def dist(*inputs: Any) -> Any:
-        *inputs, size = inputs  # type: ignore[assignment]
-        n_more = pt.get_vector_length(size) - len(dims) if hasattr(size, "ndim") else 0
-        more = {f"<copy {axis}>": size[axis] for axis in range(n_more)}
-        own = dict(zip(op.extra_dims, inputs[count:], strict=True))
-        _, rv = op.rv_op(*labelled(inputs), extra_dims=more | own)
-        return _lowered([rv.transpose(*more, *dims)], own_inputs=True)[0]
-
-    def logp(value: Any, *inputs: Any) -> Any:
-        names = [*(f"<copy {axis}>" for axis in range(value.ndim - len(dims))), *dims]
-        density = _logprob(op, (xtensor_from_tensor(value, names),), *labelled(inputs))
-        if _has_dims(density):
-            density = density.transpose(*(name for name in names if name in density.dims))
-        return _lowered_over([density], [value, *inputs])[0]
-
-    inputs = [x.values if _has_dims(x) else x for x in node.inputs[:-1]]
-    rv = pm.CustomDist.dist(
-        *inputs, dist=dist, logp=None if op.inline_logprob else logp, class_name=type(op).__name__
-    )
-    return xtensor_from_tensor(rv, dims)
+    return list(graph_replace(inner.outputs, known, strict=False))
 
 
 def _lowered_over(variables: Sequence[Any], tensors: Sequence[Any]) -> list[Any]:
     """As `_lowered`, with no copy made of the `tensors` that they are built on."""
-    from pytensor.graph import clone_replace
+    from pytensor.graph import clone_replace, graph_replace
 
     blanks = {tensor: tensor.type() for tensor in tensors}
     lowered = _lowered(clone_replace(list(variables), blanks))
-    return list(clone_replace(lowered, {blank: tensor for tensor, blank in blanks.items()}))
+    return list(graph_replace(lowered, {new: old for old, new in blanks.items()}, strict=False))
 
 
 def _as_law(variable: Any, axes: Sequence[Any] | None = None) -> tuple[Any, list[Any]]:

@@ -35,7 +35,7 @@ def test_what_is_not_a_fit_is_refused(tmp_path, fit_path):
     for fit, message in [
         (tmp_path / "absent.nc", "no file"),
         (tmp_path / "cut.nc", "cannot be read"),
-        (fit_path("penguins_heldout.csv"), "cannot be read"),
+        (fit_path("penguins_heldout.csv"), "is CSV"),
         (tmp_path / "plain.nc", "no groups"),
         (tmp_path, "no Zarr store"),
         (3, "not a fit"),

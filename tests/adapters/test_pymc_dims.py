@@ -70,30 +70,13 @@ def transformed():
     pmd.Poisson("y", a + pmd.LogNormal("b"), observed=along(GROUP[:4], "g"))
 
 
-def custom():
-    if not hasattr(pmd, "CustomDist"):
-        pytest.skip("since PyMC 6")
-
-    def dist(mu, lengths):
-        return pmd.Normal.dist(mu, 2, dim_lengths=lengths)
-
-    def logp(value, mu):
-        return -((value - mu) ** 2) / 8
-
-    a = pmd.CustomDist("a", pmd.Normal("m"), dist=dist, dims="t")
-    seen = along(TABLE, "g", "t")
-    pmd.CustomDist("y", a, dist=dist, logp=logp, observed=seen, dims=("t", "g"))
-
-
 def built(declare):
     with pm.Model(coords=COORDS) as model:
         declare()
     return model
 
 
-@pytest.mark.parametrize(
-    "declare", [multilevel, transposed, vectors, mixed, censored, transformed, custom]
-)
+@pytest.mark.parametrize("declare", [multilevel, transposed, vectors, mixed, censored, transformed])
 def test_the_tensor_model_has_the_same_density_and_can_be_drawn_from(declare):
     model = built(declare)
     before = dict(model.named_vars), [rv.owner.inputs[:] for rv in model.basic_RVs]
@@ -137,6 +120,15 @@ def test_an_ordinary_model_is_not_copied_and_the_users_model_is_sampled(monkeypa
     assert as_tensor_model(plain) is plain
     monkeypatch.setattr(pm, "sample", lambda model: model)
     assert ModelAdapter.of(model).sample() is model
+
+
+@pytest.mark.skipif(not hasattr(pmd, "CustomDist"), reason="since PyMC 6")
+def test_a_custom_law_gets_a_way_out():
+    def dist(mu, lengths):
+        return pmd.Normal.dist(mu, 2, dim_lengths=lengths)
+
+    with pytest.raises(pc.InputError, match="Write a with ordinary tensors"):
+        as_tensor_model(built(lambda: pmd.CustomDist("a", pmd.Normal("m"), dist=dist, dims="t")))
 
 
 def test_observed_core_dims_must_come_last():

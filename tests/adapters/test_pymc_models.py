@@ -41,9 +41,12 @@ def rows(seed, count=60):
     return frame.assign(y=1 + 2 * frame["x"] + 0.3 * site + rng.normal(size=count))
 
 
+def priors_of(sd):
+    return {"Intercept": bambi.Prior("Normal", mu=5, sigma=sd)}
+
+
 def build(sd):
-    priors = {"Intercept": bambi.Prior("Normal", mu=5, sigma=sd)}
-    return bambi.Model("y ~ x", rows(0), priors=priors)
+    return bambi.Model("y ~ x", rows(0), priors=priors_of(sd))
 
 
 @pytest.fixture(scope="module")
@@ -109,7 +112,8 @@ class TestBambi:
     def test_rows_that_bambi_dropped_are_left_out_of_the_columns(self, whole):
         gaps = rows(1, 2).assign(x=np.nan)
         data = pd.concat([gaps, rows(0).assign(unused=np.nan)])
-        result = read(whole, model=bambi.Model("y ~ x", data, dropna=True), given="day")
+        model = bambi.Model("y ~ x", data, dropna=True, priors=priors_of(2))
+        result = read(whole, model=model, given="day")
         assert_array_equal(result.data.covariates[0].values, 86400 * np.arange(60))
 
     def test_the_inner_model_is_refused(self, fit, model):
@@ -128,8 +132,8 @@ class TestBambi:
     def test_predictions_for_new_rows_need_their_outcomes(self, fit, model, count):
         new = rows(1, count)
         model.predict(fit, kind="response", data=new, random_seed=1)
-        with pytest.raises(pc.InputError, match=r"held-out rows.*observed="):
-            pc.check_model(fit, model=model)
+        redrawn = pc.check_model(fit, model=model, **QUICK)
+        assert (redrawn.dataset.sizes["observation"], bool(redrawn.reject)) == (60, False)
         result = pc.check_model(fit, observed=new["y"], given=new[["x"]], model=model, **QUICK)
         assert (result.dataset.attrs["method"], bool(result.reject)) == ("out-of-sample", False)
         with pytest.raises(pc.InputError, match="Pass the values"):

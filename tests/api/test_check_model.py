@@ -77,7 +77,7 @@ def test_the_default_call_rejects(fit_path, name):
 def test_the_default_call_does_not_reject(fit_path, name):
     result = pc.check_model(fit_path(name), random_seed=1)
     assert not result.reject
-    assert "proves nothing" in str(result)
+    assert result.conclusive
     assert "leave-one-out prediction" in str(result)
 
 
@@ -154,7 +154,7 @@ def test_whole_draws_bound_p_and_the_result_says_so():
     options = {"observed": draws[0] + 5, "group": "predictions", "random_seed": 1}
     result = pc.check_model(draws[1:], **options)
     assert result.p_value == result.dataset["min_p_value"] == 1 / 51
-    assert "cannot be below 0.02" in str(result)
+    assert "cannot be below 0.02" in result.dataset.attrs["method_notes"]
     with pytest.warns(pc.CredalWarning, match="could not have rejected"):
         assert not pc.check_model(draws[1:], alpha=0.01, **options).reject
 

@@ -9,7 +9,7 @@ import pytest
 import xarray as xr
 
 import pymc_credal as pc
-from benchmarks.evidence import awkward, posteriors, true_models
+from benchmarks.evidence import awkward, faults, posteriors
 from benchmarks.evidence.posteriors import with_intercept
 from pymc_credal.cli import main
 
@@ -29,7 +29,7 @@ def bent(rng):
 
 @pytest.fixture
 def limited(rng):
-    return replace(true_models.random_slopes(rng), log_likelihood=None)
+    return replace(faults.multilevel("none", rng), log_likelihood=None)
 
 
 def run(call, check=pc.check_model):
@@ -75,7 +75,7 @@ def test_a_limited_rejection_stands(limited):
 
 
 def test_one_sound_model_that_passes_is_enough(limited, rng):
-    whole = true_models.random_slopes(np.random.default_rng(0))
+    whole = faults.multilevel("none", np.random.default_rng(0))
     assert pc.check_model([limited.tree(), whole.tree()], **QUICK).conclusive
 
 
@@ -88,9 +88,9 @@ def test_each_group_has_its_own_flag(limited):
     assert_inconclusive(result.sel("False"), False, "could see little")
 
 
-def test_a_test_that_could_not_reject_is_inconclusive():
+def test_a_test_that_could_not_reject_is_inconclusive(rng):
     with pytest.warns(pc.CredalWarning, match="could not have rejected"):
-        result = pc.specification_test(X, [X + 9], n_resamples=19, alpha=0.01)
+        result = pc.check_model(rng.normal(size=(50, 120)), observed=X + 9, alpha=0.01)
     assert_inconclusive(result, False, "could not have rejected")
     assert repr(result).count("could not have rejected") == 1
 

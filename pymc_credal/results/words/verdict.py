@@ -38,7 +38,7 @@ def verdict_lines(dataset: xr.Dataset, in_full: bool = False) -> list[str]:
     attrs, first = dataset.attrs, headline(dataset)
     details = _group_lines(dataset) if is_stacked(dataset) else _answer_lines(dataset)
     # A model's null is the same every time, unless it is widened.
-    is_long = in_full or attrs["job"] not in ("models", "nodes") or attrs["tolerance"] > 0
+    is_long = in_full or attrs["job"] not in ("models", "nodes") or bool(attrs["tolerance"])
     details += [f"Null: {attrs['null']}"] * is_long
     if attrs["n_omitted"]:
         details.append(f"Omitted for missing values: {attrs['n_omitted']:,}.")

@@ -37,9 +37,8 @@ def assert_passes(result):
         partial(awkward.rounded, 1, 600),
         awkward.masked,
         awkward.angles,
-        awkward.observed_covariate,
         awkward.yes_or_no,
-        awkward.truncated,
+        awkward.truncated_response,
     ],
 )
 def test_a_true_model_passes(simulate, rng):
@@ -89,6 +88,11 @@ def test_a_custom_density_may_mask_rows_but_not_weigh_them(check, rng):
         check(fit, model=weighted_by_hand(y, 1.0 + kept))
 
 
+def test_an_observed_covariate_is_not_taken_for_a_missed_one(rng):
+    dataset = run(awkward.observed_covariate(rng)).dataset
+    assert dataset["view_p_value"].sel(view="trend by x") > 0.5
+
+
 def test_masked_rows_are_counted(rng):
     assert run(awkward.masked(rng)).dataset.attrs["n_omitted"] == 30
 
@@ -98,7 +102,8 @@ def test_a_trend_in_angles_keeps_its_sign_across_the_cut(check, rng):
     with pm.Model() as model:
         pm.VonMises("y", pm.Normal("mu", 3, 1), 5, observed=rng.vonmises(3.1 + 0.25 * X, 8))
     result = check(as_fit(mu=rng.normal(3.1, 0.03, 250)), model=model, given={"x": X}, **QUICK)
-    assert "trend along x: the residuals rise" in repr(result)
+    assert result.dataset["finding"][0].item().endswith("trend by x")
+    assert result.dataset["finding_direction"][0] == 1
 
 
 def test_bambis_labels_need_the_model_that_coded_them(rng):

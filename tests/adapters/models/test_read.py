@@ -236,7 +236,7 @@ class TestObserved:
         for fits in (draws, fit[PP]["accel"], fit[PP].to_dataset(), fit[PP], [draws, fit]):
             assert_same(read(fits, observed=y), read(fit))
         assert_same(read([draws, fit]), read(fit))
-        assert read([draws, fit]).bare == (True, False)
+        assert read([draws, fit]).origins == ("bare", "stored")
         assert read(draws, observed=y).data.influences == (HELD_OUT,)
         pair = read(np.stack([draws, -draws], 2), observed=np.stack([y, -y], 1))
         assert pair.outcomes == ("y[0]", "y[1]")
