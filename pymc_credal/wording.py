@@ -35,6 +35,11 @@ def rounded_down(bound: float) -> str:
     return f"{bound // step * step:.2g}"
 
 
+def times(ratio: float) -> str:
+    """With enough digits to tell it from 1."""
+    return f"{rounded(ratio, min(ratio, 10 * abs(ratio - 1)) or 1)} times"
+
+
 def percent(rate: float) -> str:
     """With up to four decimals, so that a rate near 0 or 1 is not taken for either."""
     gap = min(rate, 1 - rate)

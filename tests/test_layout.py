@@ -10,7 +10,17 @@ import pymc_credal
 ROOT = Path(pymc_credal.__file__).parent
 LEAVES = ["errors", "limits", "progress", "wording"]
 #: Each part may import only from those before it.
-LAYERS = [*LEAVES, "backend", "adapters", "diagnostics", "results", "api", "reporting", "cli"]
+LAYERS = [
+    *LEAVES,
+    "backend",
+    "faults",
+    "adapters",
+    "diagnostics",
+    "results",
+    "api",
+    "reporting",
+    "cli",
+]
 JOBS = {"samples", "models", "nodes", "forecasts"}
 BY_JOB = ("backend", "adapters", "diagnostics")
 #: Regression calibration is a model check, a node check uses its views, and a model check shows

@@ -20,7 +20,7 @@ SHAPIRO_WILK = "Shapiro–Wilk", peers.shapiro_wilk
 @dataclass(frozen=True)
 class Fault:
     name: str
-    simulate: Callable[[Rng], Fit]
+    simulate: Callable[..., Fit]  # takes a generator, and the fault's size
     target: float
     right_views: tuple[str, ...]
     specialist: tuple[str, peers.Peer]  # the classical test for this very fault, and its name
@@ -29,77 +29,80 @@ class Fault:
     curve: Callable[[np.ndarray], np.ndarray] | None = None
 
 
-def counts(fault: str, rng: Rng) -> Fit:
+def counts(fault: str, rng: Rng, size: float = 1) -> Fit:
     x = rng.standard_normal(100)
     mean = np.exp(1.2 + 0.4 * x)
     if fault == "over":
-        y = rng.negative_binomial(2 * mean, 2 / 3)
+        y = rng.negative_binomial(2 * mean / size, 2 / (2 + size))
     elif fault == "under":
-        trials = np.ceil(mean / 0.38).astype(int)
+        trials = np.ceil(mean / (1 - 0.62**size)).astype(int)
         y = rng.binomial(trials, mean / trials)
     else:
-        y = rng.poisson(mean) * (rng.random(100) > 0.08)
+        y = rng.poisson(mean) * (rng.random(100) > 0.08 * size)
     return posteriors.glm("poisson", with_intercept(x), y, rng).given(x=x)
 
 
-def bent_logit(rng: Rng) -> Fit:
+def bent_logit(rng: Rng, size: float = 1) -> Fit:
     x = rng.uniform(-2, 2, (600, 2))
     line = -0.3 + x @ [1.2, 0.8]
-    y = rng.random(600) < expit(line + 0.6 * np.square(line.clip(0)))
+    y = rng.random(600) < expit(line + 0.6 * size * np.square(line.clip(0)))
     return posteriors.glm("logistic", with_intercept(*x.T), y, rng).given(**named(x))
 
 
-def regression(fault: str, rng: Rng) -> Fit:
+def regression(fault: str, rng: Rng, size: float = 1) -> Fit:
+    """`size` multiplies the fault: its term, its log scale, or the odds of its correlation."""
     n, width = (200, 20) if fault == "one of twenty" else (100, 2)
     x, noise, more = rng.standard_normal((n, width)), rng.standard_normal(n), {}
     match fault:
         case "square":
-            noise += 0.25 * np.square(x[:, 0])
+            noise += 0.25 * size * np.square(x[:, 0])
         case "one of twenty":
-            noise += 0.25 * np.square(x[:, 7])
+            noise += 0.25 * size * np.square(x[:, 7])
         case "product":
-            noise += 0.35 * x[:, 0] * x[:, 1]
+            noise += 0.35 * size * x[:, 0] * x[:, 1]
         case "groups":
             more = {"group": np.repeat(np.arange(20), 5).astype(str)}
-            noise += np.repeat(rng.normal(0, 0.6, 20), 5)
+            noise += np.repeat(rng.normal(0, 0.6 * size, 20), 5)
         case "autocorrelation":
             more = {"time": np.arange(n)}
-            noise = paths(np.zeros(1), np.array([0.35]), np.ones(1), n, rng)[0]
+            noise = paths(np.zeros(1), np.tanh([size * np.arctanh(0.35)]), np.ones(1), n, rng)[0]
         case "field":
             more = dict(zip(("east", "north"), place := rng.random((2, n)), strict=True))
             covariance = np.exp(-np.linalg.norm(place[:, None] - place[..., None], axis=0) / 0.12)
-            noise += np.linalg.cholesky(covariance) @ rng.standard_normal(n)
+            noise += size * np.linalg.cholesky(covariance) @ rng.standard_normal(n)
         case "step":
             more = {"time": np.arange(n)}
-            noise += 0.75 * (np.arange(n) >= 65)
+            noise += 0.75 * size * (np.arange(n) >= 65)
         case "heavy":
-            noise = rng.standard_t(4, n)
+            noise = rng.standard_t(4 / size, n)
         case "unequal":
-            noise *= np.exp(0.25 * x[:, 1])
+            noise *= np.exp(0.25 * size * x[:, 1])
     fit = posteriors.linear(with_intercept(*x.T), x[:, :2] @ [1, 0.3] + noise, rng)
     return fit.given(**named(x), **more)
 
 
-def multilevel_data(fault: str, rng: Rng) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def multilevel_data(
+    fault: str, rng: Rng, size: float = 1
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The outcome, x and the groups."""
     x, groups = rng.uniform(-2, 2, 200), np.repeat(np.arange(40), 5)
     noise = rng.standard_normal(200)
     match fault:
         case "heavy":
-            noise = rng.standard_t(3, 200) / 1.4
+            noise = rng.standard_t(max(3 / size, 1), 200) / 1.4
         case "sine":
-            noise += 0.5 * np.sin(3 * x)
+            noise += 0.5 * size * np.sin(3 * x)
         case "unequal":
-            noise *= np.exp(0.2 * x)
+            noise *= np.exp(0.2 * size * x)
         case "slopes":
-            noise += rng.normal(0, 0.5, 40)[groups] * x
+            noise += rng.normal(0, 0.5 * size, 40)[groups] * x
         case "scales":
-            noise *= rng.lognormal(0, 0.45, 40)[groups]
+            noise *= rng.lognormal(0, 0.45 * size, 40)[groups]
     return 1 + x + rng.standard_normal(40)[groups] + noise, x, groups
 
 
-def multilevel(fault: str, rng: Rng) -> Fit:
-    y, x, groups = multilevel_data(fault, rng)
+def multilevel(fault: str, rng: Rng, size: float = 1) -> Fit:
+    y, x, groups = multilevel_data(fault, rng, size)
     fit = posteriors.mixed(with_intercept(x), [np.eye(40)[groups]], y, rng)
     return fit.given(x=x, group=groups.astype(str))
 
@@ -182,7 +185,7 @@ SINGLE_LEVEL = (
         "+ 0.75 from row 65 on",
         partial(regression, "step"),
         0.22,
-        ("trend by time", *bends("time")),
+        ("step by time", "trend by time", *bends("time")),
         ("sup-F", peers.sup_f),
         curve=lambda time: time >= 65,
     ),

@@ -24,7 +24,7 @@ from pymc_credal.adapters.labels import (
     sizes,
 )
 from pymc_credal.adapters.ordered import ordered_covariate
-from pymc_credal.backend.records import Array, Covariate
+from pymc_credal.backend.records import FITTED, Array, Covariate
 from pymc_credal.errors import InputError, listing
 from pymc_credal.limits import MAX_COLUMNS, check_limit
 
@@ -191,6 +191,7 @@ def entries(value: Any, argument: str, count: int) -> list[tuple[str, Any]]:
 
 def _encode(name: str, column: pd.Series, argument: str) -> Covariate:
     what = f'{argument}: "{name}"'
+    name += " (given)" * (name == FITTED)
     try:
         if column.dtype.kind == "c":
             raise TypeError("complex")
@@ -234,7 +235,7 @@ def take_covariate(covariate: Covariate, rows: Array) -> Covariate:
     if covariate.levels is None:
         return replace(covariate, values=values)
     used, codes = np.unique(values, return_inverse=True)
-    return Covariate(covariate.name, codes, tuple(covariate.levels[code] for code in used))
+    return replace(covariate, values=codes, levels=tuple(covariate.levels[code] for code in used))
 
 
 def refuse_outcomes(covariates: Sequence[Covariate], argument: str, outcomes: Array) -> None:

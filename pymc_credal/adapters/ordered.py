@@ -26,7 +26,11 @@ def ordered_covariate(name: str, column: pd.Series, what: str) -> Covariate | No
     if not len(values) or (numbers := _as_numbers(values)) is None:
         return None
     in_seconds = not isinstance(values[0], Decimal | Real)
-    return Covariate(name, np.append(numbers, np.nan)[codes], in_seconds=in_seconds)
+    is_date = isinstance(values[0], datetime.date | pd.Period)
+    first = (
+        np.datetime64(str(pd.Timestamp(str(values[numbers.argmin()])))[:19]) if is_date else None
+    )
+    return Covariate(name, np.append(numbers, np.nan)[codes], None, in_seconds, first)
 
 
 def _as_numbers(values: pd.Index) -> Array | None:

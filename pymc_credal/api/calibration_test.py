@@ -17,6 +17,7 @@ from pymc_credal.diagnostics.diagnosis import Diagnosis
 from pymc_credal.diagnostics.forecasts.explain import explain_calibration
 from pymc_credal.diagnostics.models.explain import settings_of
 from pymc_credal.errors import InputError
+from pymc_credal.faults.catalogue import VIEW_KINDS
 from pymc_credal.limits import MIN_POINTS, check_minimum
 from pymc_credal.results.build import Header, finish
 from pymc_credal.results.groups import finish_groups
@@ -159,7 +160,7 @@ def _with_units(labelled: LabelledForecasts | LabelledPredictive) -> Forecasts |
         if count < len(unit.values):  # If no two cases share a unit, they are independent.
             units = unit.values
     if isinstance(labelled, LabelledPredictive):
-        return Draws(labelled.data, labelled.outcomes, units)
+        return Draws(labelled.data, labelled.outcomes, VIEW_KINDS, units)
     return replace(labelled.data, units=units)
 
 

@@ -21,6 +21,7 @@ from pymc_credal.diagnostics.diagnosis import (
 )
 from pymc_credal.diagnostics.models.explain import explain_models, settings_of
 from pymc_credal.errors import InputError
+from pymc_credal.faults.catalogue import VIEW_KINDS
 from pymc_credal.results.build import Header, finish, within
 from pymc_credal.results.groups import CORRECTIONS, finish_groups
 from pymc_credal.results.result import CredalResult
@@ -162,4 +163,6 @@ def _checked_statistics(statistics: Any) -> dict[str, Callable[[Any], float]]:
 
 
 def _run(loo: bool | None, labelled: LabelledPredictive, options: Options) -> Diagnosis:
-    return explain_models(labelled, ModelCheck(labelled.data, labelled.series, options), loo)
+    return explain_models(
+        labelled, ModelCheck(labelled.data, labelled.series, VIEW_KINDS, options), loo
+    )

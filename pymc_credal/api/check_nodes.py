@@ -7,6 +7,7 @@ from pymc_credal.adapters.arguments import Seed, make_options
 from pymc_credal.adapters.nodes.read import NodeArguments, read_nodes
 from pymc_credal.backend.nodes.check import check_graph
 from pymc_credal.diagnostics.nodes.explain import explain_nodes
+from pymc_credal.faults.catalogue import VIEW_KINDS
 from pymc_credal.results.build import Header, finish
 from pymc_credal.results.result import CredalResult
 
@@ -68,7 +69,7 @@ def check_nodes(
     )
     arguments = NodeArguments(var_names, filter_vars, given, censored)
     checks = [
-        (graph, check_graph(graph.nodes, graph.n_draws, options))
+        (graph, check_graph(graph.nodes, graph.n_draws, VIEW_KINDS, options))
         for graph in read_nodes(fits, model, arguments, options)
     ]
     origin = "the model" if len(checks) == 1 else "one of the models"

@@ -24,6 +24,9 @@ class Basis:
     matrix: Array  # (observation, column)
     #: The same at the other end of what the fitted value may be; see `fitted_bases`.
     other: Array | None = None
+    claim: float = 1.0  # at most 1: less for a fault that is seldom found along such a covariate
+    #: If only the best of several candidates counts, their log prior odds. Each has as many columns.
+    scan: Array | None = None
 
     @property
     def name(self) -> str:
@@ -63,13 +66,19 @@ def level_table(sizes: Array, rng: np.random.Generator) -> Array:
     return table
 
 
+def line_of(values: Array) -> tuple[Array, float]:
+    """The values standardised, with the furthest drawn in; and the unit that this leaves them."""
+    values = values - np.median(values)
+    line = np.clip(values, *np.quantile(values, [0.01, 0.99]))
+    line = line if np.ptp(line) else values
+    largest = np.abs(line).max()  # whose square might overflow
+    line = line / largest
+    return (line - line.mean()) / line.std(), float(largest * line.std())
+
+
 def curves(covariate: Covariate, ranks: Array) -> Context:
     """A line in the values, and curves in their `ranks`, which run from 0 to 1."""
-    values = covariate.values - np.median(covariate.values)
-    trend = np.clip(values, *np.quantile(values, [0.01, 0.99]))
-    trend = trend if np.ptp(trend) else values
-    trend = trend / np.abs(trend).max()
-    trend = ((trend - trend.mean()) / trend.std())[:, None]
+    trend = line_of(covariate.values)[0][:, None]
     # Damped cosines are the features of a Gaussian kernel on the ranks.
     frequencies = np.pi * np.arange(1, 9)
     waves = np.cos(ranks[:, None] * frequencies)

@@ -27,6 +27,7 @@ class Support:
     binary: bool = False
     integer: bool = False
     has_zeros: bool = False
+    nonnegative: bool = False
 
     @classmethod
     def of(cls, draws: Array, observed: Array) -> "Support":
@@ -35,7 +36,8 @@ class Support:
         values = tuple(distinct) if integer and len(distinct) <= MAX_VALUES else ()
         binary = len(distinct) <= 2 and len(np.union1d(distinct, observed)) <= 2
         has_zeros = integer or bool(np.count_nonzero(draws == 0) > 1)
-        return cls(scores.thresholds(draws), values, binary, integer, has_zeros)
+        nonnegative = bool(min(distinct[0], observed.min()) >= 0)
+        return cls(scores.thresholds(draws), values, binary, integer, has_zeros, nonnegative)
 
     def offers(self, feature: str, censored: bool) -> bool:
         if self.binary:  # all other features are straight lines in this one

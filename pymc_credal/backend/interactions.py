@@ -16,7 +16,9 @@ from pymc_credal.backend.bases import (
     level_table,
 )
 from pymc_credal.backend.records import Array, Covariate
+from pymc_credal.backend.scans import scan_bases
 
+MAX_DOSES = 12
 MAX_PRODUCTS = 200  # pairs of numeric covariates: all pairs of twenty
 MAX_PAIRED_COLUMNS = 1_024  # over all slopes by level and all cells, which keeps the cost linear
 
@@ -48,10 +50,10 @@ def covariate_bases(covariates: Sequence[Covariate], rng: np.random.Generator) -
     for covariate in covariates:
         for context in contexts(covariate, rng):
             if context.trend.shape[1]:
-                single += curve_bases(context)
+                single += [*curve_bases(context), *scan_bases(covariate)]
                 lines.append(Basis("line", (context.name,), context.trend))
                 numeric.append(covariate)
-            else:
+            elif _may_be_levels(covariate):
                 single.append(Basis("levels", (context.name,), context.detail))
                 codes = np.unique(covariate.values, return_inverse=True)[1]
                 factors.append(Factor(context.name, codes))
@@ -61,6 +63,12 @@ def covariate_bases(covariates: Sequence[Covariate], rng: np.random.Generator) -
     by_level, n_too_wide = _by_level(lines, factors, rng)
     bases = (*single, *products, *by_level)
     return Bases(bases, tuple(numeric), tuple(factors), n_left_out + n_too_wide)
+
+
+def _may_be_levels(covariate: Covariate) -> bool:
+    """Whole numbers may be codes. Many fractions are measurements, even if they repeat."""
+    distinct = np.unique(covariate.values)
+    return len(distinct) <= MAX_DOSES or bool((distinct == distinct.round()).all())
 
 
 def _product(first: Basis, second: Basis) -> Iterator[Basis]:

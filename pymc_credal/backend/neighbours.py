@@ -28,6 +28,7 @@ class Neighbours:
     pairs: Array  # (2, pair): positions in `Neighbourhood.rows`
     weight: float = 1.0  # within the family of such views
     in_plane: bool = False  # of two covariates; otherwise the second is the levels to stay within
+    in_time: bool = False
 
     @property
     def name(self) -> str:
@@ -54,8 +55,8 @@ def find_neighbours(
     """`shape` counts the observations and their outcomes."""
     n_rows, most = shape[0], max(MAX_ROWS // shape[1], 200)
     shuffled = rng.permutation(n_rows)
-    lines = [*clocks, *sorted(numeric, key=lambda one: not _is_regular(one))]
-    weights = {one.name: REGULAR if _is_regular(one) else 1.0 for one in numeric}
+    lines = [*clocks, *sorted(numeric, key=lambda one: not one.is_regular)]
+    weights = {one.name: REGULAR if one.is_regular else 1.0 for one in numeric}
     weights |= {clock.name: REGULAR for clock in clocks}
     long = [one for one in lines if len(np.unique(one.values)) >= MIN_STEPS]
     untried = ((x, g) for x in lines for g in factors if x.name != g.name)
@@ -66,11 +67,19 @@ def find_neighbours(
     )
 
     near = [
-        Neighbours((x.name,), _adjacent(x.values, None, shuffled), weights[x.name])
+        Neighbours(
+            (x.name,), _adjacent(x.values, None, shuffled), weights[x.name], False, x.is_time
+        )
         for x in long[:MAX_LINES]
     ]
     near += [
-        Neighbours((x.name, g.name), _adjacent(x.values, g.codes, shuffled), weights[x.name])
+        Neighbours(
+            (x.name, g.name),
+            _adjacent(x.values, g.codes, shuffled),
+            weights[x.name],
+            False,
+            x.is_time,
+        )
         for x, g in within
     ]
     near += [
@@ -85,11 +94,6 @@ def find_neighbours(
     return Neighbourhood(
         rows, found[: len(near)], found[len(near) :], n_ways - len(near), is_thinned
     )
-
-
-def _is_regular(covariate: Covariate) -> bool:
-    steps = np.diff(np.unique(covariate.values / np.abs(covariate.values).max()))
-    return bool(np.mean(np.abs(steps / np.median(steps) - 1) < 0.15) > 0.6)
 
 
 def _varies_within(covariate: Covariate, factor: Factor) -> bool:

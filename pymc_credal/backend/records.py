@@ -1,5 +1,6 @@
 """The clean arrays that the backend takes. Adapters validate; nothing here does."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
@@ -10,6 +11,8 @@ from numpy.typing import NDArray
 Array: TypeAlias = NDArray[Any]
 #: A NumPy or a Dask array, of any real or boolean dtype, with finite values. Never written to.
 Chunked: TypeAlias = Any
+TIME_WORDS = "t|(time(stamp|step)?|date(time)?|year|quarter|month|week|day|hour|visit|period)s?"
+PLACE_WORDS = "(east|north)(ing)?|lat(itude)?|lon(g|gitude)?|lng|utm|[xy]?coords?"
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,32 @@ class Covariate:
     values: Array  # (observation,) float, or int codes into `levels`
     levels: tuple[str, ...] | None = None
     in_seconds: bool = False  # it holds durations, or dates counted from the first
+    first_date: np.datetime64 | None = None
+    in_model: bool = False  # the model is known to have a term in it
+
+    @property
+    def is_regular(self) -> bool:
+        """Whether its values are evenly spaced, as those of time or of a grid are."""
+        steps = np.diff(np.unique(self.values / (np.abs(self.values).max() or 1)))
+        return len(steps) > 1 and bool(np.mean(np.abs(steps / np.median(steps) - 1) < 0.15) > 0.6)
+
+    @property
+    def is_time(self) -> bool:
+        """By its type, by its name, or by having an even step for each row."""
+        if self.levels is not None or self.is_place:
+            return False
+        is_series = self.is_regular and len(np.unique(self.values)) == len(self.values)
+        return self.in_seconds or is_series or is_named(self.name, TIME_WORDS)
+
+    @property
+    def is_place(self) -> bool:
+        return is_named(self.name, PLACE_WORDS)
+
+
+def is_named(name: str, words: str) -> bool:
+    """Whether a name such as "visitDate" or "year_idx" holds one of these words."""
+    parts = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)
+    return any(re.fullmatch(words, part.lower()) for part in parts)
 
 
 @dataclass(frozen=True)
@@ -126,24 +155,60 @@ FITTED = "fitted value"
 
 
 @dataclass(frozen=True)
+class ViewKind:
+    """Sums of one feature of the observations against each basis of one kind.
+
+    The feature must have mean zero under any true model. Each family gets a fixed share of the
+    level, and splits it among its views, so that many covariates do not drown the other faults.
+    """
+
+    aspect: str  # the first part of the view's name
+    family: "Family"
+    #: A kind of `Basis`; "all" for a plain sum, "pairs" for products of neighbours, and "outcomes"
+    #: for a plain sum over projections of several outcomes.
+    along: str
+    feature: str = "score"  # as `features.py` names it
+    #: What stands in for it where the fit cannot be taken out of the data, if anything.
+    limited: str | None = "share"
+    weight: float = 1.0  # within its family
+    #: Its family when it runs along the fitted value, if that means another fault.
+    fitted_family: "Family | None" = None
+    downward: float = 0.5  # the part of a signed sum's weight that looks for too little of it
+
+
+@dataclass(frozen=True)
+class Family:
+    name: str
+    share: float = 1.0  # of the level, up to a factor. It moves only power
+
+
+@dataclass(frozen=True)
 class Weighed:
     """A view of a model or a node, in one direction if it has two, and the evidence in it."""
 
     view: View
-    family: str
+    kind: ViewKind
     evidence: Array  # (1 + replicate,), about -log p
-    along: str = "all"  # as in `ViewKind`
     about: tuple[str, ...] = ()  # the covariates that it involves
     series: int = 0  # the position of its outcome
     downward: bool = False
     absorbed: bool = False
-    pairs: Array | None = None  # as in `Neighbours`, if it compares them
-    in_plane: bool = False
+    claim: float = 1.0  # as in `Basis`
+    basis: Array | None = None  # (observation, column), if it is a sum against one
+    pairs: Array | None = None  # (2, pair) positions among the rows that have neighbours
+    #: For a view of one number: the data's, and its standard error.
+    number: tuple[float, float] | None = None
 
     @property
     def strength(self) -> float:
         """The data's evidence, less what its share of the level asks for."""
         return float(self.evidence[0] + np.log(self.view.share))
+
+
+#: Views that are no sums of features.
+STATISTIC = ViewKind("statistic", Family("statistics"), "statistic")
+PRIOR = ViewKind("prior", Family("prior"), "furthest")
+FURTHEST = ViewKind("outliers", Family("tails"), "furthest")
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,7 @@ class Finding:
     p_value: float
     unseen: str = ""  # in words, how large a fault could have been missed, if that can be told
     picture: str = ""  # the name of the picture that shows it, if there is one
+    gain: float = np.nan  # in elpd, that its mend would bring
 
 
 def finding_variables(findings: Sequence[Finding]) -> Variables:

@@ -36,7 +36,7 @@ class Picture:
     xlabel: str
     ylabel: str
     at: Array = field(default_factory=partial(np.zeros, 0))  # (mark,)
-    size: Any = NO_MARKS  # a `Band`, or a model's `Size`, which has the same fields
+    size: Any = NO_MARKS  # a `Band`, or a model's `Size`, which also has the mended model's
     levels: Sequence[str] = ()  # (mark,): on the axis, or for quantiles beside the odd marks
     #: (dot, 3): x, y, and a map's value. A dot with no y is a stroke on the axis.
     dots: Array = field(default_factory=partial(np.zeros, (0, 3)))
@@ -122,6 +122,8 @@ def stack_pictures(pictures: Sequence[Picture], after: Variables | None = None) 
     stack("picture_at", [one.at for one in pictures], np.nan, "mark")
     for part in Band._fields:
         stack(f"picture_{part}", [getattr(one.size, part) for one in pictures], np.nan, "mark")
+    mends = [getattr(one.size, "mended", np.full(len(one.at), np.nan)) for one in pictures]
+    stack("picture_mended", mends, np.nan, "mark")
     stack("picture_level", [one.levels or [""] * len(one.at) for one in pictures], "", "mark")
     for axis, part in enumerate(("x", "y", "value")):
         stack(f"picture_dot_{part}", [one.dots[:, axis] for one in pictures], np.nan, "dot")

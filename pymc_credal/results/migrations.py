@@ -66,6 +66,7 @@ ADDED_IN_FORMAT_3 = {
     "finding_direction": Default(0, dims=("finding",)),
     "finding_unseen": Default("", dims=("finding",)),
     "finding_picture": Default("", dims=("finding",)),
+    "finding_gain": Default(np.nan, dims=("finding",)),
     "likely_fault": Default("", ("models",)),
     "deciding_vertex": Default("", ("models",)),
     "column_p_value": Default(np.nan, ("samples",), ("column",)),
@@ -79,6 +80,7 @@ ADDED_IN_FORMAT_3 = {
 ADDED_TO_PICTURES = {
     "picture_name": Default(lambda dataset: dataset["picture"], dims=("picture",)),
     "picture_outcome": Default("", dims=("picture",)),
+    "picture_mended": Default(np.nan, dims=("picture", "mark")),
     "picture_is_witness": Default(False, dims=("picture",)),
     "picture_dot_row": Default(np.nan, dims=("picture", "dot")),
 }
@@ -173,6 +175,7 @@ def _panels_as_pictures(dataset: xr.Dataset) -> xr.Dataset:
         "picture_title": xr.full_like(is_there, "", str),
         "picture_is_witness": is_there,
         "picture_middle": 0 * at,
+        "picture_mended": np.nan * at,
         **_observations_as_dots(dataset),
     }
     if is_stacked(dataset):

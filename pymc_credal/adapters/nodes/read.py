@@ -22,6 +22,7 @@ from pymc_credal.adapters.nodes.variables import Variable, read_variables
 from pymc_credal.adapters.potentials import potential_caveats, sharing_parameters
 from pymc_credal.adapters.pymc_models import ModelAdapter, named_models
 from pymc_credal.adapters.selection import select_vars
+from pymc_credal.backend.lattice import Rounding
 from pymc_credal.backend.options import Options
 from pymc_credal.backend.records import Array, Caveat, Conditional, Covariate, Node
 from pymc_credal.errors import InputError, listing
@@ -49,6 +50,7 @@ class LabelledGraph:
     warnings: tuple[str, ...]
     notes: tuple[str, ...]
     caveats: tuple[Caveat, ...]
+    coarse: dict[str, Rounding]  # observed nodes whose rounding no continuous law can describe
 
 
 def read_nodes(
@@ -133,8 +135,17 @@ def _read(
     labels = {one.name: one.layout.grid.labels()[one.layout.scored] for one in chosen}
     notes = (*sampling.notes, *(note for one in chosen for note in one.notes))
     caveats = (*sampling.caveats, *_caveats(model, chosen, skipped, title))
+    coarse = {one.name: one.rounding for one in chosen if one.rounding and one.rounding.is_coarse}
     return LabelledGraph(
-        name, nodes, labels, skipped, count_of(draws), tuple(dict.fromkeys(doubts)), notes, caveats
+        name,
+        nodes,
+        labels,
+        skipped,
+        count_of(draws),
+        tuple(dict.fromkeys(doubts)),
+        notes,
+        caveats,
+        coarse,
     )
 
 

@@ -50,7 +50,7 @@ class DrawMixtures:
     def check(self) -> ModelCheck:
         # The model check's own tolerance is a kernel distance, which is not what is meant here.
         options = replace(self.options, tolerance=0.0)
-        return ModelCheck(self.data.predictive, self.data.outcomes, options)
+        return ModelCheck(self.data.predictive, self.data.outcomes, self.data.kinds, options)
 
     @cached_property
     def ranges(self) -> Forecasts:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from pymc_credal.backend.records import Array, Covariate, Predictive
+from pymc_credal.backend.records import Array, Covariate, Predictive, ViewKind
 
 
 @dataclass(frozen=True)
@@ -33,4 +33,5 @@ class Draws:
 
     predictive: Predictive
     outcomes: tuple[str, ...]  # their names
+    kinds: tuple[ViewKind, ...]  # of the model check's views
     units: Array | None = None

@@ -1,12 +1,10 @@
-"""What a model's draws show about themselves: dependence, leverage, and what the fit absorbs."""
+"""What a model's draws show about themselves: dependence and leverage."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
-from pymc_credal.backend.bases import Basis
 from pymc_credal.backend.models.regimes import Assessment, psis_works
 from pymc_credal.backend.models.tiles import MAX_DRAWS, Piece, Slab, sweep, thin
 from pymc_credal.backend.neighbours import Neighbourhood, products
@@ -15,7 +13,6 @@ from pymc_credal.backend.records import Array, Predictive
 
 N_DRAWS = 400  # in which dependence is looked for
 N_SERIES = 4  # likewise, of the outcomes
-FOLLOWED = 1.35  # between the 1 of a free direction and the 1.5 to 2 of a fitted one
 CLEAR = 4  # standard errors, for the draws to count as dependent
 
 
@@ -31,9 +28,7 @@ class Traces:
     left_out: Array
 
 
-def assess(
-    data: Predictive, model: int, near: Neighbourhood, bases: Sequence[Basis], options: Options
-) -> Assessment:
+def assess(data: Predictive, model: int, near: Neighbourhood, options: Options) -> Assessment:
     influence = data.influences[model]
     if influence.whole or not influence.n_parameters:
         return Assessment(influence.whole)
@@ -50,20 +45,17 @@ def assess(
         found = Assessment(
             dependent(min(shared, influence.n_parameters)), *_leverage(variance, noise, squares)
         )
-    if found.dependent or not near.rows.all():
-        return found
-    return replace(found, absorbed=_absorbed(traces.scores.reshape(len(near.rows), -1), bases))
+    return found if found.dependent else replace(found, pulls=_pulls(traces, near))
 
 
-def _absorbed(scores: Array, bases: Sequence[Basis]) -> frozenset[tuple[str, ...]]:
-    """Along a direction that the parameters follow, whole draws vary up to twice as much."""
-    return frozenset(
-        (basis.kind, *basis.about)
-        for basis in bases
-        if basis.kind in ("line", "levels")
-        and np.square(basis.matrix.T @ scores).mean(axis=1).sum()
-        > FOLLOWED * np.square(basis.matrix).sum()
-    )
+def _pulls(traces: Traces, near: Neighbourhood) -> dict[str, float]:
+    """The parameters make neighbours' draws as alike as they make their residuals unlike."""
+    scores = traces.scores.reshape(len(traces.scores), -1) if near.near else traces.scores
+    return {
+        one.name: max(float(products(one, scores).mean()), 0) / one.pairs.shape[1] ** 0.5
+        for one in near.near
+        if one.in_time and one.pairs.size
+    }
 
 
 def is_plainly_dependent(
@@ -120,16 +112,25 @@ def _trace(
 
 def _trace_slab(slab: Slab, has_neighbours: Array) -> Piece:
     count = min(N_DRAWS, len(slab.draws[0]) // 2 * 2)
-    values = thin(slab.beside(thin(slab.draws[0], count)), N_SERIES)
-    # From the observed value, and at most 1, so that float32 will do.
-    errors = values[:, :, 1:] - values[:, :, :1]
-    some = (errors / (np.abs(errors).max(axis=2, keepdims=True) + 1e-300)).astype(np.float32)
+    some = _errors(slab, count)
     first, second = (_standardised(half) for half in np.split(some, 2, axis=2))
     n_varying = (first.any(axis=2) & second.any(axis=2)).sum(axis=1)
     gram = (first.swapaxes(1, 2) @ second).astype(np.float64)
     scores = np.concatenate([first, second], axis=2)[:, has_neighbours].swapaxes(0, 1)
     left_out = _left_out(some, slab.weights[0]) if slab.weights else np.zeros((0, 4))
     return [gram, n_varying], [(scores, left_out)]
+
+
+def standard_draws(slab: Slab, count: int) -> Array:
+    """(series, observation, draw), for a few of the series."""
+    return _standardised(_errors(slab, count))
+
+
+def _errors(slab: Slab, count: int) -> Array:
+    """Draws less the observed value, and at most 1, so that float32 will do."""
+    values = thin(slab.beside(thin(slab.draws[0], count)), N_SERIES)
+    errors = values[:, :, 1:] - values[:, :, :1]
+    return np.asarray(errors / (np.abs(errors).max(axis=2, keepdims=True) + 1e-300), np.float32)
 
 
 def _standardised(values: Array) -> Array:

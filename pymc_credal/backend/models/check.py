@@ -16,25 +16,28 @@ from pymc_credal.backend.caching import cached_property
 from pymc_credal.backend.candidates import MAX_ALONE, conclude, most_promising
 from pymc_credal.backend.features import Support
 from pymc_credal.backend.interactions import Bases, covariate_bases
+from pymc_credal.backend.link import Link
 from pymc_credal.backend.models import evidence
 from pymc_credal.backend.models import weights as mixing
+from pymc_credal.backend.models.absorption import Absorption, find_absorption
 from pymc_credal.backend.models.assessment import assess
 from pymc_credal.backend.models.closeness import Closeness, closeness
-from pymc_credal.backend.models.design import lay_out
+from pymc_credal.backend.models.design import Contexts, lay_out
 from pymc_credal.backend.models.nulls import Null, Resampled
 from pymc_credal.backend.models.regimes import Assessment, Regime, choose_regime
 from pymc_credal.backend.models.statistics import evaluate_statistics
 from pymc_credal.backend.models.studentising import studentised
 from pymc_credal.backend.models.sums import sum_features
-from pymc_credal.backend.models.survey import Survey, fitted_values, survey
+from pymc_credal.backend.models.survey import Fitted, Survey, fitted_values, survey
 from pymc_credal.backend.models.tiles import as_series
 from pymc_credal.backend.neighbours import MAX_ROWS, Neighbourhood, find_neighbours
 from pymc_credal.backend.options import Options
-from pymc_credal.backend.records import Array, Predictive, Verdict
+from pymc_credal.backend.records import Array, Predictive, Verdict, ViewKind
 from pymc_credal.backend.stacking import stacking_weights
 from pymc_credal.progress import track
 
 N_PAIRED = 4  # models whose even pairs are tested, when draws are kept whole
+LEAST_SD = 0.05  # of the mean one: a row that the model is all but sure of may not take over
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,8 @@ class MixtureTest:
     contributions: Array  # (observation,): its share of the misfit
     refined: Array | None  # better weights, if there are any
     statistics: dict[str, Array]  # the user's own, each (1 + draw,)
+    supports: list[Support]
+    absorption: Absorption
 
 
 @dataclass(frozen=True)
@@ -52,6 +57,7 @@ class ModelCheck:
 
     data: Predictive
     outcomes: Sequence[str]  # a name for each series
+    kinds: Sequence[ViewKind]
     options: Options
     _tests: dict[bytes, MixtureTest] = field(default_factory=dict)
     _resampled: Resampled = field(default_factory=dict)
@@ -60,7 +66,8 @@ class ModelCheck:
     def __post_init__(self) -> None:
         data, (n_rows, n_series) = self.data, self.observed.shape
         width = 15 + sum(
-            15 if one.levels is None else 2 * min(len(one.levels), 256) for one in data.covariates
+            (60 + 256 * one.is_time) if one.levels is None else 2 * min(len(one.levels), 256)
+            for one in data.covariates
         )
         replicates = 3 * 8 * self.options.n_resamples * n_series * (40 + 4 * width)
         n_with_neighbours = min(n_rows * n_series, MAX_ROWS) * bool(data.covariates)
@@ -130,7 +137,7 @@ class ModelCheck:
 
     def assessment(self, model: int) -> Assessment:
         if model not in self._assessments:
-            found = assess(self.data, model, self.neighbourhood, self.bases.bases, self.options)
+            found = assess(self.data, model, self.neighbourhood, self.options)
             # Group effects that the posterior has lost show as dependence, like redrawn ones. Only
             # they also bring the draws near the data.
             if found.dependent and not self.data.influences[model].whole:
@@ -148,7 +155,7 @@ class ModelCheck:
         rounded = np.repeat([place in self.data.rounded for place in range(len(widths))], widths)
         found = (Support.of(*pair) for pair in zip(kept.T, self.observed.T, strict=True))
         return [
-            Support(one.cuts) if is_rounded else one
+            Support(one.cuts, nonnegative=one.nonnegative) if is_rounded else one
             for one, is_rounded in zip(found, rounded, strict=True)
         ]
 
@@ -180,11 +187,23 @@ class ModelCheck:
         supports = self._supports(kept)
         regime = self.regime(weights)
         null = self.null(weights)
-        fitted, by_fitted = self._fitted_bases(null, regime, kept, supports)
-        given, rng = self.bases.bases, options.rng("projections")
-        design = lay_out(
-            self.outcomes, supports, given, fitted, near.near, regime, len(self.observed), rng
+        fitted = None
+        # In a censored row the draws, and so their mean, depend on the outcome.
+        if regime.rule != "limited" and not regime.censored:
+            binary = np.array([support.binary for support in supports])
+            fitted = fitted_values(data, null, kept, binary, options)
+        along_fitted, by_fitted = self._fitted_bases(fitted, regime, supports)
+        absorption, leftovers = self._leftovers(weights, fitted, along_fitted, supports)
+        contexts = Contexts(
+            len(self.observed),
+            self.bases.bases,
+            leftovers,
+            along_fitted,
+            near.near,
+            absorption.held,
         )
+        rng = options.rng("projections")
+        design = lay_out(self.kinds, self.outcomes, supports, contexts, regime, rng)
         sums = sum_features(data, null, regime, supports, design, near.rows, options)
         weighed = evidence.weigh_terms(
             design, studentised(sums, design, regime, supports), by_fitted
@@ -192,7 +211,7 @@ class ModelCheck:
         statistics: dict[str, Array] = {}
         if data.statistics:
             statistics, picks = evaluate_statistics(data, weights, regime, options)
-            weighed += evidence.weigh_statistics(statistics, picks)
+            weighed += evidence.weigh_statistics(statistics, picks, {k.aspect for k in self.kinds})
         verdict = evidence.strongest(weighed, evidence.share_out(weighed), weights)
         return MixtureTest(
             verdict,
@@ -200,25 +219,46 @@ class ModelCheck:
             evidence.contributions(design, sums),
             mixing.refine(weights, design, sums) if sums.n_members else None,
             statistics,
+            supports,
+            absorption,
         )
 
+    def _leftovers(
+        self,
+        weights: Array,
+        fitted: Fitted | None,
+        along_fitted: Sequence[Sequence[Basis]],
+        supports: Sequence[Support],
+    ) -> tuple[Absorption, Sequence[Basis]]:
+        """What the mixture's main model has absorbed, and the covariates' bases less that."""
+        model, given = int(weights.argmax()), self.bases.bases
+        if not self.data.influences[model].n_parameters or self.assessment(model).dependent:
+            return Absorption(), given
+        line, responses = None, None
+        if fitted is not None and len(supports) == 1:
+            line = next((basis for basis in along_fitted[0] if basis.kind == "line"), None)
+            sds = fitted.unit[0] * fitted.spreads[0]
+            link = Link.of(fitted.centre[0] + fitted.unit[0] * fitted.means[0], sds, supports[0])
+            responses = link.slopes / np.maximum(sds, LEAST_SD * sds.mean() or 1)
+            responses /= responses.max()
+        absorption = find_absorption(self.data, model, given, line, self.options)
+        return absorption, [absorption.leftover(basis, responses) for basis in given]
+
     def _fitted_bases(
-        self, null: Null, regime: Regime, kept: Array, supports: Sequence[Support]
+        self, fitted: Fitted | None, regime: Regime, supports: Sequence[Support]
     ) -> tuple[list[list[Basis]], Array]:
         """Each series' bases of its fitted value, and the further inflation of their sums."""
-        # In a censored row the draws, and so their mean, depend on the outcome.
-        if regime.rule == "limited" or regime.censored:
+        if fitted is None:
             return [[]] * len(self.outcomes), np.ones(len(self.outcomes))
-        binary = np.array([support.binary for support in supports])
-        fitted, residuals, spreads = fitted_values(self.data, null, kept, binary, self.options)
+        means, spreads = fitted.means, fitted.spreads
         typical = np.sqrt(np.square(spreads).mean(axis=1))
         signs = self.options.rng("nudges").choice([-1, 1], len(self.observed))
         errors = np.outer(typical, signs) / np.sqrt(len(signs))
-        others = fitted + regime.pull * residuals
+        others = means + regime.pull * fitted.residuals
         bases = [
-            fitted_bases(fitted[i], others[i], errors[i], spreads[i] if binary[i] else None)
-            for i in range(len(binary))
+            fitted_bases(means[i], others[i], errors[i], spreads[i] if support.binary else None)
+            for i, support in enumerate(supports)
         ]
         # A left-out fitted value holds the other residuals, so a pair of them can count twice.
-        twice = 4 * regime.leverage * np.square(typical) / (fitted.var(axis=1) + 1e-30)
+        twice = 4 * regime.leverage * np.square(typical) / (means.var(axis=1) + 1e-30)
         return bases, 1 + np.minimum(twice, 1) * (regime.rule == "left out")

@@ -1,4 +1,4 @@
-"""Lay the catalogue out for one check: the views that apply, and the sums that they need."""
+"""Lay the kinds of view out for one check: the views that apply, and the sums that they need."""
 
 import itertools
 from collections.abc import Iterator, Sequence
@@ -7,13 +7,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pymc_credal.backend.bases import Basis
-from pymc_credal.backend.catalogue import BETWEEN_OUTCOMES, CATALOGUE, ViewKind
 from pymc_credal.backend.features import CONVEX, Support
 from pymc_credal.backend.models.regimes import Regime
 from pymc_credal.backend.neighbours import Neighbours
-from pymc_credal.backend.records import FITTED, Array, View
+from pymc_credal.backend.records import FITTED, Array, View, ViewKind
 
 N_PROJECTIONS = 6
+#: Standard errors by which a fit may pull neighbours apart. With more it has a smooth term.
+MAX_PULL = 0.5
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,8 @@ class Term:
     signed: bool = False  # each number is tested on its own, upward and downward
     upward_only: bool = False
     absorbed: bool = False  # the fit has matched it, so it can show next to nothing
+    basis: Basis | None = None
+    pull: float = 0.0  # standard errors by which the fit has lowered the data's sum
 
 
 @dataclass(frozen=True)
@@ -52,37 +55,50 @@ class Design:
         return tuple(dict.fromkeys(term.source for term in self.terms))
 
 
+@dataclass(frozen=True)
+class Contexts:
+    """What views may run along."""
+
+    n_rows: int
+    given: Sequence[Basis]
+    leftovers: Sequence[Basis]  # the same, less what the fit absorbs of the mean
+    fitted: Sequence[Sequence[Basis]]  # for each outcome, those of its own fitted value
+    neighbours: Sequence[Neighbours]
+    held: frozenset[tuple[str, ...]] = frozenset()  # as in `Absorption`
+
+
 def lay_out(
+    kinds: Sequence[ViewKind],
     outcomes: Sequence[str],
     supports: Sequence[Support],
-    given: Sequence[Basis],
-    fitted: Sequence[Sequence[Basis]],
-    neighbours: Sequence[Neighbours],
+    contexts: Contexts,
     regime: Regime,
-    n_rows: int,
     rng: np.random.Generator,
 ) -> Design:
-    """`fitted` holds each outcome's bases of its own fitted value."""
-    blocks = _Blocks()
-    shared = blocks.add([Basis("all", (), np.ones((n_rows, 1), np.float32)), *given])
+    blocks, whole = _Blocks(), [Basis("all", (), np.ones((contexts.n_rows, 1), np.float32))]
     owners = list(outcomes) if len(outcomes) > 1 else [""]
     terms: list[Term] = []
     for series, (owner, support) in enumerate(zip(owners, supports, strict=True)):
-        places = [*blocks.add(fitted[series]), *shared]
-        for kind in CATALOGUE:
+        for kind in kinds:
             feature = kind.limited if regime.rule == "limited" else kind.feature
-            if feature and support.offers(feature, regime.censored):
-                terms += _terms(kind, Sum(series, feature, None), owner, places, neighbours, regime)
+            if not (feature and support.offers(feature, regime.censored)):
+                continue
+            source = Sum(series, feature, None)
+            if kind.along == "pairs":
+                terms += _neighbour_terms(kind, source, owner, contexts.neighbours, regime)
+            given = contexts.leftovers if kind.feature == "score" else contexts.given
+            for bases in contexts.fitted[series], whole, given:
+                terms += _terms(kind, source, owner, blocks.places(bases, kind.along), regime)
     projections = _projections(len(outcomes), rng)
     if regime.rule == "limited" or regime.censored:
         projections = projections[:0]
     n_joint = len(projections) + bool(len(projections))  # the last is the distance from the centre
-    for series, kind in itertools.product(range(n_joint), BETWEEN_OUTCOMES):
-        terms += _terms(
-            kind, Sum(len(outcomes) + series, kind.feature, None), "", shared, (), regime
-        )
+    for series, kind in itertools.product(range(n_joint), kinds):
+        if kind.along == "outcomes":
+            source = Sum(len(outcomes) + series, kind.feature, None)
+            terms += _terms(kind, source, "", blocks.places(whole, "all"), regime)
     if regime.rule != "held out":
-        terms = [replace(term, absorbed=_is_absorbed(term, supports, regime)) for term in terms]
+        terms = [replace(t, absorbed=_is_absorbed(t, supports, contexts.held)) for t in terms]
     return Design(tuple(terms), tuple(blocks.matrices), blocks.others, projections)
 
 
@@ -99,35 +115,42 @@ class _Blocks:
     def __init__(self) -> None:
         self.matrices: list[Array] = []
         self.others: dict[int, Array] = {}
+        self._places: dict[tuple[int, ...], list[_Place]] = {}
 
-    def add(self, bases: Sequence[Basis]) -> list[_Place]:
-        places = []
-        for kind in dict.fromkeys(basis.kind for basis in bases):
-            alike, block = [basis for basis in bases if basis.kind == kind], len(self.matrices)
+    def places(self, bases: Sequence[Basis], kind: str) -> list[_Place]:
+        """Those of one kind, which become a block the first time that they are asked for."""
+        alike = [basis for basis in bases if basis.kind == kind]
+        if alike and (key := tuple(map(id, alike))) not in self._places:
+            block = len(self.matrices)
             self.matrices.append(np.hstack([basis.matrix for basis in alike]))
-            if others := [basis.other for basis in alike if basis.other is not None]:
+            if any(basis.other is not None for basis in alike):
+                others = [one.matrix if one.other is None else one.other for one in alike]
                 self.others[block] = np.hstack(others)
             ends = itertools.accumulate(basis.matrix.shape[1] for basis in alike)
-            for basis, end in zip(alike, ends, strict=True):
-                places.append(_Place(basis, block, slice(end - basis.matrix.shape[1], end)))
-        return places
+            self._places[key] = [
+                _Place(basis, block, slice(end - basis.matrix.shape[1], end))
+                for basis, end in zip(alike, ends, strict=True)
+            ]
+        return self._places[key] if alike else []
+
+
+def _neighbour_terms(
+    kind: ViewKind, source: Sum, owner: str, neighbours: Sequence[Neighbours], regime: Regime
+) -> Iterator[Term]:
+    for near in neighbours:
+        view = View(kind.aspect, near.name, owner, kind.weight * near.weight)
+        term = Term(view, kind, near.about, source, slice(None), near, signed=True)
+        if regime.rule != "held out":  # a fit pulls neighbours' residuals apart
+            pull = regime.pulls.get(near.name, np.inf)
+            is_slight = pull < MAX_PULL
+            term = replace(term, pull=pull) if is_slight else replace(term, upward_only=True)
+        yield term
 
 
 def _terms(
-    kind: ViewKind,
-    source: Sum,
-    owner: str,
-    places: Sequence[_Place],
-    neighbours: Sequence[Neighbours],
-    regime: Regime,
+    kind: ViewKind, source: Sum, owner: str, places: Sequence[_Place], regime: Regime
 ) -> Iterator[Term]:
-    fitted_to_data = regime.rule != "held out"
-    if kind.along == "pairs":
-        # A fit pulls neighbours' residuals apart, so on the fitted data only likeness is misfit.
-        for near in neighbours:
-            view = View(kind.aspect, near.name, owner, kind.weight * near.weight)
-            yield Term(view, kind, near.about, source, slice(None), near, True, fitted_to_data)
-    for place in (place for place in places if place.basis.kind == kind.along):
+    for place in places:
         apart = kind.fitted_family if place.basis.about == (FITTED,) else None
         yield Term(
             View(kind.aspect, place.basis.name, owner, kind.weight),
@@ -135,18 +158,21 @@ def _terms(
             place.basis.about,
             replace(source, block=place.block),
             place.columns,
-            signed=kind.along == "all" and not source.feature.endswith(("shape", "whole")),
+            signed=not place.basis.about and not source.feature.endswith(("shape", "whole")),
             upward_only=regime.rule == "limited" and source.feature in CONVEX,
+            basis=place.basis,
         )
 
 
-def _is_absorbed(term: Term, supports: Sequence[Support], regime: Regime) -> bool:
+def _is_absorbed(term: Term, supports: Sequence[Support], held: frozenset[tuple[str, ...]]) -> bool:
     """This only moves shares of the level, so a wrong guess costs power and nothing else."""
-    if term.kind.family == "spread":  # a continuous outcome nearly always has a fitted scale
-        return not supports[term.source.series].integer
-    if term.kind.family in ("trend", "levels"):
-        return term.about == (FITTED,) or (term.kind.along, *term.about) in regime.absorbed
-    return term.kind.family == "location"
+    kind = term.kind
+    if kind.along == "all" and kind.feature == "square":
+        return not supports[term.source.series].integer  # a continuous outcome has a fitted scale
+    if kind.along == "all":  # Several counts may share one level, but classes have one each.
+        return kind.feature == "score" and (len(supports) == 1 or supports[-1].binary)
+    is_fitted_line = (kind.along, term.about) == ("line", (FITTED,))
+    return kind.feature == "score" and (is_fitted_line or (kind.along, *term.about) in held)
 
 
 def _projections(n_outcomes: int, rng: np.random.Generator) -> Array:

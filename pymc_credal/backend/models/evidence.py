@@ -7,11 +7,10 @@ from dataclasses import replace
 import numpy as np
 
 from pymc_credal.backend import pvalues
-from pymc_credal.backend.catalogue import CATALOGUE, FAMILY_SHARES
 from pymc_credal.backend.models.design import Design, Term
 from pymc_credal.backend.models.sums import N_ENDS, Sums
 from pymc_credal.backend.neighbours import products
-from pymc_credal.backend.records import FITTED, Array, Verdict, View, Weighed
+from pymc_credal.backend.records import FITTED, STATISTIC, Array, Family, Verdict, View, Weighed
 
 #: In standard errors. Sums that are equal but for rounding, as counts often are, must tie.
 RESOLUTION = 1e-4
@@ -42,48 +41,64 @@ def _excess_variance(term: Term, sums: Sums) -> float:
 
 def weigh(seen: Iterable[tuple[Term, Array, Array]]) -> list[Weighed]:
     """The evidence in each view, from its (end, number) data and (replicate, number) null."""
-    found: list[tuple[Term, float, bool]] = []  # with its part of the weight, and if downward
+    found: list[Weighed] = []
     sizes = []
     for term, ends, replicates in seen:
+        unweighed = _unweighed(term, ends, replicates)
         if not term.signed:
-            found.append((term, 1, False))
-            sizes.append(np.r_[_nearest(ends[0], ends[-1]), np.square(replicates).sum(axis=1)])
+            found.append(unweighed)
+            sizes.append(_sizes(term, ends, replicates))
             continue
-        parts = (
-            {1: 1.0} if term.upward_only else {1: 1 - term.kind.downward, -1: term.kind.downward}
-        )
+        downward = 0 if term.upward_only else term.kind.downward
+        parts = {sign: part for sign, part in {1: 1 - downward, -1: downward}.items() if part}
         for number, (sign, part) in itertools.product(range(ends.shape[1]), parts.items()):
-            found.append((term, part / ends.shape[1], sign < 0))
-            sizes.append(_beyond_middle(sign * ends[:, number], sign * replicates[:, number]))
-    return [
-        Weighed(
-            replace(term.view, share=term.view.share * part),
-            term.kind.family,
-            evidence,
-            term.kind.along,
-            term.about,
-            term.source.series,
-            downward,
-            term.absorbed,
-            None if term.neighbours is None else term.neighbours.pairs,
-            term.neighbours is not None and term.neighbours.in_plane,
-        )
-        for (term, part, downward), evidence in zip(
-            found, _to_evidence(np.array(sizes)), strict=True
-        )
-    ]
+            view = replace(term.view, share=term.view.share * part / ends.shape[1])
+            found.append(replace(unweighed, view=view, downward=sign < 0))
+            own = ends[:, number] + (sign < 0) * term.pull * replicates[:, number].std()
+            sizes.append(_beyond_middle(sign * own, sign * replicates[:, number]))
+    evidence = _to_evidence(np.array(sizes))
+    return [replace(one, evidence=own) for one, own in zip(found, evidence, strict=True)]
 
 
-def weigh_statistics(statistics: Mapping[str, Array], picks: Array) -> list[Weighed]:
+def _unweighed(term: Term, ends: Array, replicates: Array) -> Weighed:
+    is_number = ends.shape[1] == 1
+    return Weighed(
+        term.view,
+        term.kind,
+        np.zeros(0),
+        term.about,
+        term.source.series,
+        absorbed=term.absorbed,
+        claim=term.basis.claim if term.basis else 1,
+        basis=term.basis.matrix if term.basis else None,
+        pairs=term.neighbours.pairs if term.neighbours else None,
+        number=(float(ends[-1, 0]), float(replicates.std())) if is_number else None,
+    )
+
+
+def _sizes(term: Term, ends: Array, replicates: Array) -> Array:
+    """(1 + replicate,) squared sizes; in a scan, that of the candidate with the best odds."""
+    if term.basis is None or (odds := term.basis.scan) is None:
+        return np.asarray(np.r_[_nearest(ends[0], ends[-1]), np.square(replicates).sum(axis=1)])
+    squares = np.square(np.vstack([ends, replicates]))
+    squares /= squares[len(ends) :].mean(axis=0) + LEAST_ERROR**2
+    each = squares.reshape(len(squares), len(odds), -1).sum(axis=2) + 2 * (odds - odds.max())
+    best = each.max(axis=1)
+    return np.asarray(np.r_[best[: len(ends)].min(), best[len(ends) :]])
+
+
+def weigh_statistics(
+    statistics: Mapping[str, Array], picks: Array, taken: set[str]
+) -> list[Weighed]:
     """The user's statistics, each of the data and of whole draws; `picks` pairs the replicates."""
-    found, taken = [], {kind.aspect for kind in CATALOGUE} | {"dependence"}
+    found = []
     for place, (name, values) in enumerate(statistics.items()):
         view = View(f"{name} (statistic)" if name in taken else name)
         scaled = values / (np.abs(values).max() or 1)
         scaled = (scaled - scaled[0]) / (np.ptp(scaled) + 1e-9)
         sides = np.array([_beyond_middle(sign * scaled[:1], sign * scaled[1:]) for sign in (1, -1)])
         found += [
-            Weighed(view, "statistics", row[np.r_[0, picks]], series=place)
+            Weighed(view, STATISTIC, row[np.r_[0, picks]], series=place)
             for row in _to_evidence(sides)
         ]
     return found
@@ -102,12 +117,13 @@ def strongest(weighed: list[Weighed], shares: Array, weights: Array) -> Verdict:
 
 def share_out(weighed: list[Weighed]) -> Array:
     """Each view's share of the level: its family's, split by the views' own weights."""
-    factors = np.array([ABSORBED if one.absorbed else 1 for one in weighed])
-    shares = factors * [one.view.share for one in weighed]
-    families = np.array([one.family for one in weighed])
-    for family in set(families.tolist()):
-        own = families == family
-        shares[own] *= FAMILY_SHARES.get(family, 1) * factors[own].max() / shares[own].sum()
+    claims = np.array([one.claim * (ABSORBED if one.absorbed else 1) for one in weighed])
+    shares = claims * [one.view.share for one in weighed]
+    families: dict[Family, list[int]] = {}
+    for place, one in enumerate(weighed):
+        families.setdefault(one.kind.family, []).append(place)
+    for family, own in families.items():
+        shares[own] *= family.share * claims[own].max() / shares[own].sum()
     return np.asarray(shares / shares.sum())
 
 

@@ -6,8 +6,8 @@
 "limited": only the plain PIT value and fixed functions of the outcome have.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
@@ -25,8 +25,8 @@ class Assessment:
     dependent: bool  # observations depend on each other, given the parameters
     leverage: float = 0.0  # effective parameters per observation, from leave-one-out weights
     inflation: Array | None = None  # (observation,): of the variance, under leave-one-out
-    #: The kind and covariate of each line or set of levels that the parameters can follow.
-    absorbed: frozenset[tuple[str, ...]] = frozenset()
+    #: By neighbours in time, how unlike the fit makes their residuals, in standard errors.
+    pulls: Mapping[str, float] = field(default_factory=dict)
     hides_parameters: bool = False  # the draws rest on more of them than the posterior holds
 
 
@@ -37,7 +37,7 @@ class Regime:
     censored: bool
     leverage: float = 0.0  # for "undone", an upper bound
     inflation: Array | None = None
-    absorbed: frozenset[tuple[str, ...]] = frozenset()
+    pulls: Mapping[str, float] = field(default_factory=dict)
 
     @property
     def stretch(self) -> float:
@@ -71,13 +71,14 @@ def choose_regime(
     n_parameters = max(one.n_parameters for one in influences)
     if not n_parameters:
         return Regime("held out", whole, censored)
-    absorbed = frozenset.intersection(*(one.absorbed for one in assessments))
+    names = set.intersection(*(set(one.pulls) for one in assessments))
+    pulls = {name: max(one.pulls[name] for one in assessments) for name in names}
     if not whole and all(map(psis_works, influences)):
         leverage = float(weights @ [one.leverage for one in assessments])
         inflation = weights @ np.array([one.inflation for one in assessments])
-        return Regime("left out", False, censored, leverage, inflation, absorbed)
+        return Regime("left out", False, censored, leverage, inflation, pulls)
     # What the first order leaves is of order h², which then vanishes beside the noise.
     if n_parameters <= np.sqrt(n_rows) and not any(one.hides_parameters for one in assessments):
-        return Regime("undone", whole, censored, n_parameters / n_rows, None, absorbed)
+        return Regime("undone", whole, censored, n_parameters / n_rows, None, pulls)
     # So many parameters could hide any dependence, and whole draws are right either way.
-    return Regime("limited", True, censored, absorbed=absorbed)
+    return Regime("limited", True, censored)

@@ -31,7 +31,7 @@ def studentised(sums: Sums, design: Design, regime: Regime, supports: Sequence[S
         spread = next(one for one in own if (one.feature, own[one].along) == ("square", "all"))
         units = _units(sums.totals[spread][0, :, 0], len(design.blocks[0]))
         for source, kind in own.items():
-            if source.feature in DEGREES and kind.family not in ("location", "spread"):
+            if source.feature in DEGREES and (kind.along != "all" or source.feature == "skew"):
                 factors = units ** -DEGREES[source.feature]
                 if source.feature == "score":
                     # Fitted residuals span 1 - h of the directions, so each holds more of them.

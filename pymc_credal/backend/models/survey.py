@@ -34,21 +34,29 @@ def survey(data: Predictive, observed: Array, options: Options) -> list[Survey]:
     return found
 
 
+@dataclass(frozen=True)
+class Fitted:
+    """(series, observation) arrays, bounded so that heavy tails cannot drown a mean."""
+
+    means: Array  # of the rivals
+    residuals: Array
+    spreads: Array
+    centre: Array  # (series, 1): the value that is 0 in those units
+    unit: Array
+
+
 def fitted_values(
     data: Predictive, null: Null, kept: Array, binary: Array, options: Options
-) -> Array:
-    """(3, series, observation): the mean of the rivals, the residual, and the rivals' spread.
-
-    All are in units of the draws `kept`, and bounded, so that heavy tails cannot drown the mean.
-    For the series marked `binary` they are in units of probability.
-    """
+) -> Fitted:
+    """In units of the draws `kept`; for the series marked `binary`, of probability."""
     centre, scale = _centre_and_scale(kept)
     scale *= REACH
     for series in np.flatnonzero(binary):
         centre[series], scale[series] = kept[:, series].min(), np.ptp(kept[:, series]) or 1
     visit = partial(_fit_slab, null, centre, scale)
     parts = sweep(visit, data, null.members, options, "Fitting", weighted=null.halved)[1]
-    return np.concatenate(parts, axis=2)
+    means, residuals, spreads = np.concatenate(parts, axis=2)
+    return Fitted(means, residuals, spreads, centre[:, 0], scale[:, 0])
 
 
 def _centre_and_scale(rows: Array) -> tuple[Array, Array]:

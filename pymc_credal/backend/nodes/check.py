@@ -14,7 +14,7 @@ from pymc_credal.backend import pvalues
 from pymc_credal.backend.models.evidence import ABSORBED, share_out, strongest
 from pymc_credal.backend.nodes.examine import Examined, batches, examine
 from pymc_credal.backend.options import Options
-from pymc_credal.backend.records import Array, Node, Verdict
+from pymc_credal.backend.records import Array, Node, Verdict, ViewKind
 from pymc_credal.progress import track
 
 #: Of the level. The data have the most views; a prior has one, and seldom needs much.
@@ -28,11 +28,13 @@ class NodeCheck:
     node_p_values: Array  # (node,), adjusted for one another
 
 
-def check_graph(nodes: Sequence[Node], n_draws: int, options: Options) -> NodeCheck:
+def check_graph(
+    nodes: Sequence[Node], n_draws: int, kinds: Sequence[ViewKind], options: Options
+) -> NodeCheck:
     total = sum(len(batches(node, n_draws, options)) for node in nodes)
     steps = track(range(total), total, options.label("Checking nodes"))
     next(steps)
-    examined = [examine(node, n_draws, options, lambda: next(steps, None)) for node in nodes]
+    examined = [examine(node, n_draws, kinds, options, lambda: next(steps, None)) for node in nodes]
 
     shares = [
         part * share_out(one.weighed)

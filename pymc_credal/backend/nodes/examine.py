@@ -1,7 +1,7 @@
 """The evidence against one node."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,7 +13,7 @@ from pymc_credal.backend.nodes.series import NodeSeries
 from pymc_credal.backend.nodes.shrinking import averaged, kept_share
 from pymc_credal.backend.nodes.sums import NodeDesign
 from pymc_credal.backend.options import Options
-from pymc_credal.backend.records import Array, Node, View, Weighed
+from pymc_credal.backend.records import FURTHEST, PRIOR, Array, Node, View, ViewKind, Weighed
 from pymc_credal.backend.scores import normal_score
 from pymc_credal.limits import MIN_POINTS
 
@@ -42,7 +42,13 @@ def batches(node: Node, n_draws: int, options: Options) -> list[Array]:
     return [np.arange(first, n_draws, count) for first in range(count)]
 
 
-def examine(node: Node, n_draws: int, options: Options, tick: Callable[[], object]) -> Examined:
+def examine(
+    node: Node,
+    n_draws: int,
+    kinds: Sequence[ViewKind],
+    options: Options,
+    tick: Callable[[], object],
+) -> Examined:
     """`tick` is called after each of the node's `batches`."""
     has_views = node.role != "prior" and node.n_rows >= MIN_POINTS
     n_kept = int(np.clip(KEPT_VALUES // (node.n_rows * len(node.series)), FEWEST_KEPT, MOST_KEPT))
@@ -52,7 +58,7 @@ def examine(node: Node, n_draws: int, options: Options, tick: Callable[[], objec
     for draws in batches(node, n_draws, options):
         series = NodeSeries.all_of(node.read(draws, _per_draw(n_draws, options)))
         if has_views:
-            layout = layout or NodeDesign.of(node, series, options)
+            layout = layout or NodeDesign.of(node, series, kinds, options)
             sums.append(layout.sums(series))
         normal = np.stack([one.normal_scores for one in series], axis=-1, dtype=np.float64)
         moments += [normal[:, 0].sum(axis=0), np.square(normal[:, 0]).sum(axis=0)]
@@ -71,7 +77,7 @@ def examine(node: Node, n_draws: int, options: Options, tick: Callable[[], objec
         else []
     )
     if layout is not None:
-        weighed += _weigh_views(node, layout, sums, options.n_resamples)
+        weighed = _weigh_views(node, layout, sums, options.n_resamples) + weighed
     joined = [_joined(parts) for parts in zip(*kept, strict=True)]
     return Examined(node, weighed, scores, errors, joined, layout)
 
@@ -111,8 +117,8 @@ def _far_out(node: Node, standardised: Array, options: Options) -> Iterator[Weig
     tail = -np.expm1(np.log(chance) / size) / sides
     replicates = np.maximum(-normal_score(tail), 0)
     found = pvalues.to_evidence(np.square([furthest]), np.square([replicates]), evidence.RESOLUTION)
-    aspect, family = ("prior", "prior") if node.role == "prior" else ("outliers", "tails")
-    yield Weighed(View(aspect, "", node.name), family, found[0], "furthest")
+    kind = PRIOR if node.role == "prior" else FURTHEST
+    yield Weighed(View(kind.aspect, "", node.name), kind, found[0])
 
 
 def _slimmed(series: NodeSeries, count: int) -> NodeSeries:

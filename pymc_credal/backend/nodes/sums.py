@@ -9,12 +9,12 @@ import numpy as np
 from pymc_credal.backend.bases import Basis, of_fitted
 from pymc_credal.backend.features import Support
 from pymc_credal.backend.interactions import covariate_bases
-from pymc_credal.backend.models.design import Design, Term, lay_out
+from pymc_credal.backend.models.design import Contexts, Design, Term, lay_out
 from pymc_credal.backend.models.regimes import Regime
 from pymc_credal.backend.neighbours import find_neighbours, products
 from pymc_credal.backend.nodes.series import NodeSeries
 from pymc_credal.backend.options import Options
-from pymc_credal.backend.records import FITTED, Array, Node
+from pymc_credal.backend.records import FITTED, Array, Node, ViewKind
 
 N_GRID = 256  # standardised fitted values at which their bases are tabulated
 NEAR = 1.5  # standard errors of their centres: rows within this of each other are alike
@@ -30,7 +30,9 @@ class NodeDesign:
     has_neighbours: Array  # (row,) bool
 
     @classmethod
-    def of(cls, node: Node, first: Sequence[NodeSeries], options: Options) -> "NodeDesign":
+    def of(
+        cls, node: Node, first: Sequence[NodeSeries], kinds: Sequence[ViewKind], options: Options
+    ) -> "NodeDesign":
         """`first` is the first batch, which shows the kind of values and how the centres lie."""
         rng = options.rng(f"layout of {node.name}")
         given = covariate_bases(node.covariates, rng)
@@ -47,9 +49,8 @@ class NodeDesign:
         ]
         # Given its parents, a node has not been fitted to anything.
         regime = Regime("held out", False, node.censored)
-        design = lay_out(
-            node.series, supports, given.bases, fitted, near.near, regime, node.n_rows, rng
-        )
+        contexts = Contexts(node.n_rows, given.bases, given.bases, fitted, near.near)
+        design = lay_out(kinds, node.series, supports, contexts, regime, rng)
         return cls(replace(design, terms=_claimed(node, design.terms)), supports, grids, near.rows)
 
     def sums(self, own: Sequence[NodeSeries]) -> list[Array]:
@@ -107,6 +108,6 @@ def _claimed(node: Node, terms: Sequence[Term]) -> tuple[Term, ...]:
 
 def _of_effects(term: Term) -> Term:
     """Effects may be narrower than their prior, and they fall into clusters as often as not."""
-    if term.kind.family == "spread":
+    if term.kind.family.name == "spread":
         return replace(term, upward_only=True)
     return replace(term, kind=replace(term.kind, downward=0.5))

@@ -1,129 +1,163 @@
-"""From the faults of a model or of nodes to their findings and pictures."""
+"""From the mends of some outcomes or nodes to a result's findings and pictures."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import TypeVar
 
 import numpy as np
-from scipy.special import ndtri, ndtri_exp
+from scipy.special import ndtri
 
-from pymc_credal.backend.faults import Fault
-from pymc_credal.backend.records import Variables, Weighed
+from pymc_credal.backend.records import Variables, Verdict
 from pymc_credal.diagnostics.findings import Finding, finding_variables
-from pymc_credal.diagnostics.models import along, overall
-from pymc_credal.diagnostics.models.residuals import Residuals, Size
-from pymc_credal.diagnostics.models.wording import Description
+from pymc_credal.diagnostics.models.pictures import of_pair
+from pymc_credal.diagnostics.models.residuals import Residuals
 from pymc_credal.diagnostics.pictures import Picture, stack_pictures
+from pymc_credal.faults.mending import Named
+from pymc_credal.faults.symptoms import Symptom, dependence
+from pymc_credal.faults.unseen import Missable
+from pymc_credal.wording import rounded
 
-#: By the aspect of a view that sums over all rows.
-OVERALL: dict[str, Callable[[Residuals], Description]] = {
-    "location": overall.location,
-    "raw values": partial(overall.shape, raw=True),
-    "spread": overall.spread,
-    "dispersion": overall.spread,
-    "skew": overall.skew,
-    "tails": overall.tails,
-    "outliers": overall.tails,
-    "shape": overall.shape,
-    "zeros": overall.zeros,
-    "shares": overall.shares,
-}
-#: By what another view runs along, and whether it is of the mean.
-ALONG: dict[tuple[str, bool], Callable[[Residuals, Weighed], Description]] = {
-    ("line", True): along.trend,
-    ("parabola", True): along.bend,
-    ("curve", True): along.curve,
-    ("levels", True): along.levels,
-    ("product", True): along.product,
-    ("slopes", True): along.slopes,
-    ("cells", True): along.cells,
-    ("pairs", True): along.neighbours,
-    ("line", False): along.spread_trend,
-    ("slow", False): along.spread_curve,
-    ("levels", False): along.spread_levels,
-}
+Key = TypeVar("Key")
+MAX_FINDINGS = 4
+MAX_SUBJECTS = 4  # outcomes or nodes whose mends are looked for
+N_MENDED = 41  # data sets from the mended model, behind its curve in a picture
 
 
-def measure(residuals: Residuals, tested: Weighed) -> Description:
-    """Describe the fault in one of the catalogue's views."""
-    if tested.along == "furthest":
-        return overall.furthest(residuals)
-    if tested.along == "all":
-        return OVERALL[tested.view.aspect](residuals)
-    return ALONG[tested.along, tested.view.aspect not in ("spread", "shape")](residuals, tested)
+@dataclass(frozen=True)
+class Candidate:
+    """A finding, and what decides whether and where it is listed."""
+
+    finding: Finding
+    title: str
+    picture: Callable[[], Picture]
+    weight: float  # what is lost in log likelihood without its mend; infinite for a root cause
+    support: float = 0.0  # as in `Named`
+    same: Hashable = None  # of findings that share this, only the first is listed
+    named: Named | None = None
+
+
+def view_p_values(verdict: Verdict) -> dict[str, float]:
+    return dict(zip((view.name for view in verdict.views), verdict.view_p_values, strict=True))
+
+
+def suspects(strengths: Mapping[Key, tuple[float, float]], alpha: float) -> list[Key]:
+    """Of subjects with their strongest view and its p-value: those at fault, or the two nearest."""
+    order = sorted(strengths, key=lambda key: -strengths[key][0])
+    return [key for key in order if strengths[key][1] <= alpha][:MAX_SUBJECTS] or order[:2]
+
+
+def of_mend(
+    named: Named, picture: Callable[[], Picture], alpha: float, same: Hashable
+) -> Candidate:
+    site, told = named.found.site, named.description
+    view = site.views[0].view
+    title = told.title + _in_outcome(view.outcome, told.title)
+    # A size is as many standard errors from the usual one as its mend's likelihood says.
+    reach = ndtri(1 - alpha / 2) / np.sqrt(2 * max(named.loss, 1e-9))
+    if told.usual == 1 and told.size > 0:
+        ends = np.exp(reach * abs(np.log(told.size)) * np.array([-1, 1]))
+    else:
+        ends = told.usual + reach * abs(told.size - told.usual) * np.array([-1, 1])
+    # The odds for a mend bound its p-value, if a grosser fault has hidden it from its own views.
+    p_value = min(site.p_value, alpha * np.exp(-max(named.support, 0)))
+    finding = Finding(
+        view.name,
+        _text(title, told.measure, told.mend, named.gain),
+        told.size,
+        ends[0],
+        ends[1],
+        direction=1 if told.size > told.usual else -1,
+        p_value=p_value,
+        gain=named.gain,
+    )
+    is_doubtful = not site.subject.is_sound and site.p_value > alpha
+    support = min(named.support, -1) if is_doubtful else named.support
+    return Candidate(finding, title, picture, named.loss, support, same, named)
+
+
+def of_symptom(
+    symptom: Symptom, label: str, p_value: float, picture: Callable[[], Picture], weight: float
+) -> Candidate:
+    observed, lower, middle, upper = symptom.numbers
+    text = _text(symptom.title, symptom.measure, symptom.mend, symptom.gain)
+    direction = 1 if observed > middle else -1
+    finding = Finding(label, text, observed, lower, upper, direction, p_value, gain=symptom.gain)
+    return Candidate(finding, symptom.title, picture, weight, same=label)
+
+
+def of_dependence(outcomes: Sequence[Residuals], label: str, p_value: float) -> Iterator[Candidate]:
+    """The pair of outcomes whose correlation is furthest out, if any is outside its range."""
+    errors = np.stack([one.bounded for one in outcomes], axis=1)
+    errors -= errors.mean(axis=2, keepdims=True)
+    errors /= np.linalg.norm(errors, axis=2, keepdims=True) + 1e-300
+    pairs = np.triu_indices(len(outcomes), 1)
+    sizes = outcomes[0].size((errors @ errors.swapaxes(1, 2))[:, *pairs])
+    if abs(sizes.excess[worst := sizes.worst]) > 1 and p_value <= outcomes[0].alpha:
+        first, second = (outcomes[side[worst]] for side in pairs)
+        symptom = dependence(first.name, second.name, sizes[worst].numbers, errors.shape[2])
+        yield of_symptom(symptom, label, p_value, partial(of_pair, first, second), symptom.gain)
+
+
+def listed(candidates: Sequence[Candidate]) -> list[Candidate]:
+    """Those that are supported, or else the best one: the test has shown that something is wrong."""
+    supported = [one for one in candidates if one.support >= 0]
+    supported = supported or sorted(candidates, key=lambda one: -one.support)[:1]
+    first: dict[Hashable, Candidate] = {}
+    for one in sorted(supported, key=lambda one: -one.weight):
+        first.setdefault(one.same, one)
+    by_label = {one.finding.label: one for one in reversed(first.values())}
+    return [one for one in first.values() if by_label[one.finding.label] is one][:MAX_FINDINGS]
 
 
 def fault_variables(
-    found: Sequence[tuple[Fault, Description]], always: Sequence[Picture], alpha: float
+    shown: Sequence[Candidate], always: Sequence[Picture], p_value: float
 ) -> Variables:
-    """`always` are pictures to keep even if no finding needs them."""
+    """`always` are pictures to keep even if no finding needs them, and `p_value` is the test's."""
     findings: list[Finding] = []
     pictures: dict[str, Picture] = {}
-    for number, (fault, described) in enumerate(_distinct(found), 1):
-        finding = _finding(fault, described, alpha)
-        if fault.p_value <= alpha:
-            picture = _owned(described.picture(), fault.clue)
-            title = picture.title or f"{number}. {_title(fault, described)}"
-            pictures.setdefault(picture.name, replace(picture, title=title))
-            finding = replace(finding, picture=picture.name)
-        findings.append(finding)
+    for number, one in enumerate(shown, 1):
+        picture = one.picture()
+        pictures.setdefault(picture.name, replace(picture, title=f"{number}. {one.title}"))
+        own = p_value if number == 1 else max(one.finding.p_value, p_value)
+        findings.append(replace(one.finding, picture=picture.name, p_value=own))
     for picture in always:
         pictures.setdefault(picture.name, picture)
-    first = next((finding.label for finding in findings if finding.p_value <= alpha), "")
     variables = finding_variables(findings) | stack_pictures(list(pictures.values()))
-    return variables | {"likely_fault": ((), first)}
+    return variables | {"likely_fault": ((), findings[0].label if findings else "")}
 
 
-def _distinct(found: Sequence[tuple[Fault, Description]]) -> list[tuple[Fault, Description]]:
-    """Of views that are measured alike, only the first."""
-    first: dict[tuple[str, float], tuple[Fault, Description]] = {}
-    for fault, described in found:
-        key = _title(fault, described), float(described.size.observed)
-        first.setdefault(key, (fault, described))
-    return list(first.values())
+def unseen_variables(
+    missable: Sequence[Missable], always: Sequence[Picture], alpha: float
+) -> Variables:
+    findings = []
+    for one in missable:
+        view, reach = one.site.views[0].view, ndtri(1 - alpha / 2) * one.error
+        words = one.words + _in_outcome(view.outcome, "")
+        text, direction = f"Not shown, but could have gone unseen: {words}.", np.sign(one.estimate)
+        findings.append(
+            Finding(
+                view.name, text, one.estimate, -reach, reach, direction, one.site.p_value, words
+            )
+        )
+    return fault_variables([], always, 1) | finding_variables(findings)
 
 
-def _finding(fault: Fault, described: Description, alpha: float) -> Finding:
-    title, size = _title(fault, described), described.size
-    if fault.p_value <= alpha:
-        # The views weigh scores, and a size is in the outcome's units, so they can disagree.
-        caveat = " That size alone is not unusual; the pattern is." * size.is_usual
-        text = f"{title}: {described.measure}.{caveat} {described.mend}".strip()
-    else:
-        text = f"Not shown: {title[0].lower()}{title[1:]}; {described.measure}."
-    unseen = described.unseen(_reach(fault, size, alpha)) if described.unseen else ""
-    return Finding(
-        label=fault.clue.view.name,
-        text=text,
-        observed=float(size.observed),
-        lower=float(size.lower),
-        upper=float(size.upper),
-        direction=1 if size.is_high else -1,
-        p_value=fault.p_value,
-        unseen=unseen and unseen + _in_outcome(fault, described),
-    )
-
-
-def _title(fault: Fault, described: Description) -> str:
-    return described.title + _in_outcome(fault, described)
-
-
-def _in_outcome(fault: Fault, described: Description) -> str:
-    """Words for the outcome or node at fault, unless it is the only one or is named already."""
-    owner = fault.clue.view.outcome
-    is_named = not owner or f"cases of {owner}" in described.title or fault.clue.family == "prior"
-    return "" if is_named else f' in "{owner}"'
-
-
-def _owned(picture: Picture, tested: Weighed) -> Picture:
+def owned(picture: Picture, owner: str) -> Picture:
     """Named as the witness that it stands in for. One along a covariate bears that one's name."""
-    owner = tested.view.outcome
-    is_named = not owner or (not tested.about and picture.name.startswith(owner))
+    is_named = not owner or picture.name.partition(" (")[0] == owner
     return picture if is_named else replace(picture, name=f"{owner}: {picture.name}")
 
 
-def _reach(fault: Fault, size: Size, alpha: float) -> float:
-    """The size at which the view would just reject: a fault that large is missed half the time."""
-    sides = 1 if fault.clue.along in ("all", "pairs", "levels", "slopes") else 2
-    needed = -ndtri_exp(-max(fault.needed, 1) - np.log(sides))
-    return float(size.middle + (size.upper - size.middle) * needed / ndtri(1 - alpha / 2))
+def _text(title: str, measure: str, mend: str, gain: float) -> str:
+    if not mend:
+        return f"{title}: {measure}."
+    if not gain >= 1:
+        return f"{title}: {measure}. Try {mend.rstrip(',')}."
+    mend = mend[0].upper() + mend[1:]
+    return f"{title}: {measure}. {mend} would gain about {rounded(gain, max(gain, 10))} in elpd."
+
+
+def _in_outcome(owner: str, title: str) -> str:
+    """Words for the outcome or node at fault, unless it is the only one or is named already."""
+    return f' in "{owner}"' if owner and f" of {owner}=" not in title else ""

@@ -60,9 +60,7 @@ def explain_verdict(labelled: LabelledPredictive, check: ModelCheck, verdict: Ve
     variables["weight_interval"] = ("vertex", "bound"), intervals
     variables["contribution"] = ("observation",), fitted.contributions
     if verdict.weighed:
-        found = ModelFindings(
-            check, verdict, labelled.observations, labelled.outcomes, labelled.levels
-        )
+        found = ModelFindings(check, verdict, labelled)
         variables |= found.variables() | deciding_vertex(verdict, labelled.models)
     each_k = [influence.pareto_k for influence in labelled.data.influences]
     if any(k is not None for k in each_k):
@@ -90,5 +88,5 @@ def _left_out(check: ModelCheck) -> list[str]:
         count = check.neighbourhood.rows.sum()
         notes.append(f"Neighbours were compared among {count:,} of the observations.")
     if len(check.observed) > MAX_MEASURED:
-        notes.append(f"The findings' sizes were measured on {MAX_MEASURED:,} of the observations.")
+        notes.append(f"Mends were fitted to {MAX_MEASURED:,} of the observations.")
     return notes

@@ -1,7 +1,8 @@
-"""What a finding looks like: a curve or levels beside their null band, or a map."""
+"""What a finding looks like: the data beside their null band and the mended model, or a map."""
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -9,6 +10,10 @@ from pymc_credal.backend.records import Array, Covariate
 from pymc_credal.diagnostics import curves
 from pymc_credal.diagnostics.models.residuals import Residuals, Size
 from pymc_credal.diagnostics.pictures import Picture
+from pymc_credal.faults import columns
+from pymc_credal.faults.record import Show
+from pymc_credal.faults.scores import Range
+from pymc_credal.wording import between
 
 MAX_DOTS = 400
 MAX_LEVELS = 30
@@ -16,6 +21,38 @@ MAX_SINGLE = 20  # counts that are shown one by one
 N_BINS = 16  # of counts that take too many values to show each
 N_LAGS = 20
 N_NAMED = 4
+
+
+def draw(show: Show, residuals: Residuals) -> Picture:
+    x = [_for_axis(one) for one in show.along]
+    match show.kind:
+        case "mean" | "spread":
+            cut = (
+                None
+                if show.detail is None
+                else x[0].values[show.along[0].values <= show.detail].max()
+            )
+            return along(residuals, x[0], show.kind == "spread", cut)
+        case "share":
+            return of_share(residuals, x[0], show.detail)
+        case "slopes":
+            return of_slopes(residuals, *x)
+        case "lags":
+            return by_lag(residuals, *show.detail)
+        case "map":
+            return of_map(residuals, *x)
+        case "ranges":
+            return of_ranges(residuals, show.detail.of_scores)
+        case "outcome":
+            return of_counts(residuals) if residuals.is_discrete else of_ranks(residuals)
+
+
+def _for_axis(covariate: Covariate) -> Covariate:
+    if not covariate.in_seconds:
+        return covariate
+    unit, size = columns.step_of(covariate)
+    values = (covariate.values - covariate.values.min()) / size
+    return Covariate(f"{covariate.name} ({unit}s from the first)", values)
 
 
 def of_levels(name: str, xlabel: str, ylabel: str, size: Size, levels: Sequence[str]) -> Picture:
@@ -35,10 +72,6 @@ def of_levels(name: str, xlabel: str, ylabel: str, size: Size, levels: Sequence[
 
 def of_number(name: str, ylabel: str, size: Size) -> Picture:
     return of_levels(name, "", ylabel, size[None], [name])
-
-
-def of_outcome(residuals: Residuals) -> Picture:
-    return of_counts(residuals) if residuals.kind in ("binary", "counts") else of_ranks(residuals)
 
 
 def of_counts(residuals: Residuals) -> Picture:
@@ -68,7 +101,7 @@ def of_ranks(residuals: Residuals) -> Picture:
     low = np.geomspace(1, (count + 1) / 2, 60).round().astype(int) - 1
     ranks = np.arange(count) if count <= 120 else np.union1d(low, count - 1 - low)
     size = residuals.size(np.sort(values)[:, ranks])
-    owners = residuals.labels[np.argsort(residuals.own(values), kind="stable")[ranks]]
+    owners = residuals.labels[np.argsort(values[0], kind="stable")[ranks]]
     is_far = (size.observed > size.upper) & (ranks >= count - N_NAMED)
     is_far |= (size.observed < size.lower) & (ranks < N_NAMED)
     named = np.argsort(-np.abs(size.observed) * is_far, kind="stable")[: min(N_NAMED, is_far.sum())]
@@ -78,20 +111,51 @@ def of_ranks(residuals: Residuals) -> Picture:
     return Picture(name, "quantiles", "expected", ylabel, size.middle, size, levels)
 
 
-def along(residuals: Residuals, covariate: Covariate, spread: bool = False) -> Picture:
-    """The errors' mean or their spread, by level or as a smooth curve."""
-    at, local, levels = curves.local_weights(covariate)
-    numbers = residuals.spreads(local.T) if spread else residuals.means(local.T)
-    name = covariate.name + " (spread)" * spread
-    what = f"{residuals.noun} of {residuals.name}"
+def of_ranges(residuals: Residuals, standardised: bool) -> Picture:
+    """How many values, or standardised errors, lie in each tenth of their range."""
+    values = residuals.standardised if standardised else residuals.values
+    cuts = np.unique(np.quantile(values[[0, -1]], np.arange(1, 10) / 10, method="nearest"))
+    edges = np.r_[-np.inf, cuts, np.inf]
+    counts = np.diff([(values <= edge).sum(axis=1) for edge in edges], axis=0).T
+    names = [between(*pair, np.ptp(cuts)).removeprefix("from ") for pair in pairwise(edges)]
+    axis = f"standardised {residuals.noun} of {residuals.name}" if standardised else residuals.name
+    return of_levels(f"{residuals.name} (ranges)", axis, "count", residuals.size(counts), names)
+
+
+def along(residuals: Residuals, x: Covariate, spread: bool, cut: float | None = None) -> Picture:
+    """The errors' mean or their spread, by level or as a smooth curve that does not cross a `cut`."""
+    at, local, levels = curves.local_weights(x)
+    if cut is not None and not levels:
+        local = local * np.equal.outer(at > cut, x.values > cut) + 1e-300
+    size = residuals.size(residuals.spreads(local.T) if spread else residuals.means(local.T))
+    name, what = x.name + " (spread)" * spread, f"{residuals.noun} of {residuals.name}"
     ylabel = f"size of {what}, over the expected" if spread else what
     if levels:
-        ylabel = ylabel if spread else f"mean {ylabel}"
-        return of_levels(name, covariate.name, ylabel, residuals.size(numbers), levels)
-    picture = Picture(name, "curve", covariate.name, ylabel, at, residuals.size(numbers))
-    if spread or residuals.kind in ("binary", "counts"):  # stripes would only squash the band
+        return of_levels(name, x.name, ylabel if spread else f"mean {ylabel}", size, levels)
+    picture = Picture(name, "curve", x.name, ylabel, at, size)
+    if spread or residuals.is_discrete:  # stripes would only squash the band
         return picture
-    return replace(picture, dots=_some_dots(covariate.values, residuals.own(residuals.errors)))
+    return replace(picture, dots=_some_dots(x.values, residuals.errors[0]))
+
+
+def of_share(residuals: Residuals, x: Covariate, values: Range) -> Picture:
+    at, local, levels = curves.local_weights(x)
+    inside = (values.low < residuals.values) & (residuals.values <= values.high)
+    value = np.floor(values.high) if np.isfinite(values.high) else np.ceil(values.low)
+    name, ylabel = f"{x.name} (share)", f"share of {residuals.name} = {value:g}"
+    size = residuals.size(inside @ local.T)
+    if levels:
+        return of_levels(name, x.name, ylabel, size, levels)
+    return Picture(name, "curve", x.name, ylabel, at, size)
+
+
+def of_slopes(residuals: Residuals, x: Covariate, groups: Covariate) -> Picture:
+    masks, names = columns.indicators(groups)
+    line, unit = columns.line(x.values)
+    slopes, used = residuals.slopes(line, masks)
+    ylabel = f"slope of {residuals.noun} of {residuals.name} along {x.name}"
+    size, names = residuals.size(slopes / unit), [names[level] for level in used]
+    return of_levels(f"{x.name} and {groups.name}", groups.name, ylabel, size, names)
 
 
 def by_lag(residuals: Residuals, name: str, pairs: Array) -> Picture:
@@ -118,7 +182,7 @@ def correlation(residuals: Residuals, pairs: Array) -> Array:
 
 def of_map(residuals: Residuals, east: Covariate, north: Covariate) -> Picture:
     """Each row's standardised error at its place. Many rows are pooled in the cells of a grid."""
-    dots = np.c_[east.values, north.values, residuals.own(residuals.bounded)]
+    dots = np.c_[east.values, north.values, residuals.bounded[0]]
     if len(dots) > MAX_DOTS:
         side = int(MAX_DOTS**0.5)
         steps = (dots[:, :2] - dots[:, :2].min(axis=0)) / np.ptp(dots[:, :2], axis=0)
@@ -131,7 +195,7 @@ def of_map(residuals: Residuals, east: Covariate, north: Covariate) -> Picture:
 
 def of_pair(first: Residuals, second: Residuals) -> Picture:
     xlabel, ylabel = (f"standardised {one.noun} of {one.name}" for one in (first, second))
-    dots = _some_dots(first.own(first.bounded), second.own(second.bounded))
+    dots = _some_dots(first.bounded[0], second.bounded[0])
     return Picture(f"{first.name} and {second.name}", "scatter", xlabel, ylabel, dots=dots)
 
 

@@ -1,11 +1,13 @@
 """Right-censored times: the Kaplan-Meier curve of the data, beside those of replicates."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from pymc_credal.backend.records import Array
 from pymc_credal.diagnostics.models.residuals import Residuals
-from pymc_credal.diagnostics.models.wording import Description, stated
 from pymc_credal.diagnostics.pictures import Picture
+from pymc_credal.faults.record import Description
 from pymc_credal.wording import rounded
 
 N_STEPS = 100
@@ -23,7 +25,7 @@ def kaplan_meier(times: Residuals, censored: Array, rng: np.random.Generator) ->
     chances = uncut[np.searchsorted(steps, own, "right") - 1] * rng.random(times.values.shape)
     later = np.r_[steps, np.inf][np.searchsorted(-uncut, -chances)]
     limits = np.where(censored, own, later)
-    limits[: times.n_own] = np.where(censored, own, np.inf)
+    limits[0] = np.where(censored, own, np.inf)
 
     def survival(values: Array, limit: Array) -> Array:
         steps, alive = _product_limit(np.minimum(values, limit), values < limit)
@@ -42,22 +44,18 @@ def _product_limit(times: Array, events: Array) -> tuple[Array, Array]:
     return steps, np.cumprod(1 - np.bincount(codes, events) / at_risk)
 
 
-def wrong_survival(curve: Picture) -> Description:
-    """At the time where the curve lies furthest out."""
+def as_survival(described: Description, curve: Picture) -> Description:
+    """A fault in the shape of censored times, at the time where their curve lies furthest out."""
     size, time = curve.size[curve.size.worst], curve.at[curve.size.worst]
-    share, expected = stated(size)
-
-    def unseen(reach: float) -> str:
-        """Where the band is widest, since it has no width before the first events."""
-        widest = np.max(curve.size.upper - curve.size.middle)
-        factor = (reach - size.middle) / (size.upper - size.middle or np.inf)
-        return f"survival that is off by {rounded(widest * max(factor, 1))}"
-
-    return Description(
-        f"Too {'few' if size.is_high else 'many'} early events",
-        f"survival to {rounded(time, np.ptp(curve.at) / 10)} is {share} {expected}",
-        "Try a family with another hazard, such as a Weibull, a lognormal or a spline.",
-        size,
-        lambda: curve,
-        unseen,
+    seen, _, expected, _ = size.numbers
+    return replace(
+        described,
+        title=f"Too {'few' if seen > expected else 'many'} early events",
+        measure=(
+            f"survival to {rounded(time, np.ptp(curve.at) / 10)} is {seen:.2f}, where the model "
+            f"expects {expected:.2f}"
+        ),
+        mend="a family with another hazard",
+        size=seen,
+        usual=expected,
     )

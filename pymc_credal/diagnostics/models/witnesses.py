@@ -67,7 +67,8 @@ def as_scores(check: ModelCheck, weights: Array) -> ModelCheck:
     shown = Predictive(
         scores, draws, (0,) * scores.shape[1], (Influence(),) * len(weights), data.covariates
     )
-    return ModelCheck(shown, [f"{name} (normal score)" for name in check.outcomes], check.options)
+    names = [f"{name} (normal score)" for name in check.outcomes]
+    return ModelCheck(shown, names, check.kinds, check.options)
 
 
 def describe_models(

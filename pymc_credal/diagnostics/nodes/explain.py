@@ -15,7 +15,7 @@ from pymc_credal.diagnostics.diagnosis import (
     member_variables,
     verdict_variables,
 )
-from pymc_credal.diagnostics.nodes.findings import node_findings
+from pymc_credal.diagnostics.nodes.findings import NodeFindings
 from pymc_credal.errors import listing
 
 
@@ -31,7 +31,9 @@ def explain_nodes(checks: Sequence[tuple[LabelledGraph, NodeCheck]], options: Op
     variables |= member_variables(sizes, np.arange(sum(map(len, rows))), verdict)
     del variables["observation"]
     variables |= deciding_vertex(verdict, list(sizes))
-    variables |= node_findings(check, graph.labels, options.alpha)
+    variables |= NodeFindings.of(check, graph.labels, graph.coarse, options).variables(
+        verdict.p_value
+    )
     doubts = tuple(doubt for one, _ in checks for doubt in one.warnings)
     return Diagnosis(variables, _notes(checks), doubts, caveats=_caveats(checks, options.alpha))
 

@@ -1,150 +1,174 @@
 """The findings of a node check, and a picture of each node."""
 
-import functools
-from collections.abc import Callable, Iterator
-from dataclasses import replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
-from pymc_credal.backend.causes import OF_THE_MEAN
-from pymc_credal.backend.faults import Fault, find_faults
+from pymc_credal.backend.caching import cached_property
+from pymc_credal.backend.lattice import Rounding
 from pymc_credal.backend.nodes.check import NodeCheck
 from pymc_credal.backend.nodes.examine import Examined
-from pymc_credal.backend.records import FITTED, Array, Variables, Weighed
+from pymc_credal.backend.nodes.shrinking import kept_share
+from pymc_credal.backend.options import Options
+from pymc_credal.backend.records import Array, Variables, Weighed
 from pymc_credal.backend.scores import normal_score
-from pymc_credal.diagnostics.models import overall, pictures
-from pymc_credal.diagnostics.models.collect import fault_variables, measure
-from pymc_credal.diagnostics.models.fields import with_field
-from pymc_credal.diagnostics.models.residuals import Residuals, Size, centre_and_scale, kind_of
-from pymc_credal.diagnostics.models.wording import Description
+from pymc_credal.diagnostics.models import collect, pictures
+from pymc_credal.diagnostics.models.collect import Candidate
+from pymc_credal.diagnostics.models.residuals import Residuals, Size
+from pymc_credal.diagnostics.models.witnesses import N_BAND
+from pymc_credal.diagnostics.nodes.subjects import read_node
 from pymc_credal.diagnostics.pictures import Picture
+from pymc_credal.faults import symptoms
+from pymc_credal.faults.mending import Named, name_faults, sites_of
 
 MAX_PICTURED = 12  # nodes, the most significant first
 
 
-def node_findings(check: NodeCheck, labels: dict[str, Array], alpha: float) -> Variables:
-    """`labels` are those of each node's rows."""
-    nodes = {one.node.name: one for one in check.nodes}
-    p_values = dict(zip(nodes, check.node_p_values.tolist(), strict=True))
-    owners = nodes | {name: one for one in check.nodes for name in one.node.series}
+@dataclass(frozen=True)
+class NodeFindings:
+    examined: Mapping[str, Examined]  # by name
+    labels: Mapping[str, Array]  # of each node's rows
+    weighed: tuple[Weighed, ...]  # the nodes' views
+    p_values: Mapping[str, float]  # by the name of a view
+    node_p_values: Mapping[str, float]
+    coarse: Mapping[str, Rounding]
+    options: Options
 
-    @functools.cache
-    def errors(name: str, series: int, scored: bool = False) -> Residuals:
-        return _residuals(nodes[name], series, labels[name], alpha, scored)
+    @classmethod
+    def of(
+        cls,
+        check: NodeCheck,
+        labels: Mapping[str, Array],
+        coarse: Mapping[str, Rounding],
+        options: Options,
+    ) -> "NodeFindings":
+        nodes = {one.node.name: one for one in check.nodes}
+        by_node = dict(zip(nodes, check.node_p_values.tolist(), strict=True))
+        p_values = collect.view_p_values(check.verdict)
+        return cls(nodes, labels, check.verdict.weighed, p_values, by_node, coarse, options)
 
-    def errors_of(tested: Weighed) -> Residuals:
-        return errors(owners[tested.view.outcome].node.name, tested.series)
+    def variables(self, p_value: float) -> Variables:
+        shown = collect.listed(list(self.candidates())) if p_value <= self.options.alpha else []
+        return collect.fault_variables(shown, list(self.pictures()), p_value)
 
-    def describe(tested: Weighed) -> Description:
-        examined = owners[tested.view.outcome]
-        name, count = examined.node.name, len(examined.node.series)
-        if tested.family == "dependence":
-            return overall.dependence([errors(name, series) for series in range(count)])
-        row, series = _furthest(examined) if tested.along == "furthest" else (0, tested.series)
-        if examined.layout is None:
-            values, label = examined.kept[series].values[:, :, row], _label(examined, labels[name])
-            return overall.prior(label, values[:, 0], values[:, 1:], alpha)
-        found = measure(errors(name, series), tested)
-        if tested.about or errors(name, series).kind in ("binary", "counts"):
-            return found
-        return replace(found, picture=lambda: scores(name, series))
+    def candidates(self) -> Iterator[Candidate]:
+        alpha = self.options.alpha
+        strengths = {}
+        for key, views in self._views.items():
+            strongest = max(views, key=lambda one: one.strength)
+            strengths[key] = strongest.strength, self.p_values[strongest.view.name]
+        for name, series in collect.suspects(strengths, alpha):
+            examined, p_value = self.examined[name], strengths[name, series][1]
+            label = self._views[name, series][0].view.name
+            if examined.layout is None:
+                if p_value <= alpha:
+                    yield self._of_prior(examined, label, p_value)
+            elif series >= len(examined.node.series):
+                yield from self._dependence(examined, p_value)
+            else:
+                subject, residuals = read_node(examined, series, self.labels[name], self.options)
+                sites = sites_of(subject, self._views[name, series], self.p_values)
+                if name in self.coarse:
+                    symptom = symptoms.coarse_rounding(name, self.coarse[name])
+                    drawn = partial(pictures.of_ranks, residuals)
+                    yield collect.of_symptom(symptom, f"rounding of {name}", 0, drawn, np.inf)
+                    sites = [site for site in sites if site.about]
+                yield from (self._of_mend(one, residuals) for one in name_faults(sites, alpha))
 
-    def scores(name: str, series: int) -> Picture:
-        own, p_value = nodes[name].node.series[series], p_values[name]
-        return replace(
-            pictures.of_ranks(errors(name, series, scored=True)),
-            name=f"{own} (scores)",
-            ylabel="scores, sorted",
-            title=f"{own}: {'not ' * (p_value > alpha)}rejected (p = {p_value:.2g})",
+    @cached_property
+    def _views(self) -> dict[tuple[str, int], list[Weighed]]:
+        """By node and series. All projections of a node's series count as one more."""
+        owners = {own: one for one in self.examined.values() for own in one.node.series}
+        views: dict[tuple[str, int], list[Weighed]] = {}
+        for view in self.weighed:
+            examined = (owners | dict(self.examined))[view.view.outcome]
+            series = furthest(examined)[1] if view.kind.along == "furthest" else view.series
+            key = examined.node.name, min(series, len(examined.node.series))
+            views.setdefault(key, []).append(view)
+        return views
+
+    def _of_mend(self, named: Named, residuals: Residuals) -> Candidate:
+        site = named.found.site
+
+        def picture() -> Picture:
+            scores = named.found.fit.draw(collect.N_MENDED, self.options.rng("mended"))
+            values = scores
+            if site.subject.kind != "censored":
+                values = np.where(np.isnan(scores), 0, site.scores.values_at(np.nan_to_num(scores)))
+            drawn = pictures.draw(named.description.show, residuals.beside(values))
+            return collect.owned(drawn, site.subject.name)
+
+        # Shrunken effects pass some of a missed covariate on to their rows. It is one fault.
+        is_shared = site.fault.topic == "mean" and site.about[0] in site.subject.covariates
+        same = "" if is_shared else site.subject.name, site.fault.topic, site.about
+        return collect.of_mend(named, picture, self.options.alpha, same)
+
+    def _of_prior(self, examined: Examined, label: str, p_value: float) -> Candidate:
+        row, series = furthest(examined)
+        values, name = examined.kept[series].values[:, :, row], self._furthest_label(examined)
+        size = Size.of(np.r_[values[:, 0].mean(), values[:, 1:].ravel()], self.options.alpha)
+        drawn = partial(pictures.of_number, name, "posterior mean, beside the prior's range", size)
+        return collect.of_symptom(symptoms.prior(name, size.numbers), label, p_value, drawn, np.inf)
+
+    def _dependence(self, examined: Examined, p_value: float) -> Iterator[Candidate]:
+        node, options = examined.node, self.options
+        read = (
+            read_node(examined, i, self.labels[node.name], options) for i in range(len(node.series))
         )
+        outcomes = [residuals for _, residuals in read]
+        yield from collect.of_dependence(outcomes, f"{node.name}: dependence", p_value)
 
-    def node_pictures() -> Iterator[Picture]:
-        whole = [name for name in sorted(nodes, key=p_values.__getitem__) if nodes[name].layout]
-        for name in whole[:MAX_PICTURED]:
-            yield from (scores(name, series) for series in range(len(nodes[name].node.series)))
-        if rest := [one for one in check.nodes if one.layout is None]:
-            yield _of_priors(rest, labels, alpha)
+    def pictures(self) -> Iterator[Picture]:
+        order = sorted(self.examined, key=self.node_p_values.__getitem__)
+        whole = [self.examined[name] for name in order if self.examined[name].layout]
+        for one in whole[:MAX_PICTURED]:
+            yield from (self._of_scores(one, series) for series in range(len(one.node.series)))
+        if rest := [one for one in self.examined.values() if one.layout is None]:
+            yield self._of_priors(rest)
 
-    faults = find_faults(check.verdict, alpha, errors_of)
-    # What a prior or one odd group could hide cannot be told in a number.
-    faults = [one for one in faults if one.p_value <= alpha or one.clue.along != "furthest"]
-    faults = _at_the_groups(faults, lambda tested: owners[tested.view.outcome].node.role, alpha)
-    found = [(fault, describe(fault.clue)) for fault in faults]
-    found = with_field(found, check.verdict, errors_of, alpha)
-    return fault_variables(found, list(node_pictures()), alpha)
+    def _of_scores(self, examined: Examined, series: int) -> Picture:
+        """Sorted within each draw, and then averaged, which narrows the band as it does the test."""
+        name, alpha = examined.node.series[series], self.options.alpha
+        scores = examined.kept[series].normal_scores.astype(float)
+        own, replicates = scores[:, 0], scores[:, 1:].reshape(-1, scores.shape[2])[:N_BAND]
+        means, spread = np.sort(replicates).mean(axis=0), np.sort(replicates).var(axis=0) + 1e-300
+        shrink = np.sqrt(kept_share(np.sort(own).var(axis=0) / spread))
+        order = np.argsort(np.argsort(own.mean(axis=0), kind="stable"))
+        values = np.vstack(
+            [np.sort(own).mean(axis=0)[order], means + shrink * (np.sort(replicates) - means)]
+        )
+        labels, zeros = self.labels[examined.node.name], np.zeros(len(order))
+        residuals = Residuals(name, "scores", False, values, zeros, 1 + zeros, labels, alpha)
+        p_value = self.node_p_values[examined.node.name]
+        title = f"{name}: {'not ' * (p_value > alpha)}rejected (p = {p_value:.2g})"
+        drawn = pictures.of_ranks(residuals)
+        return replace(drawn, name=f"{name} (scores)", ylabel="scores, sorted", title=title)
 
+    def _furthest_label(self, examined: Examined) -> str:
+        (row, series), labels = furthest(examined), self.labels[examined.node.name]
+        name = examined.node.series[series]
+        return f"{name}[{labels[row]}]" if len(labels) > 1 else name
 
-def _at_the_groups(
-    faults: list[Fault], role: Callable[[Weighed], str], alpha: float
-) -> list[Fault]:
-    """Shrunken effects pass some of a missed covariate on to the rows. It is their fault."""
-    shown = [one for one in faults if one.clue.family in OF_THE_MEAN and one.p_value <= alpha]
-    of_groups = {one.clue.about: one for one in shown[::-1] if role(one.clue) == "effects"}
-    moved = {
-        one.clue.view.name: of_groups.get(one.clue.about, one)
-        for one in shown
-        if role(one.clue) == "observed" and one.clue.about != (FITTED,)
-    }
-    kept = [moved.get(one.clue.view.name, one) for one in faults]
-    return list({one.clue.view.name: one for one in kept}.values())
-
-
-def _residuals(
-    examined: Examined, series: int, labels: Array, alpha: float, scored: bool
-) -> Residuals:
-    node, kept = examined.node, examined.kept[series]
-    scored |= node.censored
-    values, centres = (
-        (kept.normal_scores, 0 * kept.centres) if scored else (kept.values, kept.centres)
-    )
-
-    def data_sets(array: Array) -> Array:
-        return np.concatenate([array[:, 0], array[:, 1:].reshape(-1, node.n_rows)], dtype=float)
-
-    errors, n_own = data_sets(values - centres), len(values)
-    # The centre of a skewed law need not be its mean.
-    shifts, scales = centre_and_scale(errors[n_own:].T)
-    if scored:
-        shifts, scales = 0 * shifts, np.ones(node.n_rows)
-    return Residuals(
-        node.series[series],
-        "scores" if scored else kind_of(data_sets(values)),
-        data_sets(values),
-        errors - shifts,
-        scales,
-        centres[:, 0].mean(axis=0) + shifts,
-        labels,
-        (*node.clocks, *node.covariates),
-        np.flatnonzero(examined.layout.has_neighbours if examined.layout else []),
-        alpha,
-        n_own,
-        of_effects=node.role == "effects",
-    )
+    def _of_priors(self, nodes: list[Examined]) -> Picture:
+        """Each one's furthest score, and how far out the furthest of as many may lie by chance."""
+        scores = np.array([(one.scores / one.errors)[furthest(one)] for one in nodes])
+        upward = np.array([one.node.upward for one in nodes])
+        counts = np.array([one.scores.size for one in nodes]) * np.where(upward, 1, 2)
+        reach = -normal_score(self.options.alpha / counts)
+        # Where only a low density counts, a value at the peak is as good as any.
+        scores, lower = np.where(upward, scores.clip(0), scores), np.where(upward, 0, -reach)
+        size = Size(scores, lower, 0 * reach, reach, np.nan * reach)
+        names = list(map(self._furthest_label, nodes))
+        drawn = pictures.of_levels(
+            "priors (scores)", "", "score of the furthest value", size, names
+        )
+        return replace(drawn, title="Each prior, and how far out its posterior lies")
 
 
-def _furthest(examined: Examined) -> tuple[int, int]:
+def furthest(examined: Examined) -> tuple[int, int]:
     """The row and the series of the value that lies furthest out."""
     far = examined.scores / examined.errors
     row, series = np.unravel_index((far if examined.node.upward else abs(far)).argmax(), far.shape)
     return int(row), int(series)
-
-
-def _label(examined: Examined, labels: Array) -> str:
-    row, series = _furthest(examined)
-    name = examined.node.series[series]
-    return f"{name}[{labels[row]}]" if len(labels) > 1 else name
-
-
-def _of_priors(nodes: list[Examined], labels: dict[str, Array], alpha: float) -> Picture:
-    """Each one's furthest score, and how far out the furthest of as many may lie by chance."""
-    scores = np.array([(one.scores / one.errors)[_furthest(one)] for one in nodes])
-    upward = np.array([one.node.upward for one in nodes])
-    tails = alpha / np.array([one.scores.size for one in nodes]) / np.where(upward, 1, 2)
-    reach = -normal_score(tails)
-    # Where only a low density counts, a value at the peak is as good as any.
-    size = Size(
-        np.where(upward, scores.clip(0), scores), np.where(upward, 0, -reach), 0 * reach, reach
-    )
-    names = [_label(one, labels[one.node.name]) for one in nodes]
-    picture = pictures.of_levels("priors (scores)", "", "score of the furthest value", size, names)
-    return replace(picture, title="Each prior, and how far out its posterior lies")

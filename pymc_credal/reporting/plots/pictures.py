@@ -11,6 +11,7 @@ from pymc_credal.reporting.plots.canvas import Canvas, shorten
 from pymc_credal.reporting.plots.pane import ACCENT, GREY, MAIN, Pane, bulk, padded
 
 SIZE = 4.2, 3.5  # of a pane, in inches
+MENDED, GREEN = "once mended", "#009e73"
 MAX_LEVELS = 30  # that an axis has room to name
 
 
@@ -37,7 +38,7 @@ def draw_picture(
     # A witness spans the bulk of the data, which a wild observation may not flatten.
     across = at if picture["picture_is_witness"] else np.r_[at, x]
     xspan = padded(across, 0.6 / len(at) + 0.02 if kind == "levels" else 0.05)
-    yspan = padded(np.r_[observed, lower, upper, bulk(y)], 0.08)
+    yspan = padded(np.r_[observed, lower, upper, _mended(marks)[1], bulk(y)], 0.08)
     shown, is_rug = some_dots(x, y), x.size and np.isnan(y).all()
     if is_rug:
         y, yspan = np.full(len(x), yspan[0]), (yspan[0] - 0.04 * np.ptp(yspan), yspan[1])
@@ -61,6 +62,12 @@ def draw_picture(
 
 def _numbers(marks: xr.Dataset) -> list[Array]:
     return [marks[f"picture_{name}"].values for name in ("at", "observed", "lower", "upper")]
+
+
+def _mended(marks: xr.Dataset) -> tuple[Array, Array]:
+    """Where the mended model has a number, and that number."""
+    is_known = np.isfinite(mended := marks["picture_mended"].values)
+    return marks["picture_at"].values[is_known], mended[is_known]
 
 
 def _place_levels(
@@ -94,6 +101,12 @@ def _draw_marks(canvas: Canvas, pane: Pane, kind: str, marks: xr.Dataset) -> Non
         pane.line(places, curve, "the data's curve")
     else:
         pane.points(at, observed, "the data", size=30 if kind == "levels" else 10)
+    where, mended = _mended(marks)
+    if len(where) and kind == "levels":
+        pane.segments((where - 0.3, where + 0.3), (mended, mended), MENDED, color=GREEN, width=2)
+    elif len(where):
+        where, mended = _stepped(kind, where, mended)
+        pane.line(where, mended, MENDED, color=GREEN, width=2)
     # Rounding is no difference, but a density may be tiny in its units.
     slack = 0 if kind == "curve" else 1e-12
     outside = (observed < lower - slack) | (observed > upper + slack)
