@@ -81,6 +81,25 @@ def data_columns(model: Any) -> tuple[dict[str, xr.DataArray], str]:
     return {name: c.rename({c.dims[0]: OBS_DIM}) for name, c in columns.items()}, outcome
 
 
+def formula_variables(model: Any) -> dict[str, tuple[bool, bool]]:
+    """For each column in a term: whether it is used as levels, and whether it moves the mean."""
+    from formulae import model_description
+
+    found: dict[str, tuple[bool, bool]] = {}
+    for formula in model.formula.main, *model.formula.additionals:
+        for term in model_description(formula).terms:
+            groups = getattr(getattr(term, "factor", None), "var_names", ())
+            for name in sorted(name for name in term.var_names if name in model.data):
+                is_levels = name in groups or bool(
+                    re.search(rf"\b[CST]\({re.escape(name)}\b", formula)
+                )
+                is_offset = re.search(rf"offset\([^+]*\b{re.escape(name)}\b", formula)
+                in_mean = formula == model.formula.main and not is_offset
+                was_levels, was_in_mean = found.get(name, (False, False))
+                found[name] = is_levels or was_levels, in_mean or was_in_mean
+    return found
+
+
 def weighted_rows(model: Any) -> Array | None:
     """For a ``weighted(y, w)`` response, each row's position w times."""
     term = _response(model)

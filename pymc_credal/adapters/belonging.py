@@ -1,6 +1,9 @@
 """A model's posterior draws, once the fit is seen to belong to that model."""
 
 import math
+import sys
+from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -24,21 +27,39 @@ OTHER_STEPS = {"accept", "accepted", "p_jump", "nstep_in"}
 REFIT = "Pass the model that was fitted."
 
 
+@dataclass(frozen=True)
+class FittedGraph:
+    """A model beside its own fit."""
+
+    model: ModelAdapter
+    groups: Groups
+    draws: Draws  # evenly spaced ones of the free variables
+    outcomes: tuple[str, ...] = ()  # the observed variables that are checked, if not all are
+
+
 def draws_of(model: ModelAdapter, groups: Groups, what: str) -> Draws:
     """Evenly spaced draws of the free variables, if the model is the fit's in every part."""
     _check_observed(model, groups, what)
-    draws, is_confirmed = _compared_draws(model, groups, what)
+    draws, is_confirmed = compared_draws(model, groups, what)
     if not is_confirmed:
         _check_variables(model, groups["posterior"], what)
     return draws
 
 
-def confirm(model: ModelAdapter, groups: Groups, what: str) -> bool:
-    """Refuse a model that is not the fit's. True if the sampler's own record shows that it is."""
-    return _compared_draws(model, groups, what)[1]
+def in_context(groups: Groups, what: str) -> ModelAdapter | None:
+    """The model that is in context, if there is one and it is the fit's own."""
+    pymc = sys.modules.get("pymc")
+    model = pymc and pymc.Model.get_context(error_if_none=False)
+    if model and "posterior" in groups:
+        with suppress(InputError):
+            adapter = ModelAdapter.of(model)
+            draws_of(adapter, groups, what)
+            return adapter
+    return None
 
 
-def _compared_draws(model: ModelAdapter, groups: Groups, what: str) -> tuple[Draws, bool]:
+def compared_draws(model: ModelAdapter, groups: Groups, what: str) -> tuple[Draws, bool]:
+    """Refuse a model that is not the fit's. The flag: the sampler's own record shows that it is."""
     posterior = groups["posterior"]
     dims = infer_sample_dims(posterior, None, f"the posterior of {what}")
     shape = [posterior.sizes[dim] for dim in dims]

@@ -48,15 +48,19 @@ def stated_sides(
     return [Covariate(status.name, sides)]
 
 
+def marks_censored(covariate: Covariate, censoring: Array) -> bool:
+    is_censored = censoring.any(axis=1)
+    values = np.unique(covariate.values[is_censored])
+    # A few censored rows go unseen when their bound lies beyond all draws.
+    alike = np.isin(covariate.values, values)
+    is_most = is_censored.sum() >= max(5, 0.9 * alike.sum())
+    return bool(len(values) <= 2 and not alike.all() and is_most)
+
+
 def refuse_as_covariate(covariates: Sequence[Covariate], argument: str, censoring: Array) -> None:
     """Whether a row was censored is part of its outcome."""
-    is_censored = censoring.any(axis=1)
-    for covariate in covariates:
-        values = np.unique(covariate.values[is_censored])
-        # A few censored rows go unseen when their bound lies beyond all draws.
-        alike = np.isin(covariate.values, values)
-        if len(values) <= 2 and not alike.all() and is_censored.sum() >= max(5, 0.9 * alike.sum()):
-            raise InputError(
-                f'{argument}="{covariate.name}" says which rows are censored. That is part of the '
-                "outcome, so even a true model would be rejected. Leave it out."
-            )
+    for covariate in (one for one in covariates if marks_censored(one, censoring)):
+        raise InputError(
+            f'{argument}="{covariate.name}" says which rows are censored. That is part of the '
+            "outcome, so even a true model would be rejected. Leave it out."
+        )

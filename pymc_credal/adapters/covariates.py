@@ -172,7 +172,7 @@ def read_covariates(
             f"{argument} must give one label for each observation, but it has the columns: "
             f"{listing(columns)}. Pick one, or join them into one label."
         )
-    return [_encode(name, column, argument) for name, column in columns.items()]
+    return [encode(name, column, argument) for name, column in columns.items()]
 
 
 def entries(value: Any, argument: str, count: int) -> list[tuple[str, Any]]:
@@ -189,7 +189,7 @@ def entries(value: Any, argument: str, count: int) -> list[tuple[str, Any]]:
     return [(name if name and isinstance(name, str) else argument, value)]
 
 
-def _encode(name: str, column: pd.Series, argument: str) -> Covariate:
+def encode(name: str, column: pd.Series, argument: str) -> Covariate:
     what = f'{argument}: "{name}"'
     name += " (given)" * (name == FITTED)
     try:

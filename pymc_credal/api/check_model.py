@@ -13,16 +13,23 @@ from pymc_credal.adapters.arguments import (
     vertex_names,
 )
 from pymc_credal.adapters.groups import split_groups
-from pymc_credal.adapters.models.read import LabelledPredictive, as_recorded, read_models
+from pymc_credal.adapters.models.read import (
+    LabelledPredictive,
+    as_recorded,
+    read_models,
+    with_found,
+)
+from pymc_credal.adapters.nodes.read import NodeArguments, read_graph
 from pymc_credal.backend.models.check import ModelCheck
 from pymc_credal.backend.options import Options
 from pymc_credal.diagnostics.diagnosis import (
     Diagnosis,
 )
 from pymc_credal.diagnostics.models.explain import explain_models, settings_of
+from pymc_credal.diagnostics.nodes.levels import explain_levels
 from pymc_credal.errors import InputError
 from pymc_credal.faults.catalogue import VIEW_KINDS
-from pymc_credal.results.build import Header, finish, within
+from pymc_credal.results.build import Header, finish
 from pymc_credal.results.groups import CORRECTIONS, finish_groups
 from pymc_credal.results.result import CredalResult
 
@@ -35,6 +42,7 @@ def check_model(
     group: str = "posterior_predictive",
     observed: Any = None,
     given: Any = None,
+    discover: bool = True,
     loo: bool | None = None,
     censored: Any = None,
     statistics: Mapping[str, Callable[[Any], float]] | None = None,
@@ -46,7 +54,6 @@ def check_model(
     coords: Mapping[str, Any] | None = None,
     alpha: float = 0.05,
     n_resamples: int = 999,
-    tolerance: float = 0.0,
     nan_policy: Literal["raise", "omit"] = "raise",
     random_seed: Seed = None,
     progressbar: bool = True,
@@ -68,8 +75,10 @@ def check_model(
     observed : array, Series, DataFrame, DataArray, Dataset or dict, optional
         The data, if they are not in ``observed_data``. Labels are aligned.
     given : str, list, dict, array, Series or DataFrame, optional
-        Covariates along which the fit is checked too: names in the constant data, coordinates,
-        or values. They also give the interactions, and the neighbours in time and space.
+        Further covariates to check along: names in the constant data, coordinates, or values.
+        They also give the interactions, and the neighbours in time and space.
+    discover : bool
+        Also check along the covariates, groups and time that the model or the fit holds.
     loo : bool, optional
         Check each observation against its leave-one-out predictive, by PSIS. By default, whenever
         the fit has a pointwise log likelihood, or `model` can compute one. True makes its absence
@@ -85,7 +94,9 @@ def check_model(
     correction : {"holm", "fdr"}
         How p-values are adjusted over the groups of `by`.
     model : pymc.Model, bambi.Model or dict of them, optional
-        Used to draw the predictive or the log likelihood if the fit lacks it.
+        By default the one in context, if it is the fit's own. It draws the predictive, computes
+        the log likelihood and shows its covariates. With one fit, its effects and its priors are
+        checked too.
     obs_dims : str or list, optional
         The dimensions that count observations; the others form a vector outcome. By default,
         those of the log likelihood.
@@ -95,8 +106,6 @@ def check_model(
         Labels to select.
     alpha, n_resamples, nan_policy, random_seed, progressbar
         As in `specification_test`.
-    tolerance : float
-        Widen the null to all kernel distances of the raw values up to this one.
 
     Returns
     -------
@@ -114,13 +123,13 @@ def check_model(
     options = make_options(
         alpha=alpha,
         n_resamples=n_resamples,
-        tolerance=tolerance,
         random_seed=random_seed,
         progressbar=progressbar,
     )
     check_choice("correction", correction, CORRECTIONS)
     if loo is not None:
         check_flag("loo", loo)
+    check_flag("discover", discover)
     statistics = _checked_statistics(statistics)
     with read_models(
         fits,
@@ -129,6 +138,7 @@ def check_model(
         group=group,
         observed=observed,
         given=given,
+        discover=discover,
         by=by,
         loo=loo,
         censored=censored,
@@ -139,14 +149,18 @@ def check_model(
         nan_policy=nan_policy,
         random_seed=options.seed,
     ) as labelled:
-        labelled = as_recorded(labelled.with_censoring(options))
+        labelled = as_recorded(with_found(labelled.with_censoring(options), options))
         labelled = replace(labelled, data=replace(labelled.data, statistics=statistics))
         origin = "the model" if len(labelled.models) == 1 else "one of the models, or a mixture"
         settings = {"group": group, **settings_of(labelled), "nan_policy": nan_policy}
         chosen = {"coords": coords, "obs_dims": obs_dims, "sample_dims": sample_dims}
         settings |= {name: repr(value) for name, value in chosen.items() if value is not None}
-        null = within(f"the data come from {origin}", options)
+        what = "the data" if labelled.graph is None else "the data and the parameters"
+        null = f"{what} come from {origin}."
         header = Header("model check", null, "in-sample", options, settings)
+        if labelled.graph is not None:
+            arguments = NodeArguments(given=given, censored=censored, discover=discover)
+            return finish(header, _run_levels(loo, labelled, arguments, obs_dims is None, options))
         if labelled.by is None:
             return finish(header, _run(loo, labelled, options))
         return finish_groups(
@@ -166,3 +180,20 @@ def _run(loo: bool | None, labelled: LabelledPredictive, options: Options) -> Di
     return explain_models(
         labelled, ModelCheck(labelled.data, labelled.series, VIEW_KINDS, options), loo
     )
+
+
+def _run_levels(
+    loo: bool | None,
+    labelled: LabelledPredictive,
+    arguments: NodeArguments,
+    may_score_data: bool,
+    options: Options,
+) -> Diagnosis:
+    assert labelled.graph is not None
+    read = partial(read_graph, labelled.models[0], labelled.graph, rng=options.rng("nodes"))
+    try:
+        graph = read(arguments)
+    except InputError:  # Nodes have no rows to omit, so given= may not fit them.
+        graph, may_score_data = read(NodeArguments(discover=arguments.discover)), False
+    check = ModelCheck(labelled.data, labelled.series, VIEW_KINDS, options)
+    return explain_levels(labelled, check, graph, loo, may_score_data)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, Literal
 
-from pymc_credal.adapters.arguments import Seed, make_options
+from pymc_credal.adapters.arguments import Seed, check_flag, make_options
 from pymc_credal.adapters.nodes.read import NodeArguments, read_nodes
 from pymc_credal.backend.nodes.check import check_graph
 from pymc_credal.diagnostics.nodes.explain import explain_nodes
@@ -19,6 +19,7 @@ def check_nodes(
     var_names: str | Sequence[str] | None = None,
     filter_vars: Literal["like", "regex"] | None = None,
     given: Any = None,
+    discover: bool = True,
     censored: Any = None,
     alpha: float = 0.05,
     n_resamples: int = 999,
@@ -43,6 +44,8 @@ def check_nodes(
     given : str, list, dict, array, Series or DataFrame, optional
         Covariates of the observations or of the groups: names of the model's data, or values.
         One that is constant within groups reaches their effects too.
+    discover : bool
+        Also check along the covariates and the time that the model holds.
     censored : str or array, optional
         As in `check_model`. Only a `CustomDist` that draws uncensored values needs it.
     alpha, n_resamples, random_seed, progressbar
@@ -67,7 +70,8 @@ def check_nodes(
     options = make_options(
         alpha=alpha, n_resamples=n_resamples, random_seed=random_seed, progressbar=progressbar
     )
-    arguments = NodeArguments(var_names, filter_vars, given, censored)
+    check_flag("discover", discover)
+    arguments = NodeArguments(var_names, filter_vars, given, censored, discover)
     checks = [
         (graph, check_graph(graph.nodes, graph.n_draws, VIEW_KINDS, options))
         for graph in read_nodes(fits, model, arguments, options)

@@ -29,6 +29,7 @@ class Factor:
 
     name: str
     codes: Array  # (observation,) from 0, with none unused
+    priority: float
 
     @property
     def n_levels(self) -> int:
@@ -56,13 +57,20 @@ def covariate_bases(covariates: Sequence[Covariate], rng: np.random.Generator) -
             elif _may_be_levels(covariate):
                 single.append(Basis("levels", (context.name,), context.detail))
                 codes = np.unique(covariate.values, return_inverse=True)[1]
-                factors.append(Factor(context.name, codes))
-    pairs = itertools.islice(itertools.combinations(lines, 2), MAX_PRODUCTS)
-    products = [product for pair in pairs for product in _product(*pair)]
+                factors.append(Factor(context.name, codes, covariate.priority))
+    pairs = likeliest_pairs([one.priority for one in numeric], MAX_PRODUCTS)
+    products = [product for a, b in pairs for product in _product(lines[a], lines[b])]
     n_left_out = max(len(lines) * (len(lines) - 1) // 2 - MAX_PRODUCTS, 0)
-    by_level, n_too_wide = _by_level(lines, factors, rng)
+    by_level, n_too_wide = _by_level(lines, numeric, factors, rng)
     bases = (*single, *products, *by_level)
     return Bases(bases, tuple(numeric), tuple(factors), n_left_out + n_too_wide)
+
+
+def likeliest_pairs(priorities: Sequence[float], most: int) -> list[tuple[int, int]]:
+    """Positions of the pairs with the highest priorities, in the covariates' own order."""
+    leading = sorted(np.argsort(np.negative(priorities), kind="stable")[: most + 1].tolist())
+    pairs = itertools.combinations(leading, 2)
+    return sorted(sorted(pairs, key=lambda pair: -sum(priorities[i] for i in pair))[:most])
 
 
 def _may_be_levels(covariate: Covariate) -> bool:
@@ -78,13 +86,18 @@ def _product(first: Basis, second: Basis) -> Iterator[Basis]:
 
 
 def _by_level(
-    lines: Sequence[Basis], factors: Sequence[Factor], rng: np.random.Generator
+    lines: Sequence[Basis],
+    numeric: Sequence[Covariate],
+    factors: Sequence[Factor],
+    rng: np.random.Generator,
 ) -> tuple[list[Basis], int]:
     """Slopes within levels and cells of two factors while there is room, and how many had none."""
-    pairs: Iterator[tuple[Basis | Factor, Factor]] = itertools.chain(
-        ((line, factor) for factor in factors for line in lines if line.name != factor.name),
-        itertools.combinations(factors, 2),
-    )
+    priorities = {x.name: x.priority for x in numeric} | {g.name: g.priority for g in factors}
+    every: list[tuple[Basis | Factor, Factor]] = [
+        *((line, factor) for factor in factors for line in lines if line.name != factor.name),
+        *itertools.combinations(factors, 2),
+    ]
+    pairs = iter(sorted(every, key=lambda pair: -sum(priorities[one.name] for one in pair)))
     found: list[Basis] = []
     room = MAX_PAIRED_COLUMNS
     for first, factor in pairs:

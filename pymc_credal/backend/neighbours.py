@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.spatial import KDTree
 
-from pymc_credal.backend.interactions import Factor
+from pymc_credal.backend.interactions import Factor, likeliest_pairs
 from pymc_credal.backend.records import Array, Covariate
 
 N_NEAREST = 5  # in a plane
@@ -20,6 +20,8 @@ MAX_ROWS = 50_000  # times outcomes, whose replicates are held at once; more thi
 MIN_STEPS = 10  # distinct values, for a covariate to have neighbours rather than levels
 #: Evenly spaced values are most likely time, or a grid, so they get this much more of the level.
 REGULAR = 4.0
+MAP = 8.0  # likewise, for two coordinates of a map
+PLACE = 10  # a priority above any other, for a coordinate on a map
 
 
 @dataclass(frozen=True)
@@ -55,13 +57,15 @@ def find_neighbours(
     """`shape` counts the observations and their outcomes."""
     n_rows, most = shape[0], max(MAX_ROWS // shape[1], 200)
     shuffled = rng.permutation(n_rows)
-    lines = [*clocks, *sorted(numeric, key=lambda one: not one.is_regular)]
+    lines = [*clocks, *sorted(numeric, key=lambda one: (not one.is_regular, -one.priority))]
+    factors = sorted(factors, key=lambda one: -one.priority)
     weights = {one.name: REGULAR if one.is_regular else 1.0 for one in numeric}
     weights |= {clock.name: REGULAR for clock in clocks}
     long = [one for one in lines if len(np.unique(one.values)) >= MIN_STEPS]
     untried = ((x, g) for x in lines for g in factors if x.name != g.name)
     within = list(itertools.islice((pair for pair in untried if _varies_within(*pair)), MAX_WITHIN))
-    planes = list(itertools.islice(itertools.combinations(numeric, 2), MAX_PLANES))
+    priorities = [one.priority + PLACE * one.is_place for one in numeric]
+    planes = [(numeric[a], numeric[b]) for a, b in likeliest_pairs(priorities, MAX_PLANES)]
     n_ways = (
         len(long) + len(within) + sum(1 for _ in untried) + len(numeric) * (len(numeric) - 1) // 2
     )
@@ -83,7 +87,13 @@ def find_neighbours(
         for x, g in within
     ]
     near += [
-        Neighbours((x.name, y.name), _nearest(x, y, shuffled), in_plane=True) for x, y in planes
+        Neighbours(
+            (x.name, y.name),
+            _nearest(x, y, shuffled),
+            MAP if x.is_place and y.is_place else 1,
+            True,
+        )
+        for x, y in planes
     ]
     grouped = [
         Neighbours((g.name,), _adjacent(g.codes, g.codes, shuffled)) for g in factors[:MAX_LINES]

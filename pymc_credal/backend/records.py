@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 Array: TypeAlias = NDArray[Any]
 #: A NumPy or a Dask array, of any real or boolean dtype, with finite values. Never written to.
 Chunked: TypeAlias = Any
+GIVEN = "given"
 TIME_WORDS = "t|(time(stamp|step)?|date(time)?|year|quarter|month|week|day|hour|visit|period)s?"
 PLACE_WORDS = "(east|north)(ing)?|lat(itude)?|lon(g|gitude)?|lng|utm|[xy]?coords?"
 
@@ -50,6 +51,8 @@ class Covariate:
     in_seconds: bool = False  # it holds durations, or dates counted from the first
     first_date: np.datetime64 | None = None
     in_model: bool = False  # the model is known to have a term in it
+    source: str = GIVEN  # or where it was found
+    priority: float = 0.0  # for a place among the pairs of covariates, if there are too many
 
     @property
     def is_regular(self) -> bool:
@@ -133,6 +136,7 @@ class Node:
     has_fitted: bool = False  # its centres depend on its parents alone, so views may follow them
     covariates: tuple[Covariate, ...] = ()
     clocks: tuple[Covariate, ...] = ()
+    is_sole_outcome: bool = False  # of a model check, whose views then do not name it
 
 
 @dataclass(frozen=True)

@@ -39,6 +39,10 @@ FORWARDED: dict[str, dict[str, Any]] = {
         "metavar": "NAME",
         "help": "covariates to check along: columns of --data, or names in the fit",
     },
+    "discover": {
+        "action": argparse.BooleanOptionalAction,
+        "help": "also check along the covariates that the fits hold (the default), or do not",
+    },
     "by": {"metavar": "NAME", "help": "run one test for each value of this covariate"},
     "correction": {"help": "over the groups of --by: holm (the default) or fdr"},
     "loo": {
@@ -53,7 +57,6 @@ FORWARDED: dict[str, dict[str, Any]] = {
     "sample_dims": {"nargs": "+", "metavar": "DIM", "help": "the dimensions that count draws"},
     "alpha": {"type": float, "help": "the level (default: 0.05)"},
     "n_resamples": {"type": int, "metavar": "N", "help": "replicates (default: 999)"},
-    "tolerance": {"type": float, "help": "the kernel distance that the null allows (default: 0)"},
     "nan_policy": {"help": "for missing values: raise (the default) or omit"},
     "random_seed": {
         "type": int,

@@ -8,7 +8,6 @@ from typing import Any
 import pandas as pd
 
 from pymc_credal.api.check_model import check_model
-from pymc_credal.api.check_nodes import check_nodes
 from pymc_credal.results.result import CredalResult
 
 SEED = 1882
@@ -18,8 +17,8 @@ def run_demo() -> dict[str, CredalResult]:
     """Print each verdict as it comes, and return the results by title."""
     results = {}
 
-    def check(title: str, fits: Any, test: Any = check_model, **options: Any) -> None:
-        results[title] = test(fits, random_seed=SEED, progressbar=False, **options)
+    def check(title: str, fits: Any, **options: Any) -> None:
+        results[title] = check_model(fits, random_seed=SEED, progressbar=False, **options)
         print(f"\n{title}\n{results[title]}", flush=True)
 
     print("Sampling four PyMC models. The first run also compiles them.", flush=True)
@@ -28,10 +27,10 @@ def run_demo() -> dict[str, CredalResult]:
     both = {"normal": normal, "student": _sample(_speed_of_light(robust=True))}
     check("The same data: any mixture of a normal and a Student t model", both)
     line = {"line": _sample(_crash())}
-    check("A motorcycle crash (Silverman 1985): a straight line", line, given="times")
+    check("A motorcycle crash (Silverman 1985): a straight line", line)
     growth = _growth()
     title = "Boys' heights (Goldstein 1987): every level of a model with an intercept for each boy"
-    check(title, _sample(growth), check_nodes, model=growth, given="age")
+    check(title, _sample(growth), model=growth)
     print()
     return results
 

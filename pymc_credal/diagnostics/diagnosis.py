@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pymc_credal.backend.options import Options
-from pymc_credal.backend.records import Array, Caveat, Variables, Verdict
+from pymc_credal.backend.records import Array, Caveat, Covariate, Variables, Verdict
 
 VIEW_FIELDS = ("aspect", "context", "outcome")
 
@@ -45,6 +45,17 @@ def verdict_variables(verdict: Verdict, options: Options) -> Variables:
         "view_p_value": (("view",), verdict.view_p_values),
         "view_statistic": (("view",), verdict.view_statistics),
     }
+
+
+def covariate_variables(covariates: Sequence[Covariate], unused: Mapping[str, str]) -> Variables:
+    """What a model was checked along, and each column that was found but left out."""
+    columns = {
+        "covariate": ("covariate", [one.name for one in covariates]),
+        "covariate_source": ("covariate", [one.source for one in covariates]),
+        "unused": ("unused", list(unused)),
+        "unused_reason": ("unused", list(unused.values())),
+    }
+    return {name: ((dim,), np.array(texts, str)) for name, (dim, texts) in columns.items()}
 
 
 def deciding_vertex(verdict: Verdict, models: Sequence[str]) -> Variables:

@@ -1,22 +1,27 @@
 """Faults in how rows relate: neighbours that are alike or unlike, and cycles in time."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 from scipy import sparse
+from scipy.spatial import KDTree
 from scipy.special import logsumexp
 
 from pymc_credal.backend.records import Array, Covariate, Family, ViewKind
 from pymc_credal.backend.scans import candidate_periods, waves
+from pymc_credal.faults import columns
 from pymc_credal.faults.columns import step_of
 from pymc_credal.faults.fitting import Fit, Mend
-from pymc_credal.faults.mean import explained
+from pymc_credal.faults.mean import IN_TIME, explained
 from pymc_credal.faults.record import Description, Fault, Mended, Show, Site, Unseen
 from pymc_credal.wording import rounded
 
 MAX_WAVES = 2**22  # values, in the search for a period
 N_HARMONICS = 4
+N_EARLIER, NUGGET = (
+    8,
+    0.5,
+)  # neighbours that predict a row in a plane, and the noise beside the field
 
 
 def _pairs(site: Site) -> Array:
@@ -29,17 +34,34 @@ def _in_plane(site: Site) -> bool:
 
 
 def _neighbours(site: Site, _: Fit) -> Iterator[Mend]:
-    """Each row given its earlier neighbours. In a plane, any order gives a likelihood (Vecchia)."""
-    earlier, later = _pairs(site)
+    """Each row given the one before it; or in a plane, given near ones in any order (Vecchia)."""
     count = len(site.scores)
     if _in_plane(site):
-        order = np.random.default_rng(0).permutation(count)
-        is_later = order[earlier] > order[later]
-        earlier, later = np.where(is_later, later, earlier), np.where(is_later, earlier, later)
-    # One neighbour in a plane says less than the mean of several.
-    weights = 1 / (np.bincount(later, minlength=count)[later] + _in_plane(site))
-    carry: Any = sparse.csr_array((weights, (later, earlier)), (count, count))
-    yield Mend("lag", np.ones((count, 1)), detail=carry)
+        points = np.column_stack([columns.line(one.values)[0] for one in site.along])
+        weights, near = _kriging(points)
+        later, earlier = np.repeat(np.arange(count), near.shape[1]), near.ravel()
+    else:
+        (earlier, later), weights = _pairs(site), np.ones(_pairs(site).shape[1])
+    carry = sparse.csr_array((weights.ravel(), (later, earlier)), (count, count))
+    odds = IN_TIME * (not _in_plane(site) and site.x.is_time)
+    yield Mend("lag", np.ones((count, 1)), odds, carry)
+
+
+def _kriging(points: Array) -> tuple[Array, Array]:
+    """(row, neighbour) weights of earlier rows, under an exponential kernel; and those rows."""
+    count, order = len(points), np.random.default_rng(0).permutation(len(points))
+    distances, near = KDTree(points).query(points, min(3 * N_EARLIER, count))
+    is_earlier = order[near] < order[:, None]
+    first = np.argsort(~is_earlier, axis=1, kind="stable")[:, :N_EARLIER]
+    reach = np.median(distances[:, min(N_EARLIER, count - 1)]) or 1
+    distances, near, used = (
+        np.take_along_axis(one, first, 1) for one in (distances, near, is_earlier)
+    )
+    apart = np.linalg.norm(points[near][:, :, None] - points[near][:, None], axis=3)
+    kernel = np.exp(-apart / reach) * used[:, :, None] * used[:, None] + NUGGET * np.eye(
+        near.shape[1]
+    )
+    return np.linalg.solve(kernel, (np.exp(-distances / reach) * used)[..., None])[..., 0], near
 
 
 def _describe_neighbours(found: Mended) -> Description | None:

@@ -19,7 +19,7 @@ WITH_LINE = float(np.log(0.2))
 LENGTHS = 0.2, 0.06  # of a slow curve and of a fine one, as shares of the range
 OFFSET = 0.2  # how near 1 the coefficient of an offset is
 BORNE_OUT = 2  # standard errors, by which the mean residual must differ from zero
-#: A slight step in the middle of a series fits a line about as well, and is the more usual fault.
+#: Along time, steps and autocorrelation are more usual than the lines and bends that they mimic.
 IN_TIME = float(np.log(3))
 CLEARLY_BETTER = 4  # in log likelihood, for a step whose place was chosen
 LEAST_SIDE = 3  # rows on each side of a step
@@ -127,12 +127,18 @@ TREND = Fault(
 )
 
 
+def _of_link(site: Site) -> float:
+    """Log odds. A model with no link seldom has a wrong one, and a covariate says more."""
+    return WITH_LINE * (site.x.name == FITTED and site.scores.link.name == "identity")
+
+
 def _bend(site: Site, _: Fit) -> Iterator[Mend]:
     x, logs = columns.line(site.x.values)[0], _logarithm(site)
     for shape, words in (np.square(x), "a square"), (logs, "the logarithm"):
         if shape is not None:
             bend = columns.beyond_line(shape, x)[:, None]
-            yield Mend("link", bend, odds := HALF * (logs is not None), words)
+            odds = HALF * (logs is not None) + _of_link(site)
+            yield Mend("link", bend, odds, words)
             if not site.is_held:
                 yield Mend("link", np.c_[x, bend], odds + WITH_LINE, words)
 
@@ -176,7 +182,7 @@ BEND = Fault(
 
 
 def _curve(site: Site, _: Fit) -> Iterator[Mend]:
-    odds = HALF + WITH_LINE * (not site.is_held)
+    odds = HALF + WITH_LINE * (not site.is_held) + _of_link(site)
     return (Mend("link", columns.curves(site.x.values, length), odds) for length in LENGTHS)
 
 
@@ -189,6 +195,8 @@ def peak(x: Covariate, heights: Array) -> tuple[float, str]:
     low = np.flatnonzero(heights * np.sign(heights[top]) < abs(heights[top]) / 2)
     first, last = low[low < top].max(initial=-1) + 1, low[low > top].min(initial=len(values)) - 1
     where = f"for {the(x)} from {place(x, values[first])} to {place(x, values[last])}"
+    if values[first] == values[last]:
+        where = f"where {the(x)} is {place(x, values[first])}"
     return float(heights[first : last + 1].mean()), where
 
 

@@ -85,8 +85,7 @@ def _is_matched(site: Site) -> bool:
         (scores.values - scores.means) / scores.sds if scores.support.integer else scores.centres
     )
     errors = errors - errors.mean()
-    if site.fault is not SPREAD:
-        assert basis is not None
+    if site.fault is not SPREAD and basis is not None:
         terms = basis[site.subject.rows] * errors[:, None]
         return bool(np.square(terms.sum(axis=0)).sum() < BORNE_OUT**2 * np.square(terms).sum())
     squares = np.square(errors)
@@ -150,18 +149,18 @@ def _best_mend(sites: Sequence[Site], fit: Fit, is_first: bool) -> Mended | None
         for mend in site.fault.mends(site, fit):
             tried.append((fit.promise(mend, odds := float(np.log(site.share))), site, mend, odds))
     tried.sort(key=lambda one: -one[0])
-    # A promise is a score test, which understates a gross fault, and most of all one of shape.
     fitted = [
         Mended(site, mend, fit.plus(mend, odds))
         for rank, (promise, site, mend, odds) in enumerate(tried)
-        if promise > (-np.inf if is_first else odds)
-        and (
-            rank < N_FITTED
-            or promise > tried[0][0] / 2 > 0
-            or (mend.part != "link" and promise > odds + 1)
-        )
+        if _is_worth_fitting(mend, promise - odds, rank < N_FITTED and (is_first or promise > odds))
+        or promise > tried[0][0] / 2 > 0
     ]
     return max(fitted, key=lambda one: one.fit.evidence, default=None)
+
+
+def _is_worth_fitting(mend: Mend, log_odds: float, is_leading: bool) -> bool:
+    """A promise is a score test. It understates a fault outside the mean, and outliers utterly."""
+    return is_leading or mend.part == "tails" or (mend.part != "link" and log_odds > 1)
 
 
 def _promising(sites: Sequence[Site], fit: Fit, is_first: bool) -> list[Site]:
@@ -179,7 +178,8 @@ def _promising(sites: Sequence[Site], fit: Fit, is_first: bool) -> list[Site]:
         if view.pairs is not None:
             first, second = own[site.subject.near_rows[view.pairs]]
             return float((np.square(first @ second) / max(len(first), 1) - 1) / np.sqrt(2))
-        assert view.basis is not None
+        if view.basis is None:  # A node's fitted value has another basis in each draw.
+            return float(view.evidence[0])
         basis = view.basis[site.subject.rows]
         ratio = np.square(own @ basis).sum() / (np.square(basis).sum() + 1e-30)
         return float((ratio - 1) * np.sqrt(basis.shape[1] / 2))

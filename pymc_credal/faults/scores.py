@@ -209,7 +209,7 @@ def edges_for(observed: Array, draws: Array, support: Support) -> Array:
     cuts = np.quantile(pooled, np.arange(1, N_RANGES) / N_RANGES, method="lower")
     if support.integer:
         return np.union1d(cuts, [-1, 0]) + 0.5
-    return np.union1d(cuts, [BELOW_ZERO, 0] if support.has_zeros else [])
+    return np.asarray(np.union1d(cuts, [BELOW_ZERO, 0] if support.has_zeros else []))
 
 
 def summarise(values: Array, support: Support, edges: Array) -> Array:

@@ -185,8 +185,11 @@ def _finding_rows(dataset: xr.Dataset) -> list[Row]:
 
 
 def _node_rows(dataset: xr.Dataset) -> list[Row]:
-    if dataset.attrs["job"] != "nodes":
-        raise InputError(f'kind="node" is for check_nodes, and this is a {dataset.attrs["test"]}.')
+    if not dataset.sizes.get("node"):
+        raise InputError(
+            f'kind="node" is for check_nodes, or for check_model on one fit with model=, and this '
+            f"{dataset.attrs['test']} has no nodes."
+        )
     columns = {name: dataset[f"node_{name}"].values for name in ("role", "p_value", "skipped")}
     order = np.argsort(columns["p_value"], kind="stable")
     columns["node"] = dataset["node"].values

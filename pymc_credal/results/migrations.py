@@ -24,7 +24,7 @@ from pymc_credal.results.schema import (
     remarks_of,
 )
 
-EVERY_JOB = frozenset(JOBS.values())
+EVERY_JOB, OF_MODELS = frozenset(JOBS.values()), ("models", "nodes")
 
 
 @dataclass(frozen=True)
@@ -67,6 +67,11 @@ ADDED_IN_FORMAT_3 = {
     "finding_unseen": Default("", dims=("finding",)),
     "finding_picture": Default("", dims=("finding",)),
     "finding_gain": Default(np.nan, dims=("finding",)),
+    "covariate_source": Default("given", OF_MODELS, ("covariate",)),
+    "unused_reason": Default("", OF_MODELS, ("unused",)),
+    "node_p_value": Default(np.nan, ("models",), ("node",)),
+    "node_role": Default("", ("models",), ("node",)),
+    "node_skipped": Default("", ("models",), ("node",)),
     "likely_fault": Default("", ("models",)),
     "deciding_vertex": Default("", ("models",)),
     "column_p_value": Default(np.nan, ("samples",), ("column",)),
@@ -156,6 +161,14 @@ def _to_format_3(dataset: xr.Dataset) -> xr.Dataset:
     dataset = dataset.assign_attrs(job=JOBS[dataset.attrs["test"]], method_notes="[]")
     if "finding_text" not in dataset:
         dataset = _with_no_findings(dataset)
+    if dataset.attrs["job"] in OF_MODELS:
+        given = [name for name in dataset.attrs.get("given", "").split(", ") if name]
+        labels: dict[str, list[str]] = {"covariate": given, "unused": []} | (
+            {} if "node_role" in dataset else {"node": []}
+        )
+        dataset = _making_way(dataset, labels).assign_coords(
+            {k: np.array(v, str) for k, v in labels.items()}
+        )
     if "picture_kind" in dataset:
         dataset = _with_defaults(dataset, ADDED_TO_PICTURES)
     if "witness" in dataset.data_vars:

@@ -7,8 +7,10 @@ from typing import Literal
 import numpy as np
 
 from pymc_credal.adapters import covariates as cov
+from pymc_credal.adapters.belonging import FittedGraph
 from pymc_credal.adapters.censored import refuse_as_covariate
 from pymc_credal.adapters.chunks import select_along
+from pymc_credal.adapters.discovery import Search
 from pymc_credal.adapters.models import censoring
 from pymc_credal.backend.lattice import Rounding
 from pymc_credal.backend.models.censoring import find_censoring
@@ -41,6 +43,9 @@ class LabelledPredictive:
     angles: frozenset[str] = frozenset()  # outcomes that a model declares to be circular
     #: By position, outcomes that are rounded too coarsely for their draws to be rounded alike.
     coarse: Mapping[int, Rounding] = field(default_factory=dict)
+    search: Search = field(default_factory=Search)  # covariates that are not yet among the data's
+    #: If these are all of one fit's own rows, and its model is at hand.
+    graph: FittedGraph | None = None
 
     @property
     def series(self) -> list[str]:

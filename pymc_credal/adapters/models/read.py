@@ -10,9 +10,11 @@ import numpy as np
 
 from pymc_credal.adapters import covariates as cov
 from pymc_credal.adapters.arguments import check_nan_policy
+from pymc_credal.adapters.belonging import FittedGraph
 from pymc_credal.adapters.censored import stated_sides
 from pymc_credal.adapters.chunks import as_cube, join, select_along
 from pymc_credal.adapters.convergence import Sampling, assess_sampling
+from pymc_credal.adapters.discovery import Search, find_columns, usable
 from pymc_credal.adapters.labels import column_names, sizes
 from pymc_credal.adapters.missing import complete_rows
 from pymc_credal.adapters.models import censoring
@@ -24,6 +26,7 @@ from pymc_credal.adapters.models.encoding import (
     encode_draws,
     with_ties,
 )
+from pymc_credal.adapters.models.found import with_found
 from pymc_credal.adapters.models.influence import HELD_OUT, read_influence
 from pymc_credal.adapters.models.labelled import LabelledPredictive, Origin, check_observation_count
 from pymc_credal.adapters.models.loo import masked_rows
@@ -46,11 +49,17 @@ from pymc_credal.backend.records import Array, Chunked, Predictive
 from pymc_credal.errors import InputError, listing
 from pymc_credal.limits import MAX_COLUMNS, MIN_DRAWS, check_limit
 
-__all__ = ["LabelledPredictive", "as_recorded", "check_observation_count", "read_models"]
-MAX_MULTILEVEL_FITS = 4  # fits in which group effects are looked for
+__all__ = [
+    "LabelledPredictive",
+    "as_recorded",
+    "check_observation_count",
+    "read_models",
+    "with_found",
+]
+MAX_SEARCHED = 4  # fits in which covariates and group effects are looked for
 MULTILEVEL = (
-    "This looks like a multilevel model. Its group effects absorb faults in their own distribution "
-    "and missed group-level covariates. To check those, use check_nodes(fit, model=model)."
+    "This looks like a multilevel model, whose group effects hide faults in their own distribution "
+    "and missed covariates of the groups. To check those too, pass one fit with model=."
 )
 
 
@@ -148,8 +157,11 @@ def _read(fits: Any, arguments: CheckArguments, stack: ExitStack) -> LabelledPre
             if fitted
             else HELD_OUT
         )
-    if fitted and any(
-        looks_multilevel(source.posterior) for source in sources[:MAX_MULTILEVEL_FITS]
+    graph = _graph(sources, shared, arguments)
+    if (
+        fitted
+        and graph is None
+        and any(looks_multilevel(source.posterior) for source in sources[:MAX_SEARCHED])
     ):
         notes.append(MULTILEVEL)
     table, draws = with_ties(table, shared.variables, draws, probes)
@@ -159,7 +171,9 @@ def _read(fits: Any, arguments: CheckArguments, stack: ExitStack) -> LabelledPre
         n_levels=tuple(len(known or ()) for known in levels),
         influences=tuple(influences),
         covariates=tuple(given),
-        clocks=date_coordinates(grid, scopes[shared.lead], given, rows),
+        clocks=()
+        if arguments.discover is not None
+        else date_coordinates(grid, scopes[shared.lead], given, rows),
         censoring=status[0].values[rows, None].astype(np.int8) if status else None,
     )
     return LabelledPredictive(
@@ -182,6 +196,8 @@ def _read(fits: Any, arguments: CheckArguments, stack: ExitStack) -> LabelledPre
         by=by[0] if by else None,
         notes=tuple(dict.fromkeys(notes)),
         unit=unit[0] if unit else None,
+        search=_search(sources, scopes, shared, arguments, rows, table),
+        graph=graph,
     )
 
 
@@ -201,6 +217,42 @@ def _paired(
     if arguments.observed is not None and shared.own_rows and is_stored:
         return paired(own_rows=True)
     return sources, shared
+
+
+def _graph(
+    sources: Sequence[FittedModel], shared: SharedData, arguments: CheckArguments
+) -> FittedGraph | None:
+    source, is_part = sources[0], arguments.by is not None or arguments.coords is not None
+    if (
+        sources[1:]
+        or is_part
+        or not source.is_redrawn
+        or source.model is None
+        or source.free_draws is None
+    ):
+        return None
+    outcomes = tuple(variable.name for variable in shared.variables)
+    return FittedGraph(source.model, source.groups, source.free_draws, outcomes)
+
+
+def _search(
+    sources: Sequence[FittedModel],
+    scopes: Sequence[cov.Scope],
+    shared: SharedData,
+    arguments: CheckArguments,
+    rows: Array,
+    table: Array,
+) -> Search:
+    if not arguments.discover:
+        return Search()
+    # If the data are new but the draws are not predictions, the constant data are of other rows.
+    with_stored = shared.own_rows or arguments.group == "predictions"
+    columns = []
+    for index, (source, scope) in enumerate(zip(sources[:MAX_SEARCHED], scopes, strict=False)):
+        outcomes = [variable.versions[index][0].name for variable in shared.variables]
+        model = source.model if shared.own_rows else None
+        columns += find_columns(scope, model, outcomes, with_stored)
+    return usable(columns, rows, table)
 
 
 def _masked(sources: Sequence[FittedModel], shared: SharedData) -> Array | bool:

@@ -9,8 +9,9 @@ import numpy as np
 import xarray as xr
 
 from pymc_credal.adapters.arguments import as_names, check_choice
-from pymc_credal.adapters.belonging import confirm
+from pymc_credal.adapters.belonging import compared_draws, in_context
 from pymc_credal.adapters.containers import holds_variables, labelled, named_fits, standard
+from pymc_credal.adapters.detached import Draws
 from pymc_credal.adapters.fits import PREDICTIVE_GROUPS, Groups, is_group, missing_group, open_fit
 from pymc_credal.adapters.models.generated import in_own_groups
 from pymc_credal.adapters.models.redrawing import can_redraw, redrawn
@@ -34,6 +35,7 @@ class CheckArguments:
     loo: bool | None = None
     censored: Any = None
     model: Any = None
+    discover: bool | None = None  # None only takes dates, and only for neighbours
     obs_dims: Any = None
     sample_dims: Any = None
     coords: Mapping[str, Any] | None = None
@@ -56,6 +58,7 @@ class FittedModel:
     sample_coords: frozenset[str]  # the keys of `coords=` that chose among its draws
     model: ModelAdapter | None
     is_redrawn: bool = False  # the draws are the model's own, for its own data
+    free_draws: Draws | None = None  # a few, if so
     is_confirmed: bool = False  # the sampler's record shows that the posterior is of those data
 
     @property
@@ -86,7 +89,10 @@ def open_sources(
         fit, model = fit if holds_variables(fit) else _as_dataset(fit, what), models.get(name)
         lone = "posterior" if _is_posterior(fit, model) else arguments.group
         groups: Groups = stack.enter_context(open_fit(fit, what, lone))
-        is_redrawn = is_confirmed = False
+        is_redrawn, is_confirmed, free = False, False, None
+        is_own = arguments.group == "posterior_predictive" and arguments.observed is None
+        if arguments.model is None and arguments.discover is not None and is_own:
+            model = in_context(groups, what)
         if model is None or arguments.group == "predictions":
             groups = in_own_groups(groups, arguments.var_names)
         elif own_rows or arguments.group not in groups:
@@ -94,14 +100,16 @@ def open_sources(
             if arguments.group == "prior_predictive":
                 groups = _with_prior(model, groups, what, int(seed))
             elif _redraws(model, groups, arguments, what):
-                is_confirmed = confirm(model, groups, what)
+                free, is_confirmed = compared_draws(model, groups, what)
                 groups, is_redrawn = _by_model(model, groups, arguments, what, int(seed), notes)
         for group in arguments.group, *["log_likelihood"] * bool(arguments.loo):
             if group not in groups:
                 takes_model = model is None and group != "predictions"
                 raise missing_group(group, groups, what, takes_model)
         source = _source(name, groups, model, arguments)
-        sources.append(replace(source, is_redrawn=is_redrawn, is_confirmed=is_confirmed))
+        sources.append(
+            replace(source, is_redrawn=is_redrawn, free_draws=free, is_confirmed=is_confirmed)
+        )
     if arguments.sample_dims is not None:
         used = {dim for source in sources for dim in source.sample_dims}
         if not set(as_names(arguments.sample_dims)) <= used:

@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 
 from pymc_credal.adapters import covariates as cov
+from pymc_credal.adapters.censored import marks_censored
 from pymc_credal.adapters.constants import constants_of, table_grid
+from pymc_credal.adapters.discovery import Search, find_columns, merged, usable
 from pymc_credal.adapters.fits import Groups
 from pymc_credal.adapters.labels import sizes
 from pymc_credal.adapters.nodes.membership import Membership
@@ -94,6 +96,25 @@ def _complete(covariate: Covariate, variables: Mapping[str, Variable]) -> Covari
     return covariate
 
 
+def with_found(
+    given: Mapping[str, Covariate],
+    variable: Variable,
+    scope: cov.Scope,
+    model: ModelAdapter,
+    sides: Array | None,
+    discover: bool,
+) -> Search:
+    """An observed node's covariates, with those that the model and its coordinates hold."""
+    cells = variable.layout.cells
+    if variable.value.size != cells.size:
+        return Search(tuple(given.values()))
+    outcomes = variable.value.ravel()[cells].astype(float)
+    columns = find_columns(scope, model, [variable.name], with_stored=False) if discover else []
+    search = usable(columns, np.arange(len(cells)), outcomes)
+    found = (one for one in search.covariates if sides is None or not marks_censored(one, sides))
+    return merged(list(given.values()), replace(search, covariates=tuple(found)), outcomes[:, 0])
+
+
 def share_covariates(
     contexts: Contexts, links: Sequence[Membership], variables: Mapping[str, Variable]
 ) -> Contexts:
@@ -128,7 +149,9 @@ def _as_factor(
             if distinct[0] in (0, 1) and (np.diff(distinct) == 1).all():
                 name = one.name
     labels = tuple(map(str, parent.layout.grid.labels()))
-    return {name: cov.take_covariate(Covariate(name, groups, labels), np.arange(len(groups)))}
+    source = known[name].source if name in known else "graph"
+    factor = Covariate(name, groups, labels, in_model=True, source=source, priority=1)
+    return {name: cov.take_covariate(factor, np.arange(len(groups)))}
 
 
 def _shared(covariate: Covariate, groups: Array, n_groups: int) -> Covariate | None:

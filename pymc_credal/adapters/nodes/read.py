@@ -1,14 +1,14 @@
 """Fits and their models, as nodes that can be scored given their parents."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from pymc_credal.adapters import covariates as cov
-from pymc_credal.adapters.belonging import draws_of
+from pymc_credal.adapters.belonging import FittedGraph, draws_of
 from pymc_credal.adapters.censored import refuse_as_covariate, stated_sides
 from pymc_credal.adapters.containers import named_fits
 from pymc_credal.adapters.convergence import assess_sampling
@@ -16,7 +16,13 @@ from pymc_credal.adapters.detached import Draws, count_of, draws_at
 from pymc_credal.adapters.fits import Groups, missing_group, open_fit
 from pymc_credal.adapters.interpreter import quietly
 from pymc_credal.adapters.labels import same_values
-from pymc_credal.adapters.nodes.contexts import Contexts, place_given, scopes_of, share_covariates
+from pymc_credal.adapters.nodes.contexts import (
+    Contexts,
+    place_given,
+    scopes_of,
+    share_covariates,
+    with_found,
+)
 from pymc_credal.adapters.nodes.membership import memberships
 from pymc_credal.adapters.nodes.variables import Variable, read_variables
 from pymc_credal.adapters.potentials import potential_caveats, sharing_parameters
@@ -36,6 +42,7 @@ class NodeArguments:
     filter_vars: str | None = None
     given: Any = None
     censored: Any = None
+    discover: bool = True
 
 
 @dataclass(frozen=True)
@@ -50,6 +57,7 @@ class LabelledGraph:
     warnings: tuple[str, ...]
     notes: tuple[str, ...]
     caveats: tuple[Caveat, ...]
+    unused: dict[str, str]  # why, for each column that was found and left out
     coarse: dict[str, Rounding]  # observed nodes whose rounding no continuous law can describe
 
 
@@ -108,33 +116,55 @@ def _read(
         raise missing_group("posterior", groups, what)
     if not model.graph.free_RVs:
         raise InputError("model has no free variable. Pass the model that was fitted.")
-    draws, title = draws_of(model, groups, what), f'model "{name}"'
-    sampling = assess_sampling(groups, title)
-    doubts = list(sampling.warnings)
-    model, groups = model.unfolded(groups, what)
+    draws, sampling = draws_of(model, groups, what), assess_sampling(groups, f'model "{name}"')
+    graph = read_graph(name, FittedGraph(*model.unfolded(groups, what), draws), arguments, rng)
+    if not graph.nodes:
+        reasons = listing((f'"{node}", as {why}' for node, why in graph.skipped.items()), 4)
+        raise InputError(f"No node of the model for {what} can be checked: {reasons}.")
+    return replace(
+        graph,
+        warnings=(*sampling.warnings, *graph.warnings),
+        notes=(*sampling.notes, *graph.notes),
+        caveats=(*sampling.caveats, *graph.caveats),
+    )
+
+
+@quietly()
+def read_graph(
+    name: str, fitted: FittedGraph, arguments: NodeArguments, rng: np.random.Generator
+) -> LabelledGraph:
+    model, groups, draws, title = fitted.model, fitted.groups, fitted.draws, f'model "{name}"'
+    doubts: list[str] = []
     variables, skipped = read_variables(model.graph, draws, rng)
     names = [*variables, *skipped]
     wanted = select_vars(names, arguments.var_names, arguments.filter_vars, "the model's nodes")
+    others = {rv.name for rv in model.graph.observed_RVs if fitted.outcomes} - set(fitted.outcomes)
+    wanted = [node for node in wanted if node not in others]
     skipped = {node: reason for node, reason in skipped.items() if node in wanted}
-    if len(skipped) == len(wanted):
-        reasons = listing((f'"{node}", as {reason}' for node, reason in skipped.items()), 4)
-        raise InputError(f"No node of the model for {what} can be checked: {reasons}.")
 
     scopes = scopes_of(model, groups, variables)
     contexts = place_given(arguments.given, variables, scopes, doubts)
     chosen = [variable for variable in variables.values() if variable.name in wanted]
     stated = _stated_sides(arguments.censored, chosen, scopes, doubts)
-    for variable in chosen:
-        sides = variable.sides(draws) if variable.has_bounds else stated.get(variable.name)
-        if sides is not None and sides.any():
-            refuse_as_covariate(list(contexts[variable.name].values()), "given", sides)
+    unused: dict[str, str] = {}
+    for variable in (one for one in variables.values() if one.role == "observed"):
+        own = variable.name
+        sides = variable.sides(draws) if variable.has_bounds else stated.get(own)
+        sides = sides if sides is not None and sides.any() else None
+        if sides is not None:
+            refuse_as_covariate(list(contexts[own].values()), "given", sides)
+        search = with_found(contexts[own], variable, scopes[own], model, sides, arguments.discover)
+        contexts[own], unused = (
+            {one.name: one for one in search.covariates},
+            unused | dict(search.unused),
+        )
     contexts = share_covariates(contexts, list(memberships(variables, draws)), variables)
     nodes = tuple(
         _node(variable, stated.get(variable.name), contexts, draws) for variable in chosen
     )
     labels = {one.name: one.layout.grid.labels()[one.layout.scored] for one in chosen}
-    notes = (*sampling.notes, *(note for one in chosen for note in one.notes))
-    caveats = (*sampling.caveats, *_caveats(model, chosen, skipped, title))
+    notes = tuple(note for one in chosen for note in one.notes)
+    caveats = tuple(_caveats(model, chosen, skipped, title))
     coarse = {one.name: one.rounding for one in chosen if one.rounding and one.rounding.is_coarse}
     return LabelledGraph(
         name,
@@ -145,6 +175,7 @@ def _read(
         tuple(dict.fromkeys(doubts)),
         notes,
         caveats,
+        unused,
         coarse,
     )
 

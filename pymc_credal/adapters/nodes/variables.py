@@ -7,6 +7,7 @@ import numpy as np
 
 from pymc_credal.adapters.covariates import Grid
 from pymc_credal.adapters.detached import Detached, Draws, draws_at
+from pymc_credal.adapters.graph_columns import are_coefficients
 from pymc_credal.adapters.labels import axes_in
 from pymc_credal.adapters.nodes.laws import Law, is_unbounded, law_of, rounding_of, values_of
 from pymc_credal.adapters.nodes.layout import Layout
@@ -86,8 +87,9 @@ def _declared(model: Any) -> dict[str, tuple[Any, Any, list[Any]]]:
 def _variable(model: Any, name: str, graph: Detached, is_observed: bool, draws: Draws) -> Variable:
     first = draws_at(draws, [0])
     value = values_of(graph)(first)[0]
-    # A fixed law with a bound is a choice of range. Fixed normal ones may be standardised effects.
-    is_range = not graph.needs([graph.dist]) and not is_unbounded(graph)
+    # A fixed law is a choice of range, unless it is that of standardised effects.
+    is_fixed = not graph.needs([graph.dist])
+    is_range = is_fixed and (not is_unbounded(graph) or are_coefficients(model, graph.attached))
     is_prior = not is_observed and (value.size < MIN_POINTS or is_range)
     is_data = graph.attached in model.observed_RVs
     masked = masked_cells(model, graph.attached) if is_data else None

@@ -64,7 +64,7 @@ def find_absorption(
     matrices = [np.hstack([one.matrix for one in (*lines, *bends)] or [given[0].matrix[:, :0]])]
     matrices += [one.matrix for one in groups]
     sums = sweep(_sums, data, [model], options, "Reading", by_row=matrices)[0]
-    least = max(FOLLOWED, 1 + CLEAR * np.sqrt(2 / sums[0].shape[1]))
+    least = least_ratio(sums[0].shape[1])
     chosen = _followed([*lines, *bends], matrices[0], sums[0], least)
     directions = tuple(one for one in chosen if one.about != (FITTED,))
     shrunk = [
@@ -74,6 +74,11 @@ def find_absorption(
     ]
     held = frozenset((one.kind, *one.about) for one in (*directions, *shrunk))
     return Absorption(held, directions, fitted if is_hidden else None)
+
+
+def least_ratio(n_draws: int) -> float:
+    """Of the variance of whole draws to that of separate ones, along a line that is fitted."""
+    return max(FOLLOWED, 1 + CLEAR * float(np.sqrt(2 / n_draws)))
 
 
 def is_explained(fitted: Array, lines: Sequence[Basis]) -> bool:

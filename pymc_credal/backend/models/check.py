@@ -212,7 +212,7 @@ class ModelCheck:
         if data.statistics:
             statistics, picks = evaluate_statistics(data, weights, regime, options)
             weighed += evidence.weigh_statistics(statistics, picks, {k.aspect for k in self.kinds})
-        verdict = evidence.strongest(weighed, evidence.share_out(weighed), weights)
+        verdict = evidence.strongest(weighed, evidence.share_out(weighed, data.covariates), weights)
         return MixtureTest(
             verdict,
             regime,

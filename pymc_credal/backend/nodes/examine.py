@@ -1,5 +1,6 @@
 """The evidence against one node."""
 
+from pymc_credal.backend.records import FITTED
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -102,8 +103,10 @@ def _weigh_views(
     def seen() -> Iterator[tuple[Term, Array, Array]]:
         for term, parts in zip(layout.design.terms, zip(*sums, strict=True), strict=True):
             found = averaged(*_own_and_replicates(np.concatenate(parts)))
-            view = replace(term.view, outcome=term.view.outcome or node.name)
-            term = replace(term, view=view, absorbed=found.unknown > ABSORBED)
+            owner = term.view.outcome or ("" if node.is_sole_outcome else node.name)
+            view = replace(term.view, outcome=owner)
+            basis = None if term.about == (FITTED,) else term.basis  # that one is over a grid
+            term = replace(term, view=view, absorbed=found.unknown > ABSORBED, basis=basis)
             yield term, found.mean[None], found.replicates[:count]
 
     return evidence.weigh(seen())

@@ -17,6 +17,7 @@ from pymc_credal.backend.options import Options
 from pymc_credal.backend.records import FITTED, Array, Node, ViewKind
 
 N_GRID = 256  # standardised fitted values at which their bases are tabulated
+LEAST_SD = 0.1  # of a data set's scores
 NEAR = 1.5  # standard errors of their centres: rows within this of each other are alike
 
 
@@ -67,9 +68,22 @@ class NodeDesign:
             grid, fitted = self.grids[position], own[position].fitted(supports[position].binary)
             return np.searchsorted((grid[1:] + grid[:-1]) / 2, fitted)
 
+        @functools.cache
+        def studentised(position: int) -> Array:
+            """A fitted scale grows with a fault in the mean. In each data set's own units, as in a
+            t test, that no longer hides it among a few rows."""
+            values = feature(position, "score")
+            return np.asarray(values / np.maximum(values.std(axis=2, keepdims=True), LEAST_SD))
+
         found = {}
         for term in sorted(self.design.terms, key=lambda t: (t.source.series, t.source.feature)):
             values = feature(term.source.series, term.source.feature)
+            if (
+                term.source.feature == "score"
+                and term.about
+                and own[term.source.series].rivals is None
+            ):
+                values = studentised(term.source.series)
             if term.neighbours is not None:
                 rows = values[:, :, self.has_neighbours, 0]
                 total = products(term.neighbours, rows.reshape(-1, rows.shape[2]).T.copy())

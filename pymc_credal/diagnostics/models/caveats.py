@@ -11,16 +11,18 @@ from pymc_credal.backend.models.regimes import HIGH_K, psis_works
 from pymc_credal.backend.records import Caveat
 
 GIVE_LIKELIHOOD = "Pass model=, or add one (in PyMC, with pm.compute_log_likelihood)."
-GIVE_NEW_DATA = 'For a full check, use check_nodes, or pass held-out data with group="predictions".'
+GIVE_NEW_DATA = (
+    'For a full check, pass one fit with model=, or held-out data with group="predictions".'
+)
 
 
 def verdict_caveats(
-    labelled: LabelledPredictive, check: ModelCheck, loo: bool | None
+    labelled: LabelledPredictive, check: ModelCheck, p_value: float, loo: bool | None
 ) -> tuple[Caveat, ...]:
     """A rejection needs every model to have been checked soundly, and a pass only one."""
     verdict, alpha = check.verdict, check.options.alpha
     of_rejection = [one for own in labelled.caveats for one in own if one.of_rejection]
-    if verdict.p_value <= alpha:
+    if p_value <= alpha:
         of_rejection += [one for model in check.regimes for one in _misread(labelled, check, model)]
     # After adjustment over groups, the deciding test may pass with a p-value below alpha.
     passing = [t for t in check.tests if t.verdict.p_value > min(alpha, verdict.p_value - 1e-12)]

@@ -54,7 +54,7 @@ def of_mend(
     view = site.views[0].view
     title = told.title + _in_outcome(view.outcome, told.title)
     # A size is as many standard errors from the usual one as its mend's likelihood says.
-    reach = ndtri(1 - alpha / 2) / np.sqrt(2 * max(named.loss, 1e-9))
+    reach = ndtri(1 - alpha / 2) / np.sqrt(2 * max(named.loss, 0.5))
     if told.usual == 1 and told.size > 0:
         ends = np.exp(reach * abs(np.log(told.size)) * np.array([-1, 1]))
     else:

@@ -1,5 +1,6 @@
 """Label what a model check finds. Regression calibration shares this."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -7,17 +8,24 @@ import numpy as np
 from pymc_credal.adapters.models.read import LabelledPredictive
 from pymc_credal.backend.models.check import ModelCheck
 from pymc_credal.backend.models.tiles import MAX_DRAWS
-from pymc_credal.backend.records import Verdict
+from pymc_credal.backend.records import Variables, Verdict
 from pymc_credal.diagnostics.diagnosis import (
     Diagnosis,
+    covariate_variables,
     deciding_vertex,
     member_variables,
     verdict_variables,
 )
 from pymc_credal.diagnostics.models import witnesses
 from pymc_credal.diagnostics.models.caveats import verdict_caveats
+from pymc_credal.diagnostics.models.collect import Candidate
 from pymc_credal.diagnostics.models.findings import MAX_MEASURED, ModelFindings
 from pymc_credal.diagnostics.models.regimes import regime_remarks
+
+NO_NODES: Variables = {
+    name: (("node",), np.zeros(0, float if name == "node_p_value" else str))
+    for name in ("node", "node_p_value", "node_role", "node_skipped")
+}
 
 
 def settings_of(labelled: LabelledPredictive) -> dict[str, str | int | float]:
@@ -28,26 +36,39 @@ def settings_of(labelled: LabelledPredictive) -> dict[str, str | int | float]:
     }
 
 
-def explain_models(labelled: LabelledPredictive, check: ModelCheck, loo: bool | None) -> Diagnosis:
-    diagnosis = explain_verdict(labelled, check, check.verdict)
+def explain_models(
+    labelled: LabelledPredictive,
+    check: ModelCheck,
+    loo: bool | None,
+    verdict: Verdict | None = None,
+    others: Sequence[Candidate] = (),
+) -> Diagnosis:
+    """If effects and priors were checked too, pass the `verdict` on all, and their findings."""
+    verdict = verdict or check.verdict
+    diagnosis = explain_verdict(labelled, check, verdict, others)
     notes, warnings = regime_remarks(labelled, check, loo)
     rules = {regime.rule for regime in check.regimes.values()}
     method = "out-of-sample" if rules == {"held out"} else "in-sample"
     return replace(
         diagnosis,
-        method_notes=tuple(notes),
+        method_notes=(*notes, *diagnosis.method_notes),
         warnings=(*diagnosis.warnings, *warnings),
+        variables=NO_NODES | diagnosis.variables,
         method="leave-one-out" if rules == {"left out"} else method,
-        caveats=verdict_caveats(labelled, check, loo),
+        caveats=verdict_caveats(labelled, check, verdict.p_value, loo),
     )
 
 
-def explain_verdict(labelled: LabelledPredictive, check: ModelCheck, verdict: Verdict) -> Diagnosis:
+def explain_verdict(
+    labelled: LabelledPredictive,
+    check: ModelCheck,
+    verdict: Verdict,
+    others: Sequence[Candidate] | None = None,
+) -> Diagnosis:
     """Label a verdict on predictive draws, and add the diagnostics."""
     options, fitted = check.options, check.test(verdict.weights)
     shown = witnesses.as_scores(check, verdict.weights) if fitted.regime.censored else check
     raw, effect = witnesses.raw_view(shown)
-    verdict = effect.beyond(verdict, options.tolerance)
     variables = verdict_variables(verdict, options) | effect.interval(options.alpha)
     variables |= witnesses.describe_models(shown, verdict, raw, check.outcomes)
     most = max(MAX_DRAWS, options.n_resamples)
@@ -59,17 +80,26 @@ def explain_verdict(labelled: LabelledPredictive, check: ModelCheck, verdict: Ve
     intervals = witnesses.weight_intervals(check, verdict.weights)
     variables["weight_interval"] = ("vertex", "bound"), intervals
     variables["contribution"] = ("observation",), fitted.contributions
-    if verdict.weighed:
-        found = ModelFindings(check, verdict, labelled)
+    variables |= covariate_variables(labelled.data.covariates, labelled.search.unused)
+    if verdict.weighed or others is not None:
+        found = ModelFindings(check, verdict, labelled, others or ())
         variables |= found.variables() | deciding_vertex(verdict, labelled.models)
     each_k = [influence.pareto_k for influence in labelled.data.influences]
     if any(k is not None for k in each_k):
         unknown = np.full(len(labelled.observations), np.nan)
         pareto_k = np.stack([unknown if k is None else k for k in each_k])
         variables["pareto_k"] = ("vertex", "observation"), pareto_k
-    notes = (*labelled.notes, *verdict.notes, *_left_out(check))
+    notes = (*labelled.notes, *verdict.notes)
     caveats = tuple(one for own in labelled.caveats for one in own)
-    return Diagnosis(variables, notes, labelled.warnings, labelled.n_omitted, caveats=caveats)
+    return Diagnosis(
+        variables,
+        notes,
+        labelled.warnings,
+        labelled.n_omitted,
+        None,
+        caveats,
+        tuple(_left_out(check)),
+    )
 
 
 def _left_out(check: ModelCheck) -> list[str]:
@@ -81,8 +111,8 @@ def _left_out(check: ModelCheck) -> list[str]:
     notes = []
     if cut := [f"{count:,} {what}" for what, count in counts.items() if count]:
         notes.append(
-            f"Not checked, to bound the cost: {' and '.join(cut)}. Pairs of covariates are taken "
-            "in the order of given=, so put first those that matter, such as time and place."
+            f"Not checked, to bound the cost: {' and '.join(cut)}. Covariates in given= come first, "
+            "and then those that the outcome follows most."
         )
     if check.neighbourhood.thinned:
         count = check.neighbourhood.rows.sum()

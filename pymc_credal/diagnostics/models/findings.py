@@ -1,6 +1,6 @@
 """The findings of a model check."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -35,6 +35,7 @@ class ModelFindings:
     check: ModelCheck
     verdict: Verdict
     labelled: LabelledPredictive
+    others: Sequence[Candidate] = ()  # the findings of the model's nodes
     _read: dict[int, tuple[Subject, Residuals]] = field(default_factory=dict)
 
     def variables(self) -> Variables:
@@ -47,14 +48,14 @@ class ModelFindings:
         is_told &= len(self.labelled.observations) <= MAX_MEASURED and bool(
             self.check.data.covariates
         )
-        sites = self._sites(self._suspects[0]) if is_told else []
+        sites = self._sites(self._suspects[0]) if is_told and self._suspects else []
         missable = missable_sizes(sites, critical, regime.rule != "held out")
         return collect.unseen_variables(missable, always, alpha)
 
     @cached_property
     def shown(self) -> list[Candidate]:
         """After a rejection, the findings in their order."""
-        alpha, found = self.check.options.alpha, list(self._symptoms())
+        alpha, found = self.check.options.alpha, [*self._symptoms(), *self.others]
         for series in self._suspects:
             is_coarse = self.columns[series] in self.labelled.coarse
             sites = [s for s in self._sites(series) if s.about or not is_coarse]
@@ -92,10 +93,13 @@ class ModelFindings:
     @cached_property
     def _suspects(self) -> list[int]:
         strengths = {}
-        for series in range(len(self.columns)):
+        for series in filter(self._views, range(len(self.columns))):
             strongest = max(self._views(series), key=lambda one: one.strength)
             strengths[series] = strongest.strength, self._p_values[strongest.view.name]
-        return collect.suspects(strengths, self.check.options.alpha)
+        # If only an effect or a prior is at fault, the data's nearest views say nothing.
+        alpha, is_fallen = self.check.options.alpha, any(one.support >= 0 for one in self.others)
+        suspects = collect.suspects(strengths, alpha)
+        return [one for one in suspects if strengths[one][1] <= alpha or not is_fallen]
 
     def _sites(self, series: int) -> list[Site]:
         return sites_of(self.read(series)[0], self._views(series), self._p_values)

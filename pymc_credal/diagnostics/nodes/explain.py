@@ -11,6 +11,7 @@ from pymc_credal.backend.options import Options
 from pymc_credal.backend.records import Caveat, Variables
 from pymc_credal.diagnostics.diagnosis import (
     Diagnosis,
+    covariate_variables,
     deciding_vertex,
     member_variables,
     verdict_variables,
@@ -27,15 +28,17 @@ def explain_nodes(checks: Sequence[tuple[LabelledGraph, NodeCheck]], options: Op
     rows = [graph.labels[node.name] for node in graph.nodes if node.role == "observed"]
     sizes = {one.name: one.n_draws for one, _ in checks}
 
-    variables = verdict_variables(verdict, options) | _node_variables(checks, best)
+    variables = verdict_variables(verdict, options) | node_variables(checks, best)
     variables |= member_variables(sizes, np.arange(sum(map(len, rows))), verdict)
     del variables["observation"]
     variables |= deciding_vertex(verdict, list(sizes))
     variables |= NodeFindings.of(check, graph.labels, graph.coarse, options).variables(
         verdict.p_value
     )
+    covariates = {one.name: one for node in graph.nodes for one in node.covariates}
+    variables |= covariate_variables(list(covariates.values()), graph.unused)
     doubts = tuple(doubt for one, _ in checks for doubt in one.warnings)
-    return Diagnosis(variables, _notes(checks), doubts, caveats=_caveats(checks, options.alpha))
+    return Diagnosis(variables, node_notes(checks), doubts, caveats=_caveats(checks, options.alpha))
 
 
 def _caveats(checks: Sequence[tuple[LabelledGraph, NodeCheck]], alpha: float) -> tuple[Caveat, ...]:
@@ -46,7 +49,7 @@ def _caveats(checks: Sequence[tuple[LabelledGraph, NodeCheck]], alpha: float) ->
     return min((tuple(one for one in graph.caveats if one.of_pass) for graph in passing), key=len)
 
 
-def _node_variables(checks: Sequence[tuple[LabelledGraph, NodeCheck]], best: int) -> Variables:
+def node_variables(checks: Sequence[tuple[LabelledGraph, NodeCheck]], best: int) -> Variables:
     """The nodes of all models, with the deciding one's first."""
     tables = [
         {one.node.name: p for one, p in zip(check.nodes, check.node_p_values, strict=True)}
@@ -68,7 +71,7 @@ def _node_variables(checks: Sequence[tuple[LabelledGraph, NodeCheck]], best: int
     }
 
 
-def _notes(checks: Sequence[tuple[LabelledGraph, NodeCheck]]) -> tuple[str, ...]:
+def node_notes(checks: Sequence[tuple[LabelledGraph, NodeCheck]]) -> tuple[str, ...]:
     notes = []
     for graph, check in checks:
         owner = f'In "{graph.name}": ' * (len(checks) > 1)
@@ -76,8 +79,8 @@ def _notes(checks: Sequence[tuple[LabelledGraph, NodeCheck]]) -> tuple[str, ...]
         for reason in dict.fromkeys(graph.skipped.values()):
             names = listing(name for name, why in graph.skipped.items() if why == reason)
             notes.append(f"{owner}Skipped {names}, as {reason}.")
-        pairs = zip(graph.nodes, check.nodes, strict=True)
-        if vague := [node.name for node, found in pairs if node.role != found.node.role]:
+        roles = {node.name: node.role for node in graph.nodes}
+        if vague := [one.node.name for one in check.nodes if one.node.role != roles[one.node.name]]:
             notes.append(
                 f"{owner}The prior of {listing(vague)} is wider than its values, which is no "
                 "fault. They were checked only for lying too far out."

@@ -30,7 +30,6 @@ MAX_PICTURED = 12  # nodes, the most significant first
 class NodeFindings:
     examined: Mapping[str, Examined]  # by name
     labels: Mapping[str, Array]  # of each node's rows
-    weighed: tuple[Weighed, ...]  # the nodes' views
     p_values: Mapping[str, float]  # by the name of a view
     node_p_values: Mapping[str, float]
     coarse: Mapping[str, Rounding]
@@ -47,7 +46,7 @@ class NodeFindings:
         nodes = {one.node.name: one for one in check.nodes}
         by_node = dict(zip(nodes, check.node_p_values.tolist(), strict=True))
         p_values = collect.view_p_values(check.verdict)
-        return cls(nodes, labels, check.verdict.weighed, p_values, by_node, coarse, options)
+        return cls(nodes, labels, p_values, by_node, coarse, options)
 
     def variables(self, p_value: float) -> Variables:
         shown = collect.listed(list(self.candidates())) if p_value <= self.options.alpha else []
@@ -80,13 +79,11 @@ class NodeFindings:
     @cached_property
     def _views(self) -> dict[tuple[str, int], list[Weighed]]:
         """By node and series. All projections of a node's series count as one more."""
-        owners = {own: one for one in self.examined.values() for own in one.node.series}
         views: dict[tuple[str, int], list[Weighed]] = {}
-        for view in self.weighed:
-            examined = (owners | dict(self.examined))[view.view.outcome]
-            series = furthest(examined)[1] if view.kind.along == "furthest" else view.series
-            key = examined.node.name, min(series, len(examined.node.series))
-            views.setdefault(key, []).append(view)
+        for name, examined in self.examined.items():
+            for view in examined.weighed:
+                series = furthest(examined)[1] if view.kind.along == "furthest" else view.series
+                views.setdefault((name, min(series, len(examined.node.series))), []).append(view)
         return views
 
     def _of_mend(self, named: Named, residuals: Residuals) -> Candidate:
@@ -98,7 +95,7 @@ class NodeFindings:
             if site.subject.kind != "censored":
                 values = np.where(np.isnan(scores), 0, site.scores.values_at(np.nan_to_num(scores)))
             drawn = pictures.draw(named.description.show, residuals.beside(values))
-            return collect.owned(drawn, site.subject.name)
+            return collect.owned(drawn, site.views[0].view.outcome)
 
         # Shrunken effects pass some of a missed covariate on to their rows. It is one fault.
         is_shared = site.fault.topic == "mean" and site.about[0] in site.subject.covariates

@@ -2,9 +2,11 @@
 
 import xarray as xr
 
-from pymc_credal.backend.records import FITTED
+from pymc_credal.backend.records import Array
 from pymc_credal.results.words.shared import (
+    MAX_LISTED,
     finding_texts,
+    listed,
     mixture_lines,
     tolerance_lines,
     unseen_lines,
@@ -44,6 +46,23 @@ def rival_lines(dataset: xr.Dataset) -> list[str]:
 
 
 def covariate_lines(dataset: xr.Dataset) -> list[str]:
-    if set(dataset["view_context"].values) - {"", FITTED}:
-        return []
-    return ["Nothing was checked along covariates, groups or time. Name them with given=."]
+    """One line that says what was checked."""
+    parts = [f"along {_and(dataset['covariate'].values)}"] * bool(dataset.sizes["covariate"])
+    if dataset.attrs["job"] == "models":
+        roles = dataset["node_role"].values
+        effects = dataset["node"].values[roles == "effects"]
+        parts += [f"the effects {_and(effects)}"] * bool(len(effects))
+        parts += ["the priors"] * ("prior" in roles)
+    line = f"Checked {'; '.join(parts)}." if parts else ""
+    if not dataset.sizes["covariate"]:
+        way = "Name them with given=" + (", or pass model=" * (not dataset.sizes["node"]))
+        line += f" No covariate, group or time was found. {way}."
+    if dataset.sizes["unused"] and not dataset.sizes["node"]:  # A model leaves no doubt.
+        line += f' Left out: {listed(dataset["unused"].values)}; dataset["unused_reason"] says why.'
+    return [line.strip()]
+
+
+def _and(names: Array) -> str:
+    return (
+        " and ".join(listed(names).rsplit(", ", 1)) if len(names) <= MAX_LISTED else listed(names)
+    )
