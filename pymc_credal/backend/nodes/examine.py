@@ -1,6 +1,5 @@
 """The evidence against one node."""
 
-from pymc_credal.backend.records import FITTED
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -14,7 +13,16 @@ from pymc_credal.backend.nodes.series import NodeSeries
 from pymc_credal.backend.nodes.shrinking import averaged, kept_share
 from pymc_credal.backend.nodes.sums import NodeDesign
 from pymc_credal.backend.options import Options
-from pymc_credal.backend.records import FURTHEST, PRIOR, Array, Node, View, ViewKind, Weighed
+from pymc_credal.backend.records import (
+    FITTED,
+    FURTHEST,
+    PRIOR,
+    Array,
+    Node,
+    View,
+    ViewKind,
+    Weighed,
+)
 from pymc_credal.backend.scores import normal_score
 from pymc_credal.limits import MIN_POINTS
 
