@@ -190,7 +190,7 @@ def usable(columns: Sequence[Column], rows: Array, outcomes: Array) -> Search:
 
 
 def merged(given: Sequence[Covariate], search: Search, outcome: Array) -> Search:
-    """The given covariates, and then those found that say something more, each with its priority."""
+    """The given covariates, then those found that say something more, each with its priority."""
     kept = {pattern(one): one for one in reversed(given)}
     in_model: set[str] = set()
     new: list[Covariate] = []

@@ -25,7 +25,7 @@ class Basis:
     #: The same at the other end of what the fitted value may be; see `fitted_bases`.
     other: Array | None = None
     claim: float = 1.0  # at most 1: less for a fault that is seldom found along such a covariate
-    #: If only the best of several candidates counts, their log prior odds. Each has as many columns.
+    #: If only the best of several candidates counts, their log prior odds. All are equally wide.
     scan: Array | None = None
 
     @property

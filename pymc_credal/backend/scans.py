@@ -1,4 +1,4 @@
-"""Bases of which only the best candidate counts: a step at some place, or a cycle of some period."""
+"""Bases of which only the best candidate counts: a step somewhere, or a cycle of some period."""
 
 from collections.abc import Iterator
 

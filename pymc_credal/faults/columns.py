@@ -30,7 +30,7 @@ def beyond_line(curve: Array, x: Array) -> Array:
 
 
 def curves(values: Array, length: float) -> Array:
-    """(row, k): a line, and the cosines of a Gaussian process that is `length` of the range long."""
+    """(row, k): a line, and the cosines of a Gaussian process `length` of the range long."""
     x = line(values)[0]
     knots = np.unique(np.quantile(x, np.linspace(0, 1, 5)))
     # Halfway to the ranks, so that a long tail does not take all the room.

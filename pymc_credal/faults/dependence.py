@@ -18,10 +18,8 @@ from pymc_credal.wording import rounded
 
 MAX_WAVES = 2**22  # values, in the search for a period
 N_HARMONICS = 4
-N_EARLIER, NUGGET = (
-    8,
-    0.5,
-)  # neighbours that predict a row in a plane, and the noise beside the field
+N_EARLIER = 8  # neighbours that predict a row in a plane
+NUGGET = 0.5  # the variance of the noise, over that of the field
 
 
 def _pairs(site: Site) -> Array:
@@ -58,9 +56,8 @@ def _kriging(points: Array) -> tuple[Array, Array]:
         np.take_along_axis(one, first, 1) for one in (distances, near, is_earlier)
     )
     apart = np.linalg.norm(points[near][:, :, None] - points[near][:, None], axis=3)
-    kernel = np.exp(-apart / reach) * used[:, :, None] * used[:, None] + NUGGET * np.eye(
-        near.shape[1]
-    )
+    kernel = np.exp(-apart / reach) * used[:, :, None] * used[:, None]
+    kernel += NUGGET * np.eye(near.shape[1])
     return np.linalg.solve(kernel, (np.exp(-distances / reach) * used)[..., None])[..., 0], near
 
 
@@ -82,14 +79,12 @@ def _describe_neighbours(found: Mended) -> Description | None:
         mend = "an autoregressive term" if size > 0 else "a moving-average term"
     else:
         title, mend = f"missed fine curve along {context}", f"a Gaussian process in {x.name}"
-    if size < 0:
-        title = f"negative {title}" if x.is_time else f"unlike neighbours along {context}"
-        mend = mend if x.is_time else "a negative correlation between neighbours"
+    title = "negative " * (size < 0) + title
     return Description(title[0].upper() + title[1:], measure, mend, size, show)
 
 
 def _unseen_neighbours(site: Site) -> Unseen | None:
-    """A model with a smooth term, which has no view of unlike neighbours, would absorb the fault."""
+    """A smooth term would absorb the fault. Such a model has no view of unlike neighbours."""
     is_plain = not (site.scores.lower < site.scores.upper).any() and len(site.views) > 1
     if not (is_plain and site.x.is_time):
         return None
@@ -136,8 +131,8 @@ def _describe_season(found: Mended) -> Description:
     length = f"{period / step:.3g}" + f" {unit}s" * site.x.in_seconds
     size = float(np.ptp(found.term)) * found.unit
     measure = (
-        f"with a period of {length}, the {site.subject.noun} swing by {rounded(size)}{site.subject.unit} "
-        "from trough to peak"
+        f"with a period of {length}, the {site.subject.noun} swing by "
+        f"{rounded(size)}{site.subject.unit} from trough to peak"
     )
     phases = ((site.x.values - site.x.values.min()) % period / step).round(6)
     show = Show("mean", [Covariate(f"{site.x.name} within a cycle of {length}", phases)])

@@ -17,12 +17,12 @@ from pymc_credal.faults.fitting import Fit, Mend, Term, fit_terms
 from pymc_credal.faults.likelihood import log_likelihoods
 from pymc_credal.faults.mean import BORNE_OUT, LEVELS, LOCATION, TREND
 from pymc_credal.faults.record import Description, Fault, Mended, Site, Subject
-from pymc_credal.faults.spread import SPREAD
+from pymc_credal.faults.spread import SPREAD, lacks_dispersion
 
 MAX_MENDS = 7
 N_TRIED, N_FITTED = 6, 3  # sites along covariates that are tried in a round; mends that are fitted
 MATCHED = 3.0  # evidence, about -log p, below which the fit has matched what a view looks at
-#: A mend is right only to first order, so it leaves about this share of its gain for others to take.
+#: A mend is right only to first order, so it leaves about this share of its gain to others.
 LEFTOVER = 0.03
 SAME_ORDER = 0.98  # the rank correlation at which the fitted value is just one covariate
 
@@ -34,7 +34,7 @@ class Named:
     found: Mended
     description: Description
     support: float  # the log odds for it, given all other mends, less what a finding needs
-    loss: float  # in log likelihood, if it alone is left unmended
+    loss: float  # in elpd, if it alone is left unmended
     gain: float = np.nan  # in elpd, given those before it
 
 
@@ -81,9 +81,11 @@ def _is_matched(site: Site) -> bool:
     if all(one.evidence[0] < MATCHED for one in site.views):
         return True
     scores, basis = site.scores, site.views[0].basis
-    errors = (
-        (scores.values - scores.means) / scores.sds if scores.support.integer else scores.centres
-    )
+    errors = scores.centres
+    if scores.support.integer:
+        if site.fault is SPREAD:  # whose view is of the residuals already
+            return False
+        errors = (scores.values - scores.means) / scores.sds
     errors = errors - errors.mean()
     if site.fault is not SPREAD and basis is not None:
         terms = basis[site.subject.rows] * errors[:, None]
@@ -119,10 +121,15 @@ def _open_sites(sites: Sequence[Site], alpha: float) -> list[Site]:
     subject = sites[0].subject
     # A covariate says more than the fitted value about what to mend.
     is_fitted_known = any(FITTED in site.about for site in sites) and _is_one_covariate(subject)
+    # Counts need a dispersion before it can vary.
+    needs_dispersion = lacks_dispersion(subject) and any(
+        site.fault is SPREAD and site.p_value <= alpha for site in sites
+    )
     return [
         site
         for site in sites
         if site.fault is not LOCATION
+        and not (needs_dispersion and site.fault.topic == "scale" and site.about)
         and not (site.fault is SPREAD and _is_matched(site))
         and not (is_fitted_known and FITTED in site.about)
         # Scores that depend on each other would gain from mends under a true model too.
@@ -216,7 +223,7 @@ def _by_topic(fit: Fit, chosen: Mapping[Mend, Site], needed: float) -> Iterator[
             mends, alone = [best := max(each, key=lambda one: each[one].evidence)], each[best]
         found = Mended(chosen[mends[0]], mends[0], alone)
         if (description := found.site.fault.describe(found)) is not None:
-            loss = fit.log_likelihood - less.log_likelihood
+            loss = fit.log_likelihood - less.log_likelihood - fit.freedom.sum() + less.freedom.sum()
             others = max(less.log_likelihood - _unmended(fit), 0)
             support = fit.evidence - less.evidence - needed - LEFTOVER * others
             yield Named(found, description, support, loss)

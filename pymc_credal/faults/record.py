@@ -55,7 +55,7 @@ class Subject:
 
     @cached_property
     def predictor(self) -> Array:
-        """The fitted value on the scale of the link, and free of noise if the covariates give it."""
+        """The fitted value on the scale of the link, free of noise if the covariates give it."""
         values = self.scores.link.predictor(self.scores.means)
         if self.has_other_terms or not self.directions:
             return values

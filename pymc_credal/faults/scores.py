@@ -16,13 +16,8 @@ from pymc_credal.backend.scores import rank_ranges
 
 N_QUANTILES = 13  # of each observation's draws, at evenly spaced scores from the first to the last
 N_RANGES = 12  # into which the values of an outcome are cut, unless they are fewer
-POWERS = (
-    1,
-    2 / 3,
-    1 / 2,
-    1 / 3,
-    1 / 10,
-)  # of which one makes the draws of a positive outcome symmetric
+#: Of which one makes the draws of a positive outcome symmetric.
+POWERS = 1, 2 / 3, 1 / 2, 1 / 3, 1 / 10
 MAX_SCORE = 1e4
 LEAST_SHARE = 0.05  # of the mean scale, that any one is taken to have
 BELOW_ZERO = -1e-300
@@ -85,6 +80,12 @@ class Scores:
         """For censored rows, whose draws say nothing of the mean or the spread of the outcome."""
         ones = np.ones(len(self))
         return replace(self, values=self.centres, means=0 * ones, sds=ones, units=ones)
+
+    def stretched(self, factor: float) -> "Scores":
+        """With every score this many times as far out."""
+        grid, slopes = factor * self.scale.grid, self.scale.slopes / factor
+        ends = {name: factor * getattr(self, name) for name in ("lower", "upper", "edge_scores")}
+        return replace(self, scale=replace(self.scale, grid=grid, slopes=slopes), **ends)
 
     def __len__(self) -> int:
         return len(self.values)

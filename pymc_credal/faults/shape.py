@@ -1,4 +1,4 @@
-"""Faults in the shape of the predictive: its skew, its tails, and ranges that are crowded or empty."""
+"""Faults in the shape of the predictive: its skew, its tails, and crowded or empty ranges."""
 
 import itertools
 from collections.abc import Iterator, Sequence

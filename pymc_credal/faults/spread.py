@@ -3,11 +3,13 @@
 from collections.abc import Iterator
 
 import numpy as np
+from scipy.special import ndtri
 
 from pymc_credal.backend.records import FITTED, Family, ViewKind
 from pymc_credal.faults import columns
 from pymc_credal.faults.columns import N_FEW, place, the
 from pymc_credal.faults.fitting import Fit, Mend
+from pymc_credal.faults.likelihood import from_normal
 from pymc_credal.faults.mean import HALF, LENGTHS, peak
 from pymc_credal.faults.record import Description, Fault, Mended, Show, Site, Subject, Unseen
 from pymc_credal.wording import TOO_NARROW, TOO_WIDE, of_predictions, rounded, times
@@ -16,6 +18,7 @@ UNEVEN = 0.2  # the sd of the log sensitivities, below which an effect for each 
 OWN_DISPERSION = 1.5  # the variance over the mean, past which counts are no Poisson's
 MANY_PARAMETERS = 0.05  # for each row, whose uncertainty may itself widen a Poisson's predictive
 ENDS = 0.05, 0.95
+NORMAL = ndtri((np.arange(200) + 0.5) / 200)
 
 
 def _overall(site: Site, _: Fit) -> Iterator[Mend]:
@@ -24,6 +27,8 @@ def _overall(site: Site, _: Fit) -> Iterator[Mend]:
     yield Mend("scale", ones, HALF * is_uneven)
     if is_uneven:
         yield Mend("row effect", ones, HALF)
+    if lacks_dispersion(site.subject):  # Effects with a long tail widen only a few rows.
+        yield Mend("tails", ones, HALF)
 
 
 def _describe_overall(found: Mended) -> Description | None:
@@ -33,11 +38,11 @@ def _describe_overall(found: Mended) -> Description | None:
     if is_high == site.strongest.downward:
         return None
     if site.scores.support.integer:
-        measure = f"{times(np.exp(2 * size))} the model's variance"
-        title = "Overdispersion" if is_high else "Underdispersion"
-        return Description(
-            title, measure, _count_family(subject, is_high), np.exp(2 * size), show, 1
-        )
+        ratio = np.exp(2 * size)
+        if found.mend.part == "tails":
+            ratio = np.square(from_normal(NORMAL, {"tails": found.coefficients})).mean()
+        title, mend = f"{'Over' if is_high else 'Under'}dispersion", _count_family(subject, is_high)
+        return Description(title, f"{times(ratio)} the model's variance", mend, ratio, show, 1)
     if found.mend.part == "row effect" and is_high:
         typical = np.sqrt(np.square(site.scores.sensitivities).mean())
         sd = np.sqrt(np.expm1(2 * size)) / typical * found.unit
@@ -50,16 +55,24 @@ def _describe_overall(found: Mended) -> Description | None:
     return Description(title, measure, "a free scale", np.exp(size), show, 1)
 
 
-def _count_family(subject: Subject, is_high: bool) -> str:
+def lacks_dispersion(subject: Subject) -> bool:
+    """Whether the counts' variance is tied to their mean, as a Poisson's or a binomial's is."""
     scores = subject.scores
+    is_rating = bool(scores.support.values) and min(scores.support.values) > 0
+    if not scores.support.integer or scores.link.name == "identity" or is_rating:
+        return False
     ratio = np.median(np.square(scores.sds) / np.maximum(scores.means, 1e-9))
-    if scores.link.name == "identity" or (scores.support.values and min(scores.support.values) > 0):
-        return "a family with a scale of its own"
-    if scores.link.name == "logit":
+    return bool(ratio <= OWN_DISPERSION or subject.leverage >= MANY_PARAMETERS)
+
+
+def _count_family(subject: Subject, is_high: bool) -> str:
+    link = subject.scores.link.name
+    if link == "logit":
         return "a beta-binomial" if is_high else "a family with less spread"
-    if ratio > OWN_DISPERSION and subject.leverage < MANY_PARAMETERS:
-        return "a wider prior on the dispersion"
-    return "a negative binomial" if is_high else "a binomial or a generalised Poisson"
+    if lacks_dispersion(subject):
+        return "a negative binomial" if is_high else "a binomial or a generalised Poisson"
+    is_count = link == "log" and not subject.scores.support.values
+    return "a wider prior on the dispersion" if is_count else "a family with a scale of its own"
 
 
 OVERALL = Family("spread")

@@ -1,4 +1,4 @@
-"""Faults that no mend of one outcome's scores describes. Each is a number beside its usual range."""
+"""Faults that no mend of one outcome's scores describes. Each is a number and its usual range."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

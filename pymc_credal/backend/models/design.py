@@ -140,11 +140,10 @@ def _neighbour_terms(
     for near in neighbours:
         view = View(kind.aspect, near.name, owner, kind.weight * near.weight)
         term = Term(view, kind, near.about, source, slice(None), near, signed=True)
-        if regime.rule != "held out":  # a fit pulls neighbours' residuals apart
-            pull = regime.pulls.get(near.name, np.inf)
-            is_slight = pull < MAX_PULL
-            term = replace(term, pull=pull) if is_slight else replace(term, upward_only=True)
-        yield term
+        # A fit pulls neighbours' residuals apart, and only along time is there a mend for that.
+        pull = 0 if regime.rule == "held out" else regime.pulls.get(near.name, np.inf)
+        has_both_sides = near.in_time and pull < MAX_PULL
+        yield replace(term, pull=pull) if has_both_sides else replace(term, upward_only=True)
 
 
 def _terms(

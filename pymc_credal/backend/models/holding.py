@@ -21,7 +21,7 @@ UNRELATED = 2.5  # standard errors, within which the residuals do not follow a c
 def held_as(
     data: Predictive, model: int, columns: Sequence[Covariate], options: Options
 ) -> list[set[str]]:
-    """For each column, whether the model holds it as a "line", as "levels", as both or not at all."""
+    """Whether the model holds each column as a "line", as "levels", as both or not at all."""
     bases = [
         (place, "line" if one.trend.size else "levels", one.trend if one.trend.size else one.detail)
         for place, column in enumerate(columns)

@@ -56,7 +56,7 @@ def of_mend(
     # A size is as many standard errors from the usual one as its mend's likelihood says.
     reach = ndtri(1 - alpha / 2) / np.sqrt(2 * max(named.loss, 0.5))
     if told.usual == 1 and told.size > 0:
-        ends = np.exp(reach * abs(np.log(told.size)) * np.array([-1, 1]))
+        ends = np.exp(min(reach * abs(np.log(told.size)), 50) * np.array([-1, 1]))
     else:
         ends = told.usual + reach * abs(told.size - told.usual) * np.array([-1, 1])
     # The odds for a mend bound its p-value, if a grosser fault has hidden it from its own views.
@@ -100,7 +100,7 @@ def of_dependence(outcomes: Sequence[Residuals], label: str, p_value: float) -> 
 
 
 def listed(candidates: Sequence[Candidate]) -> list[Candidate]:
-    """Those that are supported, or else the best one: the test has shown that something is wrong."""
+    """The supported ones, or else the best one: the test has shown that something is wrong."""
     supported = [one for one in candidates if one.support >= 0]
     supported = supported or sorted(candidates, key=lambda one: -one.support)[:1]
     first: dict[Hashable, Candidate] = {}

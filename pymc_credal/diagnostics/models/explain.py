@@ -111,8 +111,8 @@ def _left_out(check: ModelCheck) -> list[str]:
     notes = []
     if cut := [f"{count:,} {what}" for what, count in counts.items() if count]:
         notes.append(
-            f"Not checked, to bound the cost: {' and '.join(cut)}. Covariates in given= come first, "
-            "and then those that the outcome follows most."
+            f"Not checked, to bound the cost: {' and '.join(cut)}. Covariates in given= come "
+            "first, and then those that the outcome follows most."
         )
     if check.neighbourhood.thinned:
         count = check.neighbourhood.rows.sum()

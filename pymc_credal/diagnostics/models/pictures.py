@@ -123,7 +123,7 @@ def of_ranges(residuals: Residuals, standardised: bool) -> Picture:
 
 
 def along(residuals: Residuals, x: Covariate, spread: bool, cut: float | None = None) -> Picture:
-    """The errors' mean or their spread, by level or as a smooth curve that does not cross a `cut`."""
+    """The errors' mean or spread, by level or as a smooth curve that does not cross a `cut`."""
     at, local, levels = curves.local_weights(x)
     if cut is not None and not levels:
         local = local * np.equal.outer(at > cut, x.values > cut) + 1e-300

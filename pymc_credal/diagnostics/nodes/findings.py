@@ -126,7 +126,7 @@ class NodeFindings:
             yield self._of_priors(rest)
 
     def _of_scores(self, examined: Examined, series: int) -> Picture:
-        """Sorted within each draw, and then averaged, which narrows the band as it does the test."""
+        """Sorted within each draw and then averaged, which narrows the band as it does the test."""
         name, alpha = examined.node.series[series], self.options.alpha
         scores = examined.kept[series].normal_scores.astype(float)
         own, replicates = scores[:, 0], scores[:, 1:].reshape(-1, scores.shape[2])[:N_BAND]

@@ -38,7 +38,10 @@ def read_node(
         observed, draws, support = centres + units * points, centres + units * normal, Support()
     edges = edges_for(observed, draws[:8].ravel(), support)
     scores = Scores.of(summarise(np.vstack([observed, draws]).T, support, edges), support, edges)
-    if not support.has_zeros:
+    leverage = float(1 - np.square(errors).mean())
+    if support.has_zeros:  # Ties need their intervals, but these draws have seen their own rows.
+        scores = scores.stretched(np.sqrt((1 + leverage) / (1 - leverage)))
+    else:
         scores = replace(scores, lower=points, upper=points)
     if not is_data:
         scores = replace(scores, means=centres, sds=units, units=units)
@@ -53,7 +56,7 @@ def read_node(
         np.flatnonzero(layout.has_neighbours),
         _absorbed(examined, series),
         kind="censored" if node.censored else "effects" if node.role == "effects" else "values",
-        leverage=float(1 - np.square(errors).mean()),
+        leverage=leverage,
     )
     values = np.vstack([observed, draws[:N_BAND]])
     residuals = Residuals(
