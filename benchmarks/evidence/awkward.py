@@ -14,10 +14,9 @@ from scipy.special import expit, log_ndtr
 import pymc_credal as pc
 from benchmarks.evidence import posteriors, true_models
 from benchmarks.evidence.posteriors import Fit, with_intercept
-from benchmarks.evidence.rows import Arm, Rng, Row
+from benchmarks.evidence.rows import CEILINGS, N_SETS, Arm, Rng, Row
 
-N_SETS, N_DRAWS = 300, 250
-CEILING = 0.08  # of 300 data sets, the most whose interval still reaches 0.05
+N_DRAWS = 250
 
 
 @dataclass(frozen=True)
@@ -168,7 +167,7 @@ def all_given(family: str, n: int, width: int, rng: Rng) -> Call:
 
 def rows() -> Iterator[Row]:
     def row(name: str, simulate: Callable[[Rng], Call], check: str = "check_model") -> Row:
-        arm = Arm(partial(blames, check), N_SETS, at_most=CEILING, rerun=2)
+        arm = Arm(partial(blames, check), N_SETS, at_most=CEILINGS[N_SETS], rerun=2)
         return Row("fit-awkward", name, simulate, {"blamed": arm}, stamped=2)
 
     for family in "logistic", "poisson":

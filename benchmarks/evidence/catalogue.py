@@ -12,11 +12,13 @@ from benchmarks.evidence import (
     distances,
     estimates,
     fits,
+    found,
     models,
     naming,
     nodes,
     paper,
     samples,
+    unseen,
 )
 from benchmarks.evidence.rows import Key, Row
 
@@ -28,7 +30,9 @@ MODULES = (
     fits,
     awkward,
     naming,
+    unseen,
     nodes,
+    found,
     classifiers,
     paper,
     distances,

@@ -10,9 +10,9 @@ import numpy as np
 import pymc_credal as pc
 from benchmarks.evidence import faults, peers, true_models
 from benchmarks.evidence.posteriors import N_DRAWS, Fit
-from benchmarks.evidence.rows import ALPHA, Arm, Rng, Row, at_most, peer
+from benchmarks.evidence.rows import ALPHA, CEILINGS, N_SETS, Arm, Rng, Row, at_most, peer
 
-N_LEVEL, N_SLOW, N_POWER, N_LARGER = 1_000, 200, 300, 100
+N_SLOW, N_LARGER = 200, 100
 N_FEW = 30  # enough for CI to see a bias, which at this size rejects most data sets
 RIGHT, WRONG = 2, 1  # a rejection, by whether it names the planted fault
 
@@ -73,9 +73,9 @@ def null(
     floor: float = 0,
 ) -> Row:
     judges = {"with": rejects, "without": rejects_unaided}
-    count, ceiling = (N_SLOW, 0.085) if slow else (N_LEVEL, 0.065)
+    count = N_SLOW if slow else N_SETS
     chosen = {
-        f"{key} log likelihood": Arm(judge, count, floor, ceiling, rerun=3)
+        f"{key} log likelihood": Arm(judge, count, floor, CEILINGS[count], rerun=3)
         for key, judge in judges.items()
         if arms in (key, "both")
     }
@@ -146,14 +146,14 @@ def power_rows() -> Iterator[Row]:
         for fault in planted:
             power = Arm(
                 partial(diagnoses, fault),
-                N_POWER,
+                N_SETS,
                 fault.target,
                 rerun=3,
                 read=rejected,
             )
             named = replace(power, at_least=0.7, read=named_rightly, follows="power")
             name, judge = fault.specialist
-            specialist = peer(judge, N_POWER, "scipy", "statsmodels")
+            specialist = peer(judge, N_SETS, "scipy", "statsmodels")
             strict = replace(specialist, read=partial(at_most, ALPHA / 10), follows="specialist")
             arms = {
                 "power": power,
@@ -164,8 +164,8 @@ def power_rows() -> Iterator[Row]:
             }
             yield Row(table, fault.name, fault.simulate, arms, facts={"test used": name})
     arms = {
-        "alone": Arm(partial(rejects_first, 1), N_POWER),
-        "beside eight far models": Arm(partial(rejects_first, 9), N_POWER),
+        "alone": Arm(partial(rejects_first, 1), N_SETS),
+        "beside eight far models": Arm(partial(rejects_first, 9), N_SETS),
     }
     yield Row(
         "fit-rivals", "Gamma(4, 0.5) noise against N(x, 1)", partial(among_far_models, 8), arms

@@ -9,11 +9,11 @@ import numpy as np
 from scipy.special import softmax
 
 from benchmarks.evidence import peers, true_models
-from benchmarks.evidence.fits import N_LEVEL, N_SLOW, rejects, rejects_unaided
+from benchmarks.evidence.fits import N_SLOW, rejects, rejects_unaided
 from benchmarks.evidence.posteriors import Fit
 from benchmarks.evidence.rows import N_PEER, N_POWER, N_QUICK, Arm, Rng, Row, level, peer
 
-N_DRAWS = 400
+N_DRAWS, N_SETS = 400, 1_000
 Outcome = Callable[[np.ndarray, Rng], np.ndarray]
 
 OUTCOMES: dict[str, Outcome] = {
@@ -121,7 +121,7 @@ def rows() -> Iterator[Row]:
     unaided = {"no log likelihood": Arm(rejects_unaided, N_PEER)}
 
     def null(name: str, simulate: Any, floor: float = 0, **arms: Arm) -> Row:
-        check = replace(level(rejects, floor), count=N_LEVEL)
+        check = replace(level(rejects, floor), count=N_SETS)
         return Row("model-level", name, simulate, {"check": check} | arms, N_QUICK * (floor > 0))
 
     yield null("Regression, held out", partial(regression, "true", True), 0.025)

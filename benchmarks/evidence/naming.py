@@ -12,10 +12,10 @@ from scipy.stats import chi2
 from benchmarks.evidence import families, faults, fits, posteriors
 from benchmarks.evidence.families import GAMMA, NEGATIVE_BINOMIAL, NORMAL, POISSON, Regression
 from benchmarks.evidence.posteriors import Fit, with_intercept
-from benchmarks.evidence.rows import Arm, Rng, Row, peer
+from benchmarks.evidence.rows import N_SETS, Arm, Rng, Row, peer
 from benchmarks.evidence.true_models import paths
 
-N_SETS, GROSS = 300, 4
+GROSS = 4
 Array = np.ndarray
 
 

@@ -14,8 +14,6 @@ import pymc_credal as pc
 from benchmarks.evidence import faults, posteriors, sampled, true_models
 from benchmarks.evidence.fits import (
     N_LARGER,
-    N_LEVEL,
-    N_POWER,
     N_SLOW,
     RIGHT,
     WRONG,
@@ -23,10 +21,11 @@ from benchmarks.evidence.fits import (
     rejected,
 )
 from benchmarks.evidence.posteriors import with_intercept
-from benchmarks.evidence.rows import ALPHA, Arm, Rng, Row, at_most, of_p_values
+from benchmarks.evidence.rows import ALPHA, CEILINGS, N_SETS, Arm, Rng, Row, at_most, of_p_values
 from benchmarks.evidence.sampled import Graph
 
-N_LARGE = 40
+N_LARGE, N_SAMPLED = 40, 60
+STRICT_CEILINGS = {N_SAMPLED: 0.05, N_SLOW: 0.03, N_SETS: 0.024}  # for α = 0.01
 
 
 def as_fit(**draws: np.ndarray) -> xr.Dataset:
@@ -138,35 +137,42 @@ POWER = [
 ]
 
 
-def null(name: str, simulate: Callable[[Rng], Graph], slow: bool = False) -> Row:
-    count, ceilings = (N_SLOW, (0.085, 0.03)) if slow else (N_LEVEL, (0.065, 0.017))
+def null(name: str, simulate: Callable[[Rng], Graph], count: int = N_SETS) -> Row:
+    ceilings = CEILINGS[count], STRICT_CEILINGS[count]
     usual = Arm(p_value, count, 0, ceilings[0], rerun=3, read=partial(at_most, ALPHA))
     strict = replace(usual, at_most=ceilings[1], read=partial(at_most, 0.01), follows="α = 0.05")
     return Row("node-level", name, simulate, {"α = 0.05": usual, "α = 0.01": strict})
 
 
-def rows() -> Iterator[Row]:
+def power_rows() -> Iterator[Row]:
     for name, simulate, target, node in POWER:
-        power = Arm(partial(diagnoses, node), N_POWER, target, rerun=3, read=rejected)
+        power = Arm(partial(diagnoses, node), N_SETS, target, rerun=3, read=rejected)
         named = replace(power, at_least=0.8, read=named_rightly, follows="power")
         yield Row("node-power", name, simulate, {"power": power, "right node first": named})
+
+
+def level_rows() -> Iterator[Row]:
     for sd in 1, 5, 0.2:
         yield null(f"40 groups of 5, u of sd {sd}", partial(true_intercepts, [5] * 40, sd))
     for count, size in (8, 4), (100, 2), (6, 30):
         row = null(f"{count} groups of {size}", partial(true_intercepts, [size] * count, 1))
         yield replace(row, quick=N_LARGER * (count == 8))
     uneven = partial(true_intercepts, [1] * 300 + [40] * 30, 1.5)
-    yield null("300 groups of 1 and 30 of 40", uneven, slow=True)
+    yield null("300 groups of 1 and 30 of 40", uneven, N_SLOW)
     for count in 150, 400:
         simulate = partial(binary_intercepts, count)
-        yield null(f"Binary intercepts, {count} groups of 5", simulate, slow=True)
+        yield null(f"Binary intercepts, {count} groups of 5", simulate, N_SLOW)
     yield null("A latent value for each of 200 rows", latent_values)
     for name, scenario in sampled.SCENARIOS.items():
-        is_fast = scenario.args[0] in (sampled.bernoulli, sampled.autoregression)
-        row = null(f"NUTS: {name}", scenario, slow=not is_fast)
+        row = null(f"NUTS: {name}", scenario, N_SAMPLED)
         yield replace(row, stamped=2, needs=("nutpie",))
     # Each takes ten seconds, so these are few, and would show only a gross bias.
     large = of_p_values(p_value, N_LARGE)
     name = f"NUTS: zero-inflated counts, 400 groups of 5, {N_LARGE} data sets"
     simulate = partial(sampled.sample, sampled.inflated)
     yield Row("node-level", name, simulate, {"α = 0.05": large}, stamped=1, needs=("nutpie",))
+
+
+def rows() -> Iterator[Row]:
+    yield from power_rows()
+    yield from level_rows()

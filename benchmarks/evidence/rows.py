@@ -14,6 +14,9 @@ Key: TypeAlias = tuple[str, str]  # a table, and a row's name
 ALPHA = 0.05
 N_LEVEL = 2_000
 N_POWER = 1_000
+N_SETS = 300  # for a check of a whole fit
+#: By the number of data sets, the highest rate whose 95% interval still reaches `ALPHA`.
+CEILINGS = {60: 0.117, 100: 0.1, 200: 0.085, N_SETS: 0.077}
 N_QUICK = 400
 N_PEER = 400  # data sets for methods that are shown for comparison, with no target
 N_STAMPED = 4  # data sets in a stamp. Another number makes every row stale

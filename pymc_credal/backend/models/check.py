@@ -206,7 +206,7 @@ class ModelCheck:
         design = lay_out(self.kinds, self.outcomes, supports, contexts, regime, rng)
         sums = sum_features(data, null, regime, supports, design, near.rows, options)
         weighed = evidence.weigh_terms(
-            design, studentised(sums, design, regime, supports), by_fitted
+            design, studentised(sums, design, regime, supports), by_fitted, regime.leverage
         )
         statistics: dict[str, Array] = {}
         if data.statistics:

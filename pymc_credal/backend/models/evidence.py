@@ -25,27 +25,29 @@ from pymc_credal.backend.records import (
 #: In standard errors. Sums that are equal but for rounding, as counts often are, must tie.
 RESOLUTION = 1e-4
 ABSORBED = 0.1  # of its share, for a view that the fit has matched
+#: Times the leverage, the most by which overfitting raises a sum's variance. More is a fault.
+OVERFITTING = 20
 LEAST_ERROR = 1e-3  # of a sum of features near 1 in size: any less is rounding
 
 
-def weigh_terms(design: Design, sums: Sums, by_fitted: Array) -> list[Weighed]:
+def weigh_terms(design: Design, sums: Sums, by_fitted: Array, leverage: float) -> list[Weighed]:
     """`by_fitted` is, for each outcome, the further inflation of sums by its fitted value."""
 
     def seen(term: Term) -> tuple[Term, Array, Array]:
         values = term_values(term, sums)
         inflation = by_fitted[term.source.series] if term.about == (FITTED,) else 1
-        inflation *= _excess_variance(term, sums)
+        inflation *= _excess_variance(term, sums, 1 + OVERFITTING * leverage)
         return term, values[:N_ENDS], values[sums.replicates] * inflation**0.5
 
     return weigh(map(seen, design.terms))
 
 
-def _excess_variance(term: Term, sums: Sums) -> float:
+def _excess_variance(term: Term, sums: Sums, most: float) -> float:
     """How much more a view's terms vary in the data than in the replicates, if they do."""
     if term.source not in sums.variances:
         return 1.0
     observed, predicted = sums.variances[term.source][term.columns].sum(axis=0)
-    ratio = max(float(observed / (predicted + LEAST_ERROR**2)), 1.0)
+    ratio = float(np.clip(observed / (predicted + LEAST_ERROR**2), 1, most))
     return ratio if term.neighbours is None else ratio**2
 
 
@@ -79,7 +81,7 @@ def _unweighed(term: Term, ends: Array, replicates: Array) -> Weighed:
         term.about,
         term.source.series,
         absorbed=term.absorbed,
-        claim=term.basis.claim if term.basis else 1,
+        claim=term.claim * (term.basis.claim if term.basis else 1),
         basis=term.basis.matrix if term.basis else None,
         pairs=term.neighbours.pairs if term.neighbours else None,
         number=(float(ends[-1, 0]), float(replicates.std())) if is_number else None,
@@ -133,7 +135,7 @@ def share_out(weighed: Sequence[Weighed], covariates: Sequence[Covariate]) -> Ar
     found = {one.name for one in covariates if one.source != GIVEN}
     is_found = np.array([bool(found.intersection(one.about)) for one in weighed])
     is_given = ~is_found & [one.about not in ((), (FITTED,)) for one in weighed]
-    claims = np.array([one.claim * (ABSORBED if one.absorbed else 1) for one in weighed])
+    claims = claims_of(weighed)
     shares = claims * [one.view.share for one in weighed]
     families: dict[Family, list[int]] = {}
     for place, one in enumerate(weighed):
@@ -144,6 +146,10 @@ def share_out(weighed: Sequence[Weighed], covariates: Sequence[Covariate]) -> Ar
             shares[own[is_found[own]]] *= min(shares[own[~is_found[own]]].sum() / theirs, 1)
         shares[own] *= family.share * claims[own].max() / shares[own].sum()
     return np.asarray(shares / shares.sum())
+
+
+def claims_of(weighed: Sequence[Weighed]) -> Array:
+    return np.array([one.claim * (ABSORBED if one.absorbed else 1) for one in weighed])
 
 
 def term_values(term: Term, sums: Sums) -> Array:

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pymc_credal.backend import pvalues
-from pymc_credal.backend.models.evidence import ABSORBED, share_out, strongest
+from pymc_credal.backend.models.evidence import claims_of, share_out, strongest
 from pymc_credal.backend.nodes.examine import Examined, batches, examine
 from pymc_credal.backend.options import Options
 from pymc_credal.backend.records import Array, Node, Verdict, ViewKind, Weighed
@@ -46,8 +46,8 @@ def check_graph(
     groups = [*(one.weighed for one in examined), *[list(beside)] * bool(beside)]
     shares = [share_out(one.weighed, one.node.covariates) for one in examined]
     roles = [one.node.role for one in examined]
-    # A node that the data cannot move gets little.
-    claims = [ABSORBED if all(v.absorbed for v in one.weighed) else 1 for one in examined]
+    # A node that the data can hardly move gets little.
+    claims = [float(np.median(claims_of(one.weighed))) for one in examined]
     if beside:
         own = np.array([one.view.share for one in beside])
         shares, roles, claims = (

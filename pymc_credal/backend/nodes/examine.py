@@ -10,7 +10,7 @@ from pymc_credal.backend import pvalues
 from pymc_credal.backend.models import evidence
 from pymc_credal.backend.models.design import Term
 from pymc_credal.backend.nodes.series import NodeSeries
-from pymc_credal.backend.nodes.shrinking import averaged, kept_share
+from pymc_credal.backend.nodes.shrinking import FLOOR, averaged, kept_share
 from pymc_credal.backend.nodes.sums import NodeDesign
 from pymc_credal.backend.options import Options
 from pymc_credal.backend.records import (
@@ -114,7 +114,10 @@ def _weigh_views(
             owner = term.view.outcome or ("" if node.is_sole_outcome else node.name)
             view = replace(term.view, outcome=owner)
             basis = None if term.about == (FITTED,) else term.basis  # that one is over a grid
-            term = replace(term, view=view, absorbed=found.unknown > ABSORBED, basis=basis)
+            is_absorbed = found.unknown > ABSORBED
+            # Past the floor, the null is wider than the data can vary, and the view grows weak.
+            claim = 1 if is_absorbed else min((1 - found.unknown) / FLOOR, 1) ** 2
+            term = replace(term, view=view, absorbed=is_absorbed, basis=basis, claim=claim)
             yield term, found.mean[None], found.replicates[:count]
 
     return evidence.weigh(seen())
