@@ -17,6 +17,7 @@ from pymc_credal.reporting.page import report
 from pymc_credal.reporting.plots.bounds import plot_bounds
 from pymc_credal.reporting.plots.calibration import plot_calibration
 from pymc_credal.reporting.plots.credal import plot_credal
+from pymc_credal.reporting.plots.groups import plot_groups
 from pymc_credal.reporting.plots.hulls import plot_hulls
 from pymc_credal.reporting.plots.nodes import plot_nodes
 from pymc_credal.reporting.plots.null import plot_null
@@ -44,6 +45,7 @@ __all__ = [
     "plot_bounds",
     "plot_calibration",
     "plot_credal",
+    "plot_groups",
     "plot_hulls",
     "plot_nodes",
     "plot_null",

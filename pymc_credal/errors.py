@@ -19,6 +19,10 @@ class TooSmallError(InputError):
     """A sample is too small to test. Under ``by=`` this marks one group and spares the rest."""
 
 
+class ShapeError(InputError):
+    """Two arguments do not have the same number of rows."""
+
+
 class SolverError(CredalError, RuntimeError):
     """A computation failed its own check, so no p-value is given."""
 

@@ -18,6 +18,13 @@ def of_predictions(fault: str) -> str:
     return f"predictions {fault}"
 
 
+def missed_along(name: str, has_levels: bool, of_spread: bool = False) -> str:
+    """The title of a fault that follows a covariate."""
+    if of_spread:
+        return f"spread differs {'between levels of' if has_levels else 'along'} {name}"
+    return f"missed {'differences between levels of' if has_levels else 'trend along'} {name}"
+
+
 def rounded(value: float | Array, step: float | Array | None = None) -> str:
     """To about a tenth of `step`; by default, two significant digits."""
     value = float(value)

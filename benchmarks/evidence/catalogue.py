@@ -10,6 +10,7 @@ from benchmarks.evidence import (
     classifiers,
     differences,
     distances,
+    ensembles,
     estimates,
     fits,
     found,
@@ -18,6 +19,7 @@ from benchmarks.evidence import (
     nodes,
     paper,
     samples,
+    tables,
     unseen,
 )
 from benchmarks.evidence.rows import Key, Row
@@ -36,6 +38,8 @@ MODULES = (
     classifiers,
     paper,
     distances,
+    tables,
+    ensembles,
 )
 N_SAMPLED = 2  # rows of each table, which makes about a minute
 
@@ -65,11 +69,11 @@ def sample(rows: Sequence[Row]) -> list[Row]:
 
     A hash of the name picks them, so a new row displaces one at most.
     """
-    tables: dict[str, list[Row]] = {}
+    by_table: dict[str, list[Row]] = {}
     for row in sorted(rows, key=lambda row: zlib.crc32(row.name.encode())):
         if not row.needs:
-            tables.setdefault(row.table, []).append(row)
-    chosen = {row.key for table in tables.values() for row in table[:N_SAMPLED]}
+            by_table.setdefault(row.table, []).append(row)
+    chosen = {row.key for table in by_table.values() for row in table[:N_SAMPLED]}
     return [
         replace(row, arms={name: arm for name, arm in row.arms.items() if arm.peer is None})
         for row in rows

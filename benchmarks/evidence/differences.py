@@ -12,7 +12,7 @@ import xarray as xr
 import pymc_credal as pc
 from benchmarks.evidence.fuse import fuse_p_value
 from benchmarks.evidence.rows import ALPHA, Arm, Rng, Row, peer
-from benchmarks.evidence.samples import Case, chains, rejects, rejects_unwarned, run
+from benchmarks.evidence.samples import Case, chains, rejects, run
 
 N_LEVEL, N_POWER = 1_000, 300
 
@@ -176,5 +176,4 @@ def rows() -> Iterator[Row]:
         "One cluster of 150 and 29 of 5, intraclass correlation 0.8": partial(giant_cluster, 150),
         "The same with a cluster of 50": partial(giant_cluster, 50),
     }.items():
-        arms = {"full": Arm(rejects, N_POWER), "full, unwarned": level(rejects_unwarned)}
-        yield null(name, simulate, **arms)
+        yield null(name, simulate)

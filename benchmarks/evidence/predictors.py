@@ -187,9 +187,7 @@ def rows() -> Iterator[Row]:
 
     both, uneven = "constant adaptive", [150] + [5] * 29
     yield level("200 cases five times each, with `unit=`", partial(repeated, 1, 5, True), both)
-    yield level(
-        "The same without `unit=`", partial(repeated, 1, 5, False), arm=partial(Arm, count=100)
-    )
+    yield level("The same without `unit=`", partial(repeated, 1, 5, False), arm=slow_level)
     yield level("A unit of 150 and 29 of 5, correlation 0.8", partial(clustered, 1, uneven, 0.8))
     yield level("Regression, 40 units of 5, correlation 0.8", clustered_draws, arm=slow_level)
     for count in LEVELS:

@@ -47,11 +47,6 @@ def rejects(case: Case, seed: int, **more: Any) -> bool:
     return bool(run(case, seed, **more)["reject"])
 
 
-def rejects_unwarned(case: Case, seed: int) -> bool:
-    dataset = run(case, seed)
-    return bool(dataset["reject"]) and dataset.attrs["warnings"] == "[]"
-
-
 def hyppo_p_value(case: Case, seed: int) -> float:
     from hyppo.ksample import MMD
 
@@ -232,7 +227,7 @@ def rows() -> Iterator[Row]:
         strict = level(rejects, at_most=0.015)
         simulate = partial(line, places[place], 200, 200, alpha=0.01)
         yield replace(null(f"Line, {place}, α = 0.01", simulate, full=strict), table="hard")
-    arms = {"full, unwarned": level(rejects_unwarned), "full": Arm(rejects, N_POWER)}
+    arms = {"full": Arm(rejects, N_POWER, at_most=0.06)}
     yield Row(
         "hard", "A rare value in a small vertex inside a mixture", rare_value_in_a_mixture, arms
     )

@@ -28,6 +28,7 @@ def make_options(
     kernel: KernelLike = "gaussian",
     standardize: bool = True,
     split_power: float = 2 / 3,
+    independent: bool | None = None,
 ) -> Options:
     _check(_is_number(alpha) and 0 < alpha < 1, "alpha", alpha, "a number between 0 and 1")
     check_count(
@@ -40,6 +41,8 @@ def make_options(
     _check(in_range, "split_power", split_power, "above 0 and at most 1")
     for name, flag in ("standardize", standardize), ("progressbar", progressbar):
         check_flag(name, flag)
+    is_choice = independent is None or isinstance(independent, bool | np.bool_)
+    _check(is_choice, "independent", independent, "True, False or None")
     return Options(
         seed=resolve_seed(random_seed),
         alpha=float(alpha),
@@ -48,8 +51,16 @@ def make_options(
         kernel=kernel if isinstance(kernel, Kernel) else Kernel(kernel),
         standardize=bool(standardize),
         split_power=float(split_power),
+        independent=None if independent is None else bool(independent),
         progressbar=bool(progressbar),
     )
+
+
+def independence_setting(independent: bool | None, unit: Any) -> dict[str, int]:
+    """What a result records of ``independent=``."""
+    if independent and unit is not None:
+        raise InputError("independent=True denies the dependence that unit= declares. Drop one.")
+    return {} if independent is None else {"independent": int(independent)}
 
 
 def resolve_seed(seed: Seed) -> int:

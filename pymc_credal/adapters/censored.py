@@ -10,7 +10,11 @@ from pymc_credal.backend.records import Array, Covariate
 from pymc_credal.errors import InputError, listing
 
 #: By a label in lower case. The numbers are Bambi's codes.
-SIDES = {"none": 0, "false": 0, "0": 0, "right": 1, "true": 1, "1": 1, "left": -1, "-1": -1}
+SIDES = {
+    **dict.fromkeys(("none", "false", "f", "no", "n", "0"), 0),
+    **dict.fromkeys(("right", "true", "t", "yes", "y", "1"), 1),
+    **dict.fromkeys(("left", "-1"), -1),
+}
 
 
 def stated_sides(

@@ -25,7 +25,9 @@ def standard(obj: Any, what: str) -> Any:
     """
     if isinstance(obj, xr.DataTree) and is_group(obj):
         return obj.to_dataset()
-    if isinstance(obj, pd.Series | pd.DataFrame | xr.DataArray | Mapping) or is_fit(obj):
+    if isinstance(obj, pd.Series | pd.DataFrame | xr.DataArray):
+        return _native(obj)
+    if isinstance(obj, Mapping) or is_fit(obj):
         return obj
     if isinstance(obj, pd.Index | pd.api.extensions.ExtensionArray):
         return pd.Series(obj, copy=False)
@@ -35,8 +37,21 @@ def standard(obj: Any, what: str) -> Any:
         return table
     values = _numpy_array(obj, what)
     if values.dtype.names and values.ndim == 1:
-        return pd.DataFrame({name: _unmasked(obj[name], what) for name in values.dtype.names})
-    return values
+        columns = {name: _native(_unmasked(obj[name], what)) for name in values.dtype.names}
+        return pd.DataFrame(columns)
+    return _native(values)
+
+
+def _native(obj: Any) -> Any:
+    """In this machine's byte order, which pandas needs. FITS and NetCDF 3 files have the other."""
+    is_frame = isinstance(obj, pd.DataFrame)
+    dtypes = obj.dtypes.items() if is_frame else [(None, obj.dtype)]
+    swapped = {
+        name: dtype.newbyteorder("=")
+        for name, dtype in dtypes
+        if isinstance(dtype, np.dtype) and not dtype.isnative
+    }
+    return obj.astype(swapped if is_frame else swapped[None]) if swapped else obj
 
 
 def _foreign_table(obj: Any, what: str) -> pd.DataFrame | pd.Series | None:
@@ -159,7 +174,7 @@ def categorical_dtype(array: xr.DataArray) -> pd.CategoricalDtype | None:
 
 def as_column(values: Array, source: xr.DataArray) -> pd.Series:
     """Values taken from `source`, in the narrowest type; whatever is missing or infinite is NaN."""
-    column = pd.Series(values, dtype=categorical_dtype(source))
+    column = pd.Series(_native(values), dtype=categorical_dtype(source))
     if column.dtype == object:
         column = column.where(column.notna(), np.nan).infer_objects()
     return column.where(np.isfinite(column)) if column.dtype.kind == "f" else column

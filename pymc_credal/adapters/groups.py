@@ -7,6 +7,7 @@ from typing import Any, Protocol, Self, TypeVar
 
 import pandas as pd
 
+from pymc_credal.adapters.dates import read_times
 from pymc_credal.backend.categories import rows_by_code
 from pymc_credal.backend.records import Array, Covariate
 from pymc_credal.errors import TooSmallError
@@ -27,9 +28,11 @@ class Rows(Protocol):
 
 
 def natural_order(labels: pd.Index) -> list[int]:
-    """Positions in sorted order: categories as declared, and "site2" before "site10"."""
+    """Positions in sorted order: categories as declared, dates by time, "site2" before "site10"."""
     if not pd.api.types.is_string_dtype(labels.dtype):
         return [int(place) for place in labels.argsort()]
+    if labels.inferred_type == "string" and not (times := read_times(labels).values).hasnans:
+        return [int(place) for place in times.argsort()]
 
     def key(label: Any) -> tuple[int, Any]:
         if isinstance(label, int | float):

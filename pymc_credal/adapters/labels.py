@@ -10,7 +10,7 @@ import pandas as pd
 import xarray as xr
 
 from pymc_credal.backend.records import Array
-from pymc_credal.errors import InputError, listing
+from pymc_credal.errors import InputError, ShapeError, listing
 
 Variable: TypeAlias = "xr.Variable[Any, Any]"  # quoted: older xarray is not generic
 #: How to read labels that allow both readings. With None, they get a warning or an error.
@@ -157,7 +157,7 @@ def match(
         or (lacking and not (partial and any(len(left) > 1 for left, _ in pairs)))
         or (not extra and any(len(axis) != 1 for axis in spare))
     ):
-        raise InputError(f"{shapes}. {remedy or 'They must cover the same observations.'}")
+        raise ShapeError(f"{shapes}. {remedy or 'They must cover the same observations.'}")
     orders = {
         left.name: order
         for left, right in pairs

@@ -9,6 +9,8 @@ from pymc_credal.backend.parallel import is_dask
 from pymc_credal.backend.records import Array, Chunked
 from pymc_credal.errors import InputError, listing
 
+DROPPED = "drop those rows"
+
 
 def finite_mask(values: Chunked) -> Array:
     """For each row, whether it is free of NaN and infinity; no temporary has the array's size."""
@@ -23,10 +25,10 @@ def first_nonfinite(values: Chunked, finite: Array) -> tuple[int, ...]:
     return row, *map(int, np.argwhere(~np.isfinite(np.asarray(values[row])))[0])
 
 
-def refuse_missing(nan_policy: str, finding: str) -> None:
-    """Raise, unless rows with missing values are to be dropped."""
+def refuse_missing(nan_policy: str, finding: str, effect: str = DROPPED) -> None:
+    """Raise, unless missing values are allowed. `effect` is what then becomes of them."""
     if nan_policy == "raise":
-        raise InputError(f'{finding}. Mend them, or pass nan_policy="omit" to drop those rows.')
+        raise InputError(f'{finding}. Mend them, or pass nan_policy="omit" to {effect}.')
 
 
 def complete_rows(

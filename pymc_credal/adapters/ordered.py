@@ -1,4 +1,4 @@
-"""Ordered values of any type as numbers: dates, periods, times, durations, decimals, ISO text."""
+"""Ordered values of any type as numbers: dates, periods, times, durations, decimals, and text."""
 
 import datetime
 from decimal import Decimal
@@ -7,6 +7,7 @@ from numbers import Real
 import numpy as np
 import pandas as pd
 
+from pymc_credal.adapters.dates import PLAINLY_TIMES, read_times
 from pymc_credal.backend.records import Array, Covariate
 from pymc_credal.errors import InputError, listing
 
@@ -22,7 +23,7 @@ def ordered_covariate(name: str, column: pd.Series, what: str) -> Covariate | No
     codes, distinct = pd.factorize(column)
     values = pd.Index(distinct.tolist(), tupleize_cols=False)
     if values.inferred_type == "string":
-        values = _from_iso(values, what)
+        values = _from_text(values, what, isinstance(column.dtype, pd.CategoricalDtype))
     if not len(values) or (numbers := _as_numbers(values)) is None:
         return None
     in_seconds = not isinstance(values[0], Decimal | Real)
@@ -44,31 +45,28 @@ def _as_numbers(values: pd.Index) -> Array | None:
         values = pd.to_datetime(values, utc=True)
     elif all(isinstance(value, datetime.time) for value in values):
         values = pd.to_timedelta([str(value.replace(tzinfo=None)) for value in values])
-    if values.dtype.kind == "M":
-        values = values - values.min()
-    return np.asarray(values.total_seconds()) if values.dtype.kind == "m" else None
+    if values.dtype.kind not in "mM":
+        return None
+    # In nanoseconds, a difference overflows after 292 years.
+    since = (
+        values.as_unit("us") - values.min().as_unit("us") if values.dtype.kind == "M" else values
+    )
+    return np.asarray(since.total_seconds())
 
 
-def _from_iso(texts: pd.Index, what: str) -> pd.Index:
-    """Text as dates or durations if all of it has one of ISO 8601's forms."""
-
-    def all_match(pattern: str) -> bool:
-        return bool(texts.str.fullmatch(pattern).all())
-
-    if all_match(r"\d{4}-(\d\d-\d\d([T ]\d.*)?|0[1-9]|1[0-2])"):
-        parsed = pd.to_datetime(texts, format="ISO8601", utc=True, errors="coerce")
-    elif all_match(r"\d{4}-?Q[1-4]"):
-        parsed = pd.PeriodIndex(texts, freq="Q")
-    elif all_match(r"\d{4}-W\d\d"):
-        parsed = pd.to_datetime(texts + "-1", format="%G-W%V-%u", errors="coerce")
-    elif all_match(r"\d\d?:\d\d(:\d\d(\.\d+)?)?"):
-        parsed = pd.to_timedelta(texts.where(texts.str.len() > 5, texts + ":00"), errors="coerce")
-    elif all_match(r"P(\d+[WD]|(\d+D)?T(\d+[HMS])+)"):
-        parsed = pd.to_timedelta(texts, errors="coerce")
-    else:
+def _from_text(texts: pd.Index, what: str, are_categories: bool) -> pd.Index:
+    """Text as dates or durations, if all of it is. Categories in doubt stay labels."""
+    times = read_times(texts)
+    if are_categories and (times.values.hasnans or times.doubtful.any()):
         return texts
-    if parsed.hasnans:
+    if times.values.hasnans:
+        if not texts.str.fullmatch(PLAINLY_TIMES).all():
+            return texts
+        odd = listing(texts[times.values.isna()], 3)
+        raise InputError(f"{what} holds dates or times, but {odd} is none. Mend it.")
+    if times.doubtful.any():
         raise InputError(
-            f"{what} holds dates or times, but {listing(texts[parsed.isna()], 3)} is none. Mend it."
+            f"{what} holds dates, but {texts[times.doubtful][0]} could be read in two ways. "
+            "Convert them with pandas.to_datetime(values, format=...)."
         )
-    return parsed
+    return times.values

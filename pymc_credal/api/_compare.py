@@ -3,7 +3,7 @@
 from functools import partial
 from typing import Any
 
-from pymc_credal.adapters.arguments import check_choice, make_options
+from pymc_credal.adapters.arguments import check_choice, independence_setting, make_options
 from pymc_credal.adapters.samples.read import Matched, label_names, match_groups, match_sides
 from pymc_credal.api.credal_set import as_sample, as_vertices
 from pymc_credal.backend.kernels import Kernel
@@ -55,18 +55,24 @@ def compare(
     }
     settings |= {"split_power": options.split_power} if method == "split" else {}
     settings |= {"unit": str(unit)} if unit is not None else {}
-    header = Header(hypothesis, within(NULLS[hypothesis], options), method, options, settings)
+    settings |= independence_setting(options.independent, unit)
+    null = within(NULLS[hypothesis], options)
+    null = null.removesuffix(".") + ", in each column too." if options.tolerance else null
+    header = Header(hypothesis, null, method, options, settings)
+    reading: dict[str, Any] = {"unit": unit, "nan_policy": nan_policy, "seed": options.seed}
     run = partial(_run, hypothesis, method, names)
     if by is None:
-        return finish(header, run(match_sides(sides, unit=unit, nan_policy=nan_policy), options))
-    groups = match_groups(sides, by=by, unit=unit, nan_policy=nan_policy)
+        return finish(header, run(match_sides(sides, **reading), options))
+    groups = match_groups(sides, by=by, **reading)
     return finish_groups(header, run, groups, str(by), correction)
 
 
 def _run(
     hypothesis: Hypothesis, method: str, names: tuple[str, str], matched: Matched, options: Options
 ) -> Diagnosis:
-    test = HullTest.of(hypothesis, matched.left.values(), matched.right.values(), method, options)
+    test = HullTest.of(
+        hypothesis, matched.left.values(), matched.right.values(), method, options, matched.columns
+    )
     return explain_samples(hypothesis, names, matched, test)
 
 

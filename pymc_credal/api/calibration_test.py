@@ -6,10 +6,11 @@ from functools import partial
 from numbers import Real
 from typing import Any, Literal
 
-from pymc_credal.adapters.arguments import Seed, check_choice, make_options
-from pymc_credal.adapters.forecasts.read import LabelledForecasts, read_forecasts
+from pymc_credal.adapters.arguments import Seed, check_choice, independence_setting, make_options
+from pymc_credal.adapters.forecasts.read import LabelledForecasts, read_forecasts, with_found_units
 from pymc_credal.adapters.groups import split_groups
 from pymc_credal.adapters.models.read import LabelledPredictive
+from pymc_credal.backend.forecasts.dependence import FoundUnits
 from pymc_credal.backend.forecasts.records import Draws, Forecasts, Quantiles
 from pymc_credal.backend.forecasts.run import run_calibration
 from pymc_credal.backend.options import Options
@@ -43,6 +44,7 @@ def calibration_test(
     given: Any = None,
     by: Any = None,
     unit: Any = None,
+    independent: bool | None = None,
     classes: Sequence[Any] | None = None,
     kind: Literal["classification", "regression", "interval", "quantile"] | None = None,
     levels: Any = None,
@@ -63,8 +65,9 @@ def calibration_test(
     probabilities : array, DataArray, fit, or a dict or list of members
         Class probabilities shaped (case, member, class), each member's ``predict_proba`` output,
         or a fit's draws of class probabilities. For regression, draws shaped (case, member,
-        draw), or each member's (draw, case) draws or fit. For intervals, ``{"lower": ...,
-        "upper": ...}``, each (case, class). For quantiles, (case, member, level).
+        draw), or each member's (draw, case) draws or fit, or ``{"mean": ..., "sd": ...}``. For
+        intervals, ``{"lower": ..., "upper": ...}``, each (case, class). For quantiles, (case,
+        member, level).
     labels : array or Series
         What came true: integers, strings or booleans, or the outcomes of a regression.
     weights : {"constant", "adaptive"}
@@ -76,6 +79,9 @@ def calibration_test(
         Each of its values gets a test of its own, adjusted by Holm's method.
     unit : str or array, optional
         A label for each case, such as the patient. Cases that share one may depend on each other.
+    independent : bool, optional
+        With no `unit`, runs of neighbours whose errors are alike, and copies of a case, are read
+        as units. True declares the cases independent, and False asks for such runs.
     classes : sequence, optional
         The label of each column, such as scikit-learn's ``classes_``.
     kind : {"classification", "regression", "interval", "quantile"}, optional
@@ -86,16 +92,18 @@ def calibration_test(
         Where a fit holds the predictions.
     member_dims : str or list, optional
         The dimensions of a DataArray that count members.
-    alpha, n_resamples, nan_policy, random_seed, progressbar
+    alpha, n_resamples, random_seed, progressbar
         As in `specification_test`.
+    nan_policy : {"raise", "omit"}
+        Whether cases with NaN or inf are an error, or are dropped and counted.
     tolerance : float
         Widen each prediction by mixing in up to this share, below 1, of any distribution.
 
     Returns
     -------
     CredalResult
-        ``weights`` is the mixture to ship. The dataset also has ``even_p_value``, for the even
-        mixture, and ``widening``, the largest tolerance that is rejected.
+        ``weights`` is the mixture to ship. ``reject`` is the verdict on the set, and the
+        dataset's ``even_reject`` that on the members' average, whose best ``repair`` it names.
 
     Examples
     --------
@@ -118,9 +126,11 @@ def calibration_test(
         alpha=alpha,
         n_resamples=n_resamples,
         tolerance=tolerance,
+        independent=independent,
         random_seed=random_seed,
         progressbar=progressbar,
     )
+    declared = independence_setting(options.independent, unit)
     with read_forecasts(
         probabilities,
         labels,
@@ -134,22 +144,27 @@ def calibration_test(
         kind=kind,
         member_dims=member_dims,
         nan_policy=nan_policy,
-    ) as labelled:
+        seed=int(options.rng("normal draws").integers(2**63)),
+    ) as read:
+        labelled, found = with_found_units(read, options.independent)
         settings = _settings(labelled) | {"nan_policy": nan_policy}
         null = OTHER_NULLS.get((settings["kind"], weights), NULLS[weights])
         null += f", once widened by a share {tolerance:g} of anything." if tolerance else "."
-        header = Header("calibration", null, weights, options, settings)
-        run = partial(_test_and_explain, weights == "adaptive")
+        header = Header("calibration", null, weights, options, {**settings, **declared})
+        run = partial(_test_and_explain, weights == "adaptive", found)
         if labelled.by is None:
             return finish(header, run(labelled, options))
         return finish_groups(header, run, split_groups(labelled), labelled.by.name, "holm")
 
 
 def _test_and_explain(
-    adaptive: bool, labelled: LabelledForecasts | LabelledPredictive, options: Options
+    adaptive: bool,
+    found: FoundUnits | None,
+    labelled: LabelledForecasts | LabelledPredictive,
+    options: Options,
 ) -> Diagnosis:
     tested = run_calibration(_with_units(labelled), adaptive, options)
-    return explain_calibration(labelled, tested, options)
+    return explain_calibration(labelled, tested, found, options)
 
 
 def _with_units(labelled: LabelledForecasts | LabelledPredictive) -> Forecasts | Quantiles | Draws:

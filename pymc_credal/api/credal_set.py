@@ -15,6 +15,7 @@ from pymc_credal.adapters.samples.read import (
     read_power_scaled,
     read_sample,
     read_vertices,
+    refuse_probabilities,
     split_frame,
 )
 from pymc_credal.diagnostics.samples.bounds import Bounds
@@ -31,7 +32,7 @@ class CredalSet:
     samples : dict or list of samples
         Each is an (n,) or (n, d) array, a Series, a DataFrame, a DataArray or a Dataset. Sizes
         may differ; columns are matched by name. Objects with a ``draw`` dimension are MCMC
-        draws, and all other rows are independent. A list's vertices are named "0", "1", ...
+        draws. A list's vertices are named "0", "1", ...
         Arrays are not copied, so leave them unchanged while the set is in use.
 
     Examples
@@ -51,6 +52,7 @@ class CredalSet:
 
     def __init__(self, samples: Any) -> None:
         self._vertices = _checked(as_vertices(samples, "samples"))
+        refuse_probabilities(self._vertices.values(), "samples")
 
     @classmethod
     def _of(cls, vertices: dict[str, LabelledSample]) -> "CredalSet":

@@ -21,6 +21,7 @@ def plausibility_test(
     by: str | None = None,
     correction: Literal["holm", "fdr"] = "holm",
     unit: str | None = None,
+    independent: bool | None = None,
     nan_policy: Literal["raise", "omit"] = "raise",
     random_seed: Seed = None,
     progressbar: bool = True,

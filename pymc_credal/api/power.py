@@ -29,6 +29,7 @@ def power(
     kernel: KernelLike = "gaussian",
     standardize: bool = True,
     tolerance: float = 0.0,
+    independent: bool | None = None,
     random_seed: Seed = None,
     progressbar: bool = True,
 ) -> xr.DataArray:
@@ -48,8 +49,9 @@ def power(
         The sizes to try, for each sample of the alternative.
     n_simulations : int
         The number of samples at each size.
-    method, alpha, n_resamples, kernel, standardize, tolerance, random_seed, progressbar
+    method, alpha, n_resamples, kernel, standardize, tolerance, independent, random_seed
         As in `specification_test`.
+    progressbar : bool
 
     Returns
     -------
@@ -71,6 +73,7 @@ def power(
         kernel=kernel,
         standardize=standardize,
         tolerance=tolerance,
+        independent=independent,
         random_seed=random_seed,
         progressbar=progressbar,
     )

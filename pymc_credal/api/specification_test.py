@@ -21,6 +21,7 @@ def specification_test(
     by: str | None = None,
     correction: Literal["holm", "fdr"] = "holm",
     unit: str | None = None,
+    independent: bool | None = None,
     nan_policy: Literal["raise", "omit"] = "raise",
     random_seed: Seed = None,
     progressbar: bool = True,
@@ -38,13 +39,14 @@ def specification_test(
     alpha : float
         The level of the test.
     n_resamples : int
-        The number of replicates. The smallest p-value is 1 / (1 + n_resamples).
+        The number of replicates. The smallest p-value is 1 / (1 + n_resamples). With many
+        groups, those that need more get them.
     kernel : {"gaussian", "laplace", "imq"}, Kernel or callable
         See `Kernel` for fixed bandwidths, the exact kernel and your own function.
     standardize : bool
         Scale each column robustly, on the pooled data. Turn it off for pixels or embeddings.
     tolerance : float
-        Widen the null to all kernel distances up to this one.
+        Widen the null to all kernel distances up to this one, of the rows and of each column.
     split_power : float
         For ``method="split"``: the testing part has the estimation part's size to this power.
     by : str, optional
@@ -54,8 +56,12 @@ def specification_test(
         How p-values are adjusted over the groups of `by`.
     unit : str, optional
         A column, index level or coordinate that marks clustered or paired rows.
+    independent : bool, optional
+        By default, rows whose order shows dependence are read as a chain, and copies of a row as
+        one unit. True declares the rows independent, and False a chain.
     nan_policy : {"raise", "omit"}
-        Whether rows with NaN or inf are an error, or are dropped and counted.
+        Whether NaN and inf are an error. If not, being missing is compared like any value, and
+        only rows with no label for `by` or `unit` are dropped and counted.
     random_seed : int or numpy.random.Generator, optional
         The seed that was used is recorded in the result.
     progressbar : bool

@@ -18,6 +18,7 @@ class Options:
     kernel: Kernel = field(default_factory=Kernel)
     standardize: bool = True
     split_power: float = 2 / 3
+    independent: bool | None = None  # whether plain rows are; None lets the rows show it
     progressbar: bool = False
 
     def rng(self, purpose: str, index: int = 0) -> np.random.Generator:

@@ -35,7 +35,7 @@ class Sample:
     values: Chunked  # (row, column)
     steps: Steps | None = None
     units: Array | None = None  # (row,) int >= 0; a code means one unit in all samples of a test
-    weights: Array | None = None  # (row,) importance weights that sum to 1; only with `steps`
+    weights: Array | None = None  # (row,) that sum to 1; only with `steps` or `units`
 
     def __len__(self) -> int:
         return int(self.values.shape[0])

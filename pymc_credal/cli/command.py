@@ -7,6 +7,7 @@ import sys
 import traceback
 import warnings
 from collections.abc import Sequence
+from dataclasses import dataclass
 from importlib import metadata
 from typing import Any, NoReturn
 
@@ -16,7 +17,7 @@ from pymc_credal.adapters.labels import KEY
 from pymc_credal.api.check_model import check_model
 from pymc_credal.cli.csv_columns import read_columns
 from pymc_credal.cli.demo import run_demo
-from pymc_credal.errors import CredalError, CredalWarning, InputError
+from pymc_credal.errors import CredalError, CredalWarning, InputError, ShapeError
 from pymc_credal.reporting.page import report
 from pymc_credal.reporting.tables import summary
 from pymc_credal.results.result import CredalResult
@@ -66,6 +67,16 @@ FORWARDED: dict[str, dict[str, Any]] = {
 }
 
 
+@dataclass(frozen=True, order=True)
+class _Level:
+    """A label that is not text, so that it is never read as the date that it spells."""
+
+    label: Any
+
+    def __str__(self) -> str:
+        return str(self.label)
+
+
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message}. See: {self.prog} --help")
@@ -106,6 +117,14 @@ def _parser() -> argparse.ArgumentParser:
     add("--data", metavar="CSV", help="a table with a header and a row for each observation")
     add("--observed", metavar="COLUMN", help="the column of --data that holds the outcome")
     add("--index", metavar="COLUMN", help="the column of --data that labels the observations")
+    add(
+        "--labels",
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="COLUMN",
+        help="columns of --data that hold labels, even if they look like numbers or dates",
+    )
     add("--report", metavar="HTML", help="write a page with the verdict, tables and plots")
     add("--save", metavar="NC", help="write the result, for pymc_credal.load_result")
     add("--json", action="store_true", help="print JSON instead of the verdict")
@@ -136,9 +155,16 @@ def _check(options: argparse.Namespace) -> int:
         pairs = [name.split("=", 1) for name in settings["var_names"]]
         settings["var_names"] = {pair[0]: pair[-1] for pair in pairs}
     settings |= _from_table(options, settings)
-    result = check_model(
-        options.fits, progressbar=sys.stderr.isatty() and not options.json, **settings
-    )
+    progressbar = sys.stderr.isatty() and not options.json
+    try:
+        result = check_model(options.fits, progressbar=progressbar, **settings)
+    except ShapeError as error:
+        if options.data is None:
+            raise
+        raise InputError(
+            f"{error} --data must have one row for each observation: remove totals, notes and "
+            "other extra rows, or add those that it lacks."
+        ) from error
     if options.save is not None:
         result.to_netcdf(options.save)
     if options.report is not None:
@@ -152,21 +178,29 @@ def _check(options: argparse.Namespace) -> int:
 def _from_table(options: argparse.Namespace, settings: dict[str, Any]) -> dict[str, Any]:
     """The arguments of `check_model` whose values are columns of --data."""
     if options.data is None:
-        if options.observed or options.index:
-            raise InputError("--observed and --index name columns of a table. Add --data CSV.")
+        if options.observed or options.index or options.labels:
+            raise InputError("--observed, --index and --labels name columns. Add --data CSV.")
         return {}
     given, by, censored = settings.get("given", []), settings.get("by"), settings.get("censored")
     measured = [name for name in (options.observed, *given, censored) if name]
     if not measured and not by:
         raise InputError("--data is not used. Name its columns with --observed, --given or --by.")
-    values, labels = read_columns(options.data, measured, [n for n in (by, options.index) if n])
+    grouping = [name for name in (by, options.index) if name]
+    for name in (name for name in options.labels if name not in (*measured, *grouping)):
+        raise InputError(f'--labels has "{name}", which is not used. Name it in --given too.')
+    undeclared = [name for name in measured if name not in options.labels]
+    values, labels = read_columns(
+        options.data, undeclared, [*grouping, *options.labels], options.observed
+    )
+    values |= {name: labels[name].astype("category") for name in options.labels}
+    levels = {name: labels[name].map(_Level, "ignore") for name in options.labels}
 
     def rows(column: pd.Series) -> Any:
         if not options.index:
-            return column.to_numpy()
+            return column.array if column.dtype == "category" else column.to_numpy()
         return column.set_axis(pd.Index(labels[options.index], name=KEY))
 
-    found = {"given": {name: rows(values[name]) for name in given}} if given else {}
+    found = {"given": {name: rows((values | levels)[name]) for name in given}} if given else {}
     found |= {"by": {by: rows(labels[by])}} if by else {}
     found |= {"censored": {censored: rows(values[censored])}} if censored else {}
     return found | ({"observed": rows(values[options.observed])} if options.observed else {})

@@ -32,7 +32,7 @@ class Picture:
     """A finding, an outcome's counts, a node's scores, or a witness."""
 
     name: str
-    kind: str  # "curve", "steps", "levels", "quantiles", "map" or "scatter"
+    kind: str  # "curve", "steps", "levels", "bars", "quantiles", "map" or "scatter"
     xlabel: str
     ylabel: str
     at: Array = field(default_factory=partial(np.zeros, 0))  # (mark,)

@@ -4,7 +4,9 @@ import base64
 import io
 import json
 import os
+import warnings
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from html import escape
 from pathlib import Path
 from typing import Any
@@ -14,11 +16,12 @@ import pandas as pd
 import xarray as xr
 
 from pymc_credal.api.credal_set import CredalSet
-from pymc_credal.errors import listing
+from pymc_credal.errors import CredalWarning, listing, warn
 from pymc_credal.reporting.bounds import as_bounds, quantity_of
 from pymc_credal.reporting.plots.bounds import plot_bounds
 from pymc_credal.reporting.plots.calibration import plot_calibration
 from pymc_credal.reporting.plots.credal import plot_credal
+from pymc_credal.reporting.plots.groups import plot_groups
 from pymc_credal.reporting.plots.hulls import models_coincide, plot_hulls
 from pymc_credal.reporting.plots.nodes import plot_nodes
 from pymc_credal.reporting.plots.null import plot_null
@@ -27,13 +30,18 @@ from pymc_credal.reporting.plots.witness import plot_witness
 from pymc_credal.reporting.tables import Shown, named_results, summary
 from pymc_credal.results import storage
 from pymc_credal.results.result import CredalResult
-from pymc_credal.results.schema import KINDS, compares_values, is_stacked, spoken
+from pymc_credal.results.schema import KINDS, compares_values, in_own_order, is_stacked, spoken
+from pymc_credal.results.words.forecasts import even_fault
+from pymc_credal.results.words.groups import rejecting
+from pymc_credal.results.words.shared import finding_texts
 from pymc_credal.results.words.verdict import verdict_html
 
 MAX_ROWS = 200
 MAX_LEADING = 12  # vertices in the table under a verdict
 NOTABLE = 0.5  # a view with a larger p-value tells a reader nothing
-MAX_GROUPS = 3  # that are plotted
+MAX_GROUPS = 2_000  # in the table of by=, which scrolls
+DECISIONS = ("p_value", "adjusted_p_value", "reject", "conclusive")
+OF_AVERAGE = ("even_p_value", "even_adjusted_p_value", "even_reject")
 DPI = 130
 HEAD = """<!doctype html>
 <html lang="en"><head><meta charset="utf-8">
@@ -51,7 +59,8 @@ th, td { border-bottom: 1px solid #ddd; padding: .2em .7em; text-align: left;
 figure { margin: 1.5em 0; break-inside: avoid }
 figcaption, summary { font-weight: 600; margin: .5em 0 }
 img { max-width: 100% }
-.wide { overflow-x: auto }
+.wide { overflow: auto; max-height: 30em }
+thead th { position: sticky; top: 0; background: #fff }
 </style></head><body><h1>Credal tests</h1>
 """
 
@@ -64,7 +73,8 @@ def report(results: Shown, path: str | os.PathLike[str]) -> Path:
     Parameters
     ----------
     results : CredalResult, CredalSet or Dataset of bounds, or a dict of them
-        With ``by=``, the three groups with the smallest p-values are plotted.
+        With ``by=``, there is one table and one picture of the groups. The clearest rejection
+        has its own verdict and plot among the details.
     path : str or path
         The file to make, or an earlier page to replace. A failed write leaves that one whole.
 
@@ -84,16 +94,56 @@ def report(results: Shown, path: str | os.PathLike[str]) -> Path:
     named, target = named_results(results, "results"), storage.destination(path)
     parts, tests = [HEAD], {k: v for k, v in named.items() if isinstance(v, CredalResult)}
     if len(tests) > 1:
-        parts.append(_table(summary(tests)[["test", "p_value", "reject", "conclusive"]]))
+        parts.append(_table(_overview(tests)))
         parts.append("<p>The p-values are not adjusted for there being several results.</p>")
-    for heading, write in ("", _answer), ("Figures", _all_figures), ("Details", _details):
-        parts += ["<section>", f"<h2>{heading}</h2>" * bool(heading)]
-        for name, shown in named.items():
-            parts += [f"<h3>{escape(str(name))}</h3>" * isinstance(results, dict), *write(shown)]
-        parts.append("</section>")
+    with _each_warning_once():
+        for heading, write in ("", _answer), ("Figures", _all_figures), ("Details", _details):
+            parts += ["<section>", f"<h2>{heading}</h2>" * bool(heading)]
+            for name, shown in named.items():
+                title = f"<h3>{escape(str(name))}</h3>" * isinstance(results, dict)
+                parts += [title, *write(shown)]
+            parts.append("</section>")
     with storage.replacing(path) as scratch:
         scratch.write_text("\n".join([*parts, "</body></html>\n"]), "utf-8", "backslashreplace")
     return target
+
+
+@contextmanager
+def _each_warning_once() -> Iterator[None]:
+    with warnings.catch_warnings(record=True, action="always", category=CredalWarning) as caught:
+        yield
+    for one in {str(one.message): one for one in caught}.values():
+        if one.category is CredalWarning:
+            warn(str(one.message))
+        else:
+            warnings.warn_explicit(one.message, one.category, one.filename, one.lineno)
+
+
+def _overview(tests: dict[Any, CredalResult]) -> pd.DataFrame:
+    """A row for each result. One with groups shows its least p-values, and whether any rejects."""
+    table = summary(tests)
+    merges = {"test": "first", "reject": "any", "conclusive": "all", "even_reject": "any"}
+    columns = [name for name in ("test", *OF_AVERAGE, *DECISIONS) if name in table]
+    merged = table.groupby("result", sort=False).agg({n: merges.get(n, "min") for n in columns})
+    if "even_reject" in merged:
+        merged["even_reject"] = (
+            merged["even_reject"].astype("boolean").mask(merged["even_p_value"].isna())
+        )
+    return merged
+
+
+def _group_table(result: CredalResult) -> pd.DataFrame:
+    """Those that reject first, with their first finding; then the inconclusive; then the rest."""
+    dataset, table = result.dataset, summary(result)
+    table = table[[name for name in (*OF_AVERAGE, *DECISIONS, "distance") if name in table]]
+    by, fallen, faults = dataset.attrs["by"], rejecting(dataset), [""] * len(table)
+    for place in fallen[:MAX_ROWS]:
+        one = in_own_order(dataset.isel({by: place}))
+        faults[place] = [*finding_texts(one), even_fault(one) if "even_reject" in one else ""][0]
+    rest = np.setdiff1d(np.arange(len(table)), fallen)
+    rest = rest[np.argsort(dataset["conclusive"].values[rest], kind="stable")]
+    table = table.assign(finding=faults) if any(faults) else table
+    return table.iloc[np.r_[fallen, rest]].rename_axis(spoken(by))
 
 
 def _answer(shown: Any) -> Iterator[str]:
@@ -102,7 +152,9 @@ def _answer(shown: Any) -> Iterator[str]:
         yield _table(summary(shown))
         return
     yield verdict_html(shown.dataset, in_full=True)
-    if shown.dataset.sizes["vertex"] > 1 and not is_stacked(shown.dataset):
+    if is_stacked(shown.dataset):
+        yield _table(_group_table(shown), MAX_GROUPS)
+    elif shown.dataset.sizes["vertex"] > 1:
         yield _table(
             summary(shown, kind="vertex").drop(columns="unpinned", errors="ignore"), MAX_LEADING
         )
@@ -113,16 +165,18 @@ def _all_figures(shown: Any) -> Iterator[str]:
         yield _figure(plot_bounds, shown, "Bounds")
         if isinstance(shown, CredalSet):
             yield _figure(plot_credal, shown, "Cumulative distributions")
-    elif is_stacked(dataset := shown.dataset):
-        by, tested = dataset.attrs["by"], np.count_nonzero(dataset["testable"])
-        order = np.argsort(dataset["p_value"].values, kind="stable")[: min(tested, MAX_GROUPS)]
-        if tested > MAX_GROUPS:
-            yield f"<p>Plots are for the {MAX_GROUPS} groups with the smallest p-values.</p>"
-        for label in dataset[by].values[order].tolist():
-            yield f"<h4>{escape(f'{spoken(by)} {label}')}</h4>"
-            yield from _figures(shown.sel(label))
+    elif is_stacked(shown.dataset):
+        yield _figure(plot_groups, shown, "The groups")
     else:
         yield from _figures(shown)
+
+
+def _clearest_group(result: CredalResult) -> Iterator[str]:
+    by = result.dataset.attrs["by"]
+    for label in result.dataset[by].values[rejecting(result.dataset)[:1]].tolist():
+        title, figure = escape(f"The clearest rejection: {spoken(by)} {label}"), result.sel(label)
+        body = verdict_html(figure.dataset) + next(_figures(figure))
+        yield f"<details><summary>{title}</summary>{body}</details>"
 
 
 def _figures(result: CredalResult) -> Iterator[str]:
@@ -159,10 +213,14 @@ def _figure(plot: Callable[..., Any], shown: Any, title: str) -> str:
 
 
 def _details(shown: Any) -> Iterator[str]:
+    if isinstance(shown, CredalResult) and is_stacked(shown.dataset):
+        yield from _clearest_group(shown)
+        yield _folded("To repeat this run", _settings(shown.dataset))
+        return
     tables = {"By vertex": summary(shown, kind="vertex")}
     if isinstance(shown, CredalResult):
         dataset, views = shown.dataset, summary(shown, kind="view")
-        if dataset.sizes["vertex"] <= (1 if is_stacked(dataset) else MAX_LEADING):
+        if dataset.sizes["vertex"] <= MAX_LEADING:
             tables = {}  # There is nothing to compare, or the answer has shown them all.
         tables["The test"] = summary(shown)
         tables["Findings"] = summary(shown, kind="finding")
@@ -170,9 +228,11 @@ def _details(shown: Any) -> Iterator[str]:
             tables["By node"] = summary(shown, kind="node")
         tables[f"Views with p below {NOTABLE}"] = views.loc[views["p_value"] < NOTABLE, ["p_value"]]
         tables["To repeat this run"] = _settings(dataset)
-    for title, table in tables.items():
-        if len(table):
-            yield f"<details><summary>{title}</summary>{_table(table)}</details>"
+    yield from (_folded(title, table) for title, table in tables.items() if len(table))
+
+
+def _folded(title: str, table: pd.DataFrame) -> str:
+    return f"<details><summary>{title}</summary>{_table(table)}</details>"
 
 
 def _settings(dataset: xr.Dataset) -> pd.DataFrame:
@@ -187,8 +247,9 @@ def _settings(dataset: xr.Dataset) -> pd.DataFrame:
 
 def _table(table: pd.DataFrame, most: int = MAX_ROWS) -> str:
     # Labels are written in full, where values are rounded.
-    cells = table.head(most).map(_cell).rename(index=str).reset_index()
-    cells = cells.rename(columns=lambda name: name.replace("_", " "))
+    cells = table.head(most).map(_cell).rename(index=str)
+    cells = cells.rename(columns=lambda name: name.replace("even_", "average: ").replace("_", " "))
+    cells = cells.reset_index(allow_duplicates=True)
     body = cells.to_html(escape=True, index=False, border=0, justify="left")
     rest = len(table) - most
     more = f"<p>... and {rest:,} more rows, which summary() gives.</p>" * (rest > 0)

@@ -12,7 +12,12 @@ from pymc_credal.api.credal_set import CredalSet
 from pymc_credal.errors import InputError
 from pymc_credal.reporting.bounds import bounds_table, is_set_or_bounds
 from pymc_credal.results.result import CredalResult
-from pymc_credal.results.schema import compares_values, is_stacked, tests_each_vertex
+from pymc_credal.results.schema import (
+    compares_values,
+    is_stacked,
+    tests_each_vertex,
+    tests_the_average,
+)
 from pymc_credal.results.words.shared import view_order
 from pymc_credal.results.words.verdict import remarks
 
@@ -33,7 +38,7 @@ def summary(
         bounds on its means; with ``kind="vertex"``, each vertex's own value.
     kind : {"tests", "finding", "vertex", "node", "view"}
         ``"tests"``: a row for each test, with its p-value, its decision, whether that is
-        conclusive, and the distance.
+        conclusive, and the distance. For an ensemble, ``even_*`` are those of its average.
         ``"finding"``: each fault in words, the most specific first, with its size and the range
         that the model expects. After a pass, those that came nearest.
         ``"node"``: for `check_nodes`, each node's p-value, or why it was skipped.
@@ -75,7 +80,7 @@ def summary(
         table, index = table.drop(columns="result"), index[1:]
     if "group" in table:
         table["group"] = pd.Series([row.get("group", "") for row in rows])
-    for flag in {"reject", "unpinned"} & set(table):
+    for flag in {"reject", "even_reject", "unpinned"} & set(table):
         table[flag] = table[flag].astype("boolean" if table[flag].isna().any() else bool)
     if "adjusted_p_value" in table:
         adjusted = table.pop("adjusted_p_value")
@@ -125,6 +130,10 @@ def _test_rows(dataset: xr.Dataset) -> list[Row]:
     # A group that was not tested has no decision; False would read as a pass.
     row["reject"] = bool(dataset["reject"]) if dataset.get("testable", True) else None
     row["conclusive"] = bool(dataset["conclusive"])
+    if tests_the_average(dataset):
+        shown = [name for name in ("even_p_value", "even_adjusted_p_value") if name in dataset]
+        row |= {name: float(dataset[name]) for name in shown}
+        row["even_reject"] = bool(dataset["even_reject"])
     if attrs["tolerance"]:
         row["tolerance"] = attrs["tolerance"]
     if compares_values(dataset):

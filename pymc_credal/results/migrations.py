@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from pymc_credal.backend.pvalues import holm
 from pymc_credal.backend.records import Array
 from pymc_credal.diagnostics.curves import unique_names
 from pymc_credal.results.schema import (
@@ -54,6 +55,15 @@ def _says(remark: Remark, starts: tuple[str, ...]) -> bool:
     return text.startswith(starts)
 
 
+def _old_even(dataset: xr.Dataset) -> xr.DataArray:
+    """The even mixture's p-values, adjusted over any groups."""
+    p_values = dataset["even_p_value"]
+    adjusted, known = p_values.values.copy(), p_values.notnull().values
+    if is_stacked(dataset):
+        adjusted[known] = holm(adjusted[known])
+    return p_values.copy(data=adjusted)
+
+
 #: NaN stands for what was not measured, and the verdict is silent about it.
 ADDED_IN_FORMAT_3 = {
     "inconclusive_reason": Default(_old_reason),
@@ -75,10 +85,17 @@ ADDED_IN_FORMAT_3 = {
     "likely_fault": Default("", ("models",)),
     "deciding_vertex": Default("", ("models",)),
     "column_p_value": Default(np.nan, ("samples",), ("column",)),
+    "column_variable": Default(lambda dataset: dataset["column"], ("samples",), ("column",)),
     "misfit_share": Default(np.nan, ("samples",)),
     "widening": Default(np.nan, ("forecasts",)),
     "set_width": Default(np.nan, ("forecasts",)),
     "even_p_value": Default(np.nan, ("forecasts",)),
+    "even_reject": Default(
+        lambda dataset: _old_even(dataset) <= dataset.attrs["alpha"], ("forecasts",)
+    ),
+    "repair": Default("", ("forecasts",)),
+    "repair_gain": Default(np.nan, ("forecasts",)),
+    "repair_text": Default("", ("forecasts",)),
     "even_finding": Default("", ("forecasts",)),
     "even_finding_text": Default("", ("forecasts",)),
 }
@@ -173,7 +190,12 @@ def _to_format_3(dataset: xr.Dataset) -> xr.Dataset:
         dataset = _with_defaults(dataset, ADDED_TO_PICTURES)
     if "witness" in dataset.data_vars:
         dataset = _panels_as_pictures(dataset)
-    return _with_defaults(dataset, ADDED_IN_FORMAT_3)
+    dataset = _with_defaults(dataset, ADDED_IN_FORMAT_3)
+    if "by" in dataset.attrs:
+        dataset = _with_defaults(
+            dataset, {"even_adjusted_p_value": Default(_old_even, ("forecasts",))}
+        )
+    return dataset
 
 
 def _panels_as_pictures(dataset: xr.Dataset) -> xr.Dataset:

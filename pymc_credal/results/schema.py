@@ -77,6 +77,15 @@ def compares_values(dataset: xr.Dataset) -> bool:
     return attrs["job"] in ("samples", "models")
 
 
+def tests_the_average(dataset: xr.Dataset) -> bool:
+    """Whether a calibration test has a second verdict, on the forecast that would be shipped."""
+    attrs = dataset.attrs
+    if attrs["job"] != "forecasts" or attrs["kind"] == "interval":  # Bounds have no members.
+        return False
+    is_other = dataset.sizes["vertex"] > 1 or attrs["method"] == "adaptive"
+    return is_other and bool(dataset["even_p_value"].notnull().any())
+
+
 def spoken(by: str) -> str:
     """What to call the groups. Values that came without a name are stored under the argument's."""
     return "group" if by == "by" else by

@@ -1,6 +1,8 @@
 """Results' datasets on disk and inside fits."""
 
+import io
 import os
+import re
 import secrets
 import shutil
 from collections.abc import Iterator
@@ -17,6 +19,7 @@ from pymc_credal.results.schema import FORMAT_VERSION, NEEDED_ATTRS, NEEDED_VARI
 
 #: Every release's pages have had this title, by which they are known when one is replaced.
 PAGE_TITLE = "<title>Credal tests</title>"
+UNSTORABLE = re.compile("[\0\ud800-\udfff]")  # NUL ends a string, and UTF-8 has no surrogates
 
 
 def destination(path: Any, argument: str = "path") -> Path:
@@ -74,7 +77,9 @@ def replacing(path: Any) -> Iterator[Path]:
 
 def write(dataset: xr.Dataset, path: Any) -> None:
     with replacing(path) as scratch:
-        _portable(dataset).to_netcdf(scratch, engine="h5netcdf")
+        # HDF5 crashes the process if a write fails, so it only ever writes to memory.
+        _portable(dataset).to_netcdf(content := io.BytesIO(), engine="h5netcdf")
+        scratch.write_bytes(content.getvalue())
 
 
 def attach(dataset: xr.Dataset, fit: Any, group: str) -> Any:
@@ -126,6 +131,14 @@ def _find(fit: Any, group: str, what: str) -> xr.Dataset:
 
 
 def _portable(dataset: xr.Dataset) -> xr.Dataset:
+    texts = [text for text in (*dataset.attrs.values(), *dataset.dims) if isinstance(text, str)]
+    for variable in (one for one in dataset.variables.values() if one.dtype.kind in "OUT"):
+        texts += map(str, set(variable.values.ravel().tolist()))
+    for text in sorted(filter(UNSTORABLE.search, texts), key=len):
+        raise InputError(
+            f"The result holds the name {text!a:.80}, with a character that no NetCDF file can "
+            "store. Rename it, and test again."
+        )
     # Text of varying length is the one kind that NetCDF and both Zarr formats all specify.
     return _retyped(dataset, object)
 

@@ -28,6 +28,13 @@ ORDERED = {
     "ISO dates": DAYS.strftime("%Y-%m-%d").tolist(),
     "ISO instants": np.array(MINUTES.strftime("%Y-%m-%dT%H:%M+02:00").tolist()),
     "ISO times": MINUTES.strftime("%H:%M"),
+    "spelled dates": DAYS.strftime("%d-%b-%Y"),
+    "dates that later rows settle": DAYS.strftime("%m/%d/%Y"),
+    "times with AM": MINUTES.strftime("%I:%M %p"),
+    "three centuries": (
+        pd.Timestamp("1700").as_unit("s") + pd.to_timedelta(STEP, "D").as_unit("s") * 3000
+    ).as_unit("ns"),
+    "big-endian": STEP.astype(">i4"),
     "ISO weeks": pd.date_range("2019-10-07", periods=40, freq="7D")[STEP].strftime("%G-W%V"),
     "ISO durations": [f"PT{step}H" for step in STEP],
     "categories of dates": pd.Categorical(DAYS.strftime("%Y-%m-%d")),
@@ -55,11 +62,26 @@ def test_ordered_values_become_numbers_with_the_same_spacing(values):
         assert_allclose(39 * (found.values - found.values.min()) / np.ptp(found.values), STEP)
 
 
-def test_months_and_quarters_keep_their_order():
-    for freq in "MQ":
-        for found in covariates(pd.period_range("2019", periods=40, freq=freq)[STEP].astype(str)):
-            assert found.levels is None
-            assert_allclose(np.argsort(found.values), np.argsort(STEP))
+@pytest.mark.parametrize(
+    "form", ["%Y-%m", "%Y/%m", "%m/%Y", "%YM%m", "%b %Y", "%B %Y", "%b-%y", "%YQ%q", "Q%q %Y"]
+)
+def test_months_and_quarters_keep_their_order(form):
+    periods = pd.period_range("2019", periods=40, freq="Q" if "%q" in form else "M")
+    for found in covariates(periods[STEP].strftime(form)):
+        assert found.levels is None
+        assert_allclose(np.argsort(found.values), np.argsort(STEP))
+
+
+@pytest.mark.parametrize(
+    ("labels", "order"),
+    [
+        (np.array(["Feb 2020", "Dec 2019"]), ["Dec 2019", "Feb 2020"]),
+        (np.array([2, 1], ">i4"), [1, 2]),
+    ],
+)
+def test_groups_come_in_their_own_order(labels, order):
+    result = pc.calibration_test(np.full(40, 0.5), DRAWS[0] > 0, by=labels[STEP % 2])
+    assert result.p_value["by"].values.tolist() == order
 
 
 def test_a_missing_date_is_missing():
@@ -70,7 +92,8 @@ def test_a_missing_date_is_missing():
 @pytest.mark.parametrize(
     ("values", "message"),
     [
-        (DAYS.strftime("%d-%b-%Y"), "40 unordered labels in 40 rows"),
+        (WORDS, "40 unordered labels in 40 rows"),
+        (["01/02/2020", "03/02/2020"] * 20, "could be read in two ways"),
         (pd.Categorical(np.minimum(STEP, 37)), "38 unordered labels"),
         (["2020-02-30", "2020-02-01"] * 20, "2020-02-30 is none"),
     ],

@@ -166,9 +166,13 @@ def test_the_even_mixture_is_tested_and_scored_as_if_it_were_passed_alone(logits
 
 
 def test_the_sets_are_tested_even_if_replicates_would_not_fit_in_memory(monkeypatch):
-    monkeypatch.setattr(limits, "free_memory", lambda: 2**28)
-    chances = np.random.default_rng(0).dirichlet(np.ones(300), (20, 2))
-    arguments = {"labels": draw_labels(chances[:, 0]), "classes": range(300), "random_seed": 1}
+    def refuse(n_bytes, what, remedy):
+        if what.startswith("Testing"):
+            raise pc.InputError(f"{what} would need too much memory.")
+
+    monkeypatch.setattr(limits, "check_memory", refuse)
+    chances = np.random.default_rng(0).dirichlet(np.ones(30), (20, 2))
+    arguments = {"labels": draw_labels(chances[:, 0]), "classes": range(30), "random_seed": 1}
     assert not pc.calibration_test(chances, weights="adaptive", **arguments).reject
     with pytest.raises(pc.InputError, match="memory"):
         pc.calibration_test(chances, **arguments)
@@ -217,7 +221,8 @@ def test_copies_of_a_case_count_once_when_their_unit_is_given(weights, kind):
     }[kind]
     test = partial(pc.calibration_test, forecasts[unit], weights=weights, **options, **QUICK)
     with warnings.catch_warnings(action="ignore", category=pc.CredalWarning):
-        assert test(labels[unit]).reject
+        assert test(labels[unit], independent=True).reject
+    assert kind == "classification" or not test(labels[unit]).reject  # its labels are sorted
     assert not test(labels[unit], unit=unit).reject
     assert test(unit < 29 if kind == "classification" else y[unit] + 3, unit=unit).reject
 
@@ -300,4 +305,6 @@ def test_groups_in_which_only_the_even_mixture_fails_are_named():
     members = np.tile([0.2, 0.8], (600, 1))[..., None]
     result = pc.calibration_test(members, labels, by={"site": site}, **QUICK)
     assert not result.reject.any()
-    assert "The even mixture is rejected, by Holm's method, in south (p" in repr(result)
+    assert "the average is rejected in 1 of 2; the set is rejected in 0 of 2" in repr(result)
+    assert "south: the average is rejected (p = 0.005, adjusted 0.01)" in repr(result)
+    assert pc.summary(result)["even_reject"].tolist() == [False, True]

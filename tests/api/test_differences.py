@@ -1,7 +1,5 @@
 """The four tests say what differs, by how much, and what the mixture's proportions are."""
 
-import warnings
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -105,19 +103,6 @@ def test_each_week_meets_the_same_references(rng, sites, tmp_path):
     sites["north"]["week"] = 0
     with pytest.raises(pc.InputError, match="all vertices of a set, or to none"):
         pc.specification_test(pd.concat(weeks), sites, by="week")
-
-
-def test_one_dominant_cluster_gets_a_warning(rng):
-    case = differences.giant_cluster(150, rng)
-    with pytest.warns(pc.CredalWarning, match="few large units"):
-        pc.specification_test(case.left, case.right, unit="id", **QUICK)
-
-
-def test_a_rejection_that_rests_on_heavy_importance_weights_gets_a_warning(rng):
-    case = differences.power_scaled(rng)
-    with warnings.catch_warnings(record=True, action="always") as caught:
-        assert pc.specification_test(1.5 * case.left, case.right, **QUICK).reject
-    assert any("importance weights" in str(one.message) for one in caught)
 
 
 @pytest.mark.parametrize(

@@ -139,10 +139,11 @@ def test_naming_the_unit_holds_the_level_of_clustered_rows(method):
     assert sum(named) <= at_most(15)
 
 
-def test_clustered_rows_taken_as_independent_are_told_apart():
+def test_clusters_in_order_are_told_apart_only_if_declared_independent():
     rng = np.random.default_rng(0)
-    data = [(clustered(rng, 0), clustered(rng, 100)) for _ in range(10)]
-    assert sum(pc.specification_test(x["y"], [y["y"]], **QUICK).reject for x, y in data) >= 6
+    data = [(clustered(rng, 0)["y"], [clustered(rng, 100)["y"]]) for _ in range(8)]
+    assert sum(pc.specification_test(*pair, **QUICK).reject for pair in data) <= at_most(8)
+    assert sum(pc.specification_test(*pair, independent=True, **QUICK).reject for pair in data) >= 5
 
 
 def test_naming_the_unit_of_pairs_finds_a_shift_that_unpaired_rows_hide():
@@ -268,7 +269,7 @@ def test_work_that_would_not_fit_in_memory_is_refused(monkeypatch):
         ("tolerance", -1), ("tolerance", np.inf), ("split_power", 0), ("split_power", 1.5),
         ("method", "half"), ("correction", "none"), ("nan_policy", "drop"), ("kernel", "rbf"),
         ("standardize", "no"), ("random_seed", -1), ("random_seed", 1.5), ("by", "nope"),
-        ("unit", "nope"),
+        ("unit", "nope"), ("independent", "yes"),
     ],
 )  # fmt: skip
 def test_a_bad_option_is_named(name, value):

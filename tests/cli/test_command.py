@@ -159,3 +159,44 @@ def test_the_command_loads_nothing_heavy_to_start():
     heavy = "arviz", "pymc.", "dask", "matplotlib", "rich", "scipy.stats"
     code = f"import sys, pymc_credal.cli; print([m for m in sys.modules if m.startswith({heavy})])"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[]\n"
+
+
+@pytest.fixture
+def with_table(tmp_path, capsys):
+    """Check 60 held-out rows beside a table whose column x repeats some cells."""
+    y, *draws = np.random.default_rng(0).normal(size=(101, 60))
+    groups = {
+        "predictions": xr.Dataset({"y": (("chain", "draw", "obs"), [draws])}),
+        "observed_data": xr.Dataset({"y": ("obs", y)}),
+    }
+    xr.DataTree.from_dict(groups).to_netcdf(fit := tmp_path / "fit.nc")
+
+    def check(cells, options, n_rows=60):
+        table = pd.DataFrame({"x": np.resize(cells, n_rows), "y": np.resize(y, n_rows)})
+        table.to_csv(data := tmp_path / "data.csv", index=False)
+        fixed = f"--data={data}", "--group=predictions", "--observed=y", "--json", *FEW
+        status = command.main(["check", str(fit), *fixed, *options.split()])
+        out, error = capsys.readouterr()
+        return json.loads(out) if status == 0 else error
+
+    return check
+
+
+@pytest.mark.parametrize("cells", [["1", "2", "3"], ["Jan 2020", "Feb 2020", "Mar 2020"]])
+def test_declared_labels_are_levels_whatever_they_spell(with_table, cells):
+    def p_value(*arguments):
+        return with_table(*arguments)["tests"][0]["p_value"]
+
+    levels = p_value(sorted(cells, key=cells.index), "--given x --labels x")
+    assert levels == p_value([f"site {cell}" for cell in cells], "--given x")
+    assert levels != p_value(cells, "--given x")
+    assert "not used" in with_table(cells, "--labels x")
+
+
+@pytest.mark.parametrize("cells", [["yes", "No", "no"], ["T", "F", "F"]])
+def test_words_for_true_and_false_say_which_rows_are_censored(with_table, cells):
+    assert with_table(cells, "--censored x") == with_table([1, 0, 0], "--censored x")
+
+
+def test_extra_rows_are_named_as_the_cause(with_table):
+    assert "extra rows" in with_table([1, 2, 3], "--given x", n_rows=61)

@@ -30,6 +30,15 @@ def column(tmp_path):
         "y,anne\u0301e\n1.5,e\u0301\n,b\n",
         "Field data, spring, north, south\n\ny,année\n1.5,é\n,b\n",
         "sep=;\nY;y;année\n7;1.5;é\n7;;b\n",
+        "y;année\n1,5;é\n;b\n",
+        '"y","année"\n"1",1.5,"é"\n"2",NA,"b"\n',
+        '"y" "année"\n"1" 1.5 "é"\n"2" NA "b"\n',
+        "y\tannée\nfirst\t1.5\té\nsecond\tNA\tb\n",
+        '# y, année and "more\n' * 200 + "y,année\n1.5,é\n# a note, and more\n,b\n# the end",
+        "# y année\n1.5e+00 é\nnan b\n",
+        "y,année,\n1.5,é\n,b\n,,\n",
+        "y,année\n1.5,é,\n,b,\n",
+        '"long\nname",y,année\n"a,\nb",1.5,é\n#2,#N/A,b\n',
     ],
 )
 def test_an_export_gives_the_clean_files_columns(text, tmp_path):
@@ -49,11 +58,21 @@ def test_a_file_is_read_as_its_byte_order_mark_says(encoding, newline, tmp_path)
     assert labels["g"].tolist() == ["é", "b"]
 
 
+def test_a_file_that_is_not_unicode_is_read_as_windows_writes_it(tmp_path):
+    (path := tmp_path / "data.csv").write_bytes("y;année\n1,5 €;é\n2 €;Œ\n".encode("cp1252"))
+    values, labels = read_columns(str(path), ["y"], ["année"])
+    assert (values["y"].tolist(), labels["année"].tolist()) == ([1.5, 2], ["é", "Œ"])
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("y\né\n".encode("cp1252"), 'decode.*saved as "CSV UTF-8"'),
-        (b"y;g\n1;a;b\n", 'line 2: "1, a, b" is not 2 fields'),
+        (b"PK\x03\x04\x00\x00y", "no text file"),
+        (b"y;g\n1;a;b\n2;a\n", 'line 2: "1, a, b" is not 2 fields'),
+        (b"g,y\na,1,5\nb,2,5\n", 'line 2: "a, 1, 5" is not 2 fields'),
+        (b'y,g\n1,"a\nb"\n2,c\n3,Total\n', 'line 5: "Total" seems to be a row of totals'),
+        (b'y,g\n1,"a\n2,b\n', "quotation marks"),
+        (b"y,g\n", "no rows"),
         (b"y,g\n1,a\nTotal\n", 'line 3: "Total" is not 2 fields'),
         (b"z;g\n1;a\n", "but has: z, g"),
         (b"y,y\n1,2\n", 'needs one "y"'),
@@ -68,7 +87,20 @@ def test_a_file_that_cannot_be_read_names_its_cause(content, message, tmp_path):
 
 @pytest.mark.parametrize(
     "form",
-    ["%Y-%m-%d", "%Y/%m/%d", "%d-%b-%Y", "%b %d, %Y", "%d %B %Y", "%d/%m/%Y", "%m/%d/%Y %H:%M"],
+    [
+        "%Y-%m-%d",
+        "%Y/%m/%d",
+        "%d-%b-%Y",
+        "%b %d, %Y",
+        "%d %B %Y",
+        "%d/%m/%Y",
+        "%m/%d/%Y %H:%M",
+        "%d-%b-%y",
+        "%m/%d/%y",
+        "%d.%m.%Y",
+        "%m/%d/%Y %I:%M:%S %p",
+        "%A, %B %d, %Y",
+    ],
 )
 def test_dates_are_dates(column, form):
     days = pd.to_datetime(["2020-05-06", "2020-01-02", "2019-12-31"], utc=True)
@@ -78,17 +110,14 @@ def test_dates_are_dates(column, form):
 @pytest.mark.parametrize(
     ("cells", "cause"),
     [
-        (["01/02/2024", "03/02/2024"], "day or the month first"),
-        (["06-Jan-20", "07-Jan-20"], "as a date"),
-        (["soon", "2020-01-06"], "as a date"),
-        (["5 mm", "6 cm"], "unit"),
-        (["5mm", "6.5mm"], "unit"),
-        (["5%", "6%"], "unit"),
-        (["USD 5", "USD 6"], "currency"),
-        (["$12", "$13"], "currency"),
-        (["1,5", "2"], "decimal comma"),
+        (["01/02/2024", "03/02/2024"], "day, month"),
+        (["06-Jan-50", "07-Jan-99"], "century"),
+        (["soon", "2020-01-06"], "no date"),
         (["3.750", "4.100"], "thousands separator"),
-        (["?", "2"], "no number"),
+        (["1,5", "2.5", "3.5"], "another decimal mark"),
+        (["<0.1", *(f"{x}.5" for x in range(20))], "no number"),
+        (["kg", "1.5", "2", "3", "4"], "no number"),
+        (["3x", *"12" * 20], "no number"),
     ],
 )
 def test_doubtful_values_are_refused_with_their_line(column, cells, cause):
@@ -97,14 +126,55 @@ def test_doubtful_values_are_refused_with_their_line(column, cells, cause):
 
 
 @pytest.mark.parametrize(
+    ("cells", "mark", "numbers"),
+    [
+        (["3,753.57", "954.10", "1,000,000"], ",", [3753.57, 954.1, 1e6]),
+        (["3.753,57", "954,1"], ";", [3753.57, 954.1]),
+        (["1,5", "2"], ",", [1.5, 2]),
+        (["1,500", "2,250"], ";", [1.5, 2.25]),
+        (["1.500", "2.250"], ",", [1.5, 2.25]),
+        (["1\u202f234,5", "1'234,5"], "\t", [1234.5, 1234.5]),
+        (["\u22120.28", "(1.5)", "1E-3"], ",", [-0.28, -1.5, 0.001]),
+        (["-$1,200.50", "$3"], ",", [-1200.5, 3]),
+        (["5%", "6.5%"], ",", [5, 6.5]),
+        (["5 mm", "0", "6 mm"], ",", [5, 0, 6]),
+        (["0.28-", "\uff11\uff0e\uff15"], ",", [-0.28, 1.5]),
+        (["2", "?", "-inf", "#DIV/0!"], ",", [2, np.nan, np.nan, np.nan]),
+    ],
+)
+def test_numbers_are_numbers(column, cells, mark, numbers):
+    np.testing.assert_array_equal(column(cells, mark=mark), numbers)
+
+
+@pytest.mark.parametrize(("other", "number"), [("0,5", 3750), ("0.5", 3.75)])
+def test_another_column_settles_the_decimal_mark(other, number, tmp_path):
+    (path := tmp_path / "data.csv").write_text(f"y;x\n3.750;{other}\n")
+    assert read_columns(str(path), ["y"], [])[0]["y"].item() == number
+
+
+def test_mixed_units_and_an_outcome_in_percent_are_refused(column, tmp_path):
+    with pytest.raises(InputError, match=r'line 3: "6 cm" has another unit'):
+        column(["5 mm", "6 cm"])
+    (path := tmp_path / "data.csv").write_text("y\n5%\n")
+    with pytest.raises(InputError, match="percentage or a share"):
+        read_columns(str(path), ["y"], [], outcome="y")
+
+
+@pytest.mark.parametrize(
     "cells",
     [
+        ["placebo", "10 mg", "20 mg"],
+        ["1", "2", "3+"],
+        ["1A", "2A", "3A"],
+        ["1", "2", "X"],
+        ["1.2.3", "1.2.10"],
+        ["NA", "EU"],
+        ["2010/11", "2011/12", "2012/13"],
         ["1st", "2nd"],
         ["site 10", "site 11"],
         ["10-12", "<10"],
         ["18-25", "26-35"],
         ["1+", "2+"],
-        ["2020-01", "2020-02"],
     ],
 )
 def test_labels_with_digits_stay_labels(column, cells):

@@ -97,3 +97,16 @@ def test_a_table_keeps_text_as_text_and_rounds_its_values_but_not_its_labels():
         *(MARKUP, "0.123456", name, "0.123", "yes"),
         *("b", "1.0", "–", "–", "no"),
     ]
+
+
+def test_many_groups_get_one_table_and_one_picture_with_adjusted_p_values(tmp_path):
+    week = np.repeat(np.arange(12), 40)
+    labels = (np.arange(480) % 2 == 0) | (week == 7)
+    result = pc.calibration_test(np.full(480, 0.5), labels, by={"week": week}, random_seed=1)
+    text = pc.report(result, tmp_path / "page.html").read_text("utf-8")
+    shown = text.partition("<h2>Details")[0]
+    assert (shown.count("<table"), shown.count("<img")) == (1, 1)
+    assert re.findall("<t[hd]>(.*?)</t[hd]>", shown)[:10] == [
+        *("week", "p value", "adjusted p value", "reject", "conclusive", "finding"),
+        *("7", "0.001", "0.012", "yes"),
+    ]

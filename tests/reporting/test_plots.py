@@ -1,6 +1,8 @@
 import sys
+import warnings
 
 import numpy as np
+import pandas as pd
 import pytest
 from arviz_base.labels import MapLabeller
 from matplotlib.text import Text
@@ -283,3 +285,38 @@ def test_the_default_backend_is_the_one_set_in_arviz(stored):
 
     with arviz.rc_context({"plot.backend": "bokeh"}):
         assert pc.plot_null(stored("model_check")).backend == "bokeh"
+
+
+@pytest.mark.parametrize("plot", [pc.plot_witness, pc.plot_credal])
+def test_the_column_at_fault_comes_first_and_its_classes_are_bars(plot):
+    def table(n_dogs):
+        kind = pd.Categorical(np.repeat(["cat", "dog"], [100 - n_dogs, n_dogs]))
+        return pd.DataFrame({"age": np.random.default_rng(n_dogs).normal(size=100), "kind": kind})
+
+    result = pc.specification_test(table(80), [table(30)], **FEW)
+    figure = plot(result)
+    assert figure.viz["panel"].values.tolist() == ["kind", "age"]
+    bars = [one.get_paths()[0].vertices[:, 1].max() for one in pane(figure, "kind").collections]
+    assert_allclose(bars, [0.2, 0.8, 0.7, 0.3])
+    for backend in "plotly", "bokeh":
+        assert plot(result, backend=backend).viz["plot"].size == 2
+
+
+def test_the_groups_are_drawn_at_their_adjusted_p_values(stored):
+    result = stored("by")
+    adjusted = result.dataset["adjusted_p_value"].values[result.reject.values]
+    heights = drawn(pane(pc.plot_groups(result), "groups"), "rejected")[:, 1]
+    assert_allclose(10**-heights, adjusted)
+    for backend in "plotly", "bokeh":
+        assert pc.plot_groups(result, backend=backend).viz["plot"].size == 1
+    with pytest.raises(pc.InputError, match="no groups"):
+        pc.plot_groups(stored("equality"))
+
+
+def test_a_name_that_no_font_has_is_spelled_out_with_one_warning():
+    name = "weight \U0010fff0"  # of private use, so that no installed font has it
+    result = pc.specification_test(np.arange(20), {name: np.arange(30), "b": np.arange(9)}, **FEW)
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        (plot := pc.plot_weights(result)).viz["figure"].item().canvas.draw()
+    assert [one.category for one in caught if "font" in str(one.message)] == [pc.CredalWarning]
+    assert "weight <10FFF0>" in words(plot)

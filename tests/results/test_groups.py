@@ -101,18 +101,43 @@ def test_a_name_that_the_result_cannot_use_gives_way_to_group(name):
 
 
 def test_omitted_rows_can_leave_a_group_too_small():
-    data = frame(0, sizes={"few": 6, "north": 40})
-    data.loc[[0, 1, 10], "y"] = np.nan
-    result = pc.specification_test(
-        data, [frame(1, sizes={"few": 6, "north": 40})], by="site", nan_policy="omit", **QUICK
+    data, other = (
+        frame(seed, sizes={"few": 6, "north": 40}).assign(id=lambda f: f.index * 1.0)
+        for seed in (0, 1)
     )
+    data.loc[[0, 1, 10], "id"] = np.nan
+    result = pc.specification_test(data, [other], by="site", unit="id", nan_policy="omit", **QUICK)
     assert result.dataset["testable"].values.tolist() == [False, True]
     assert result.sel("north").dataset["n_points"].values.tolist() == [39, 40]
 
 
-def test_too_many_groups_for_the_replicates_give_a_warning():
-    with pytest.warns(pc.CredalWarning, match="could not have rejected"):
-        pc.specification_test(frame(0), [frame(1)], by="site", n_resamples=39, random_seed=1)
+@pytest.mark.parametrize("shift", [0, 5])
+@pytest.mark.parametrize("job", ["samples", "models", "forecasts"])
+def test_groups_get_the_replicates_that_they_need_to_reject(job, shift):
+    rng, week = np.random.default_rng(0), np.repeat(np.arange(4), 30)
+    y, few = rng.normal(shift * (week == 2)), {"n_resamples": 19, "random_seed": 1}
+    if job == "samples":
+        weeks = pd.DataFrame({"x": y, "week": week})
+        result = pc.specification_test(weeks, [rng.normal(size=100)], by="week", **few)
+    elif job == "models":
+        result = pc.check_model(rng.normal(size=(300, 120)), observed=y, by=week, **few)
+    else:
+        result = pc.calibration_test(np.full(120, 0.5), y > 0, by=week, **few)
+    assert result.reject.values.tolist() == [False, False, shift > 0, False]
+    assert result.conclusive.all()
+    assert result.dataset.sizes["replicate"] == 19
+
+
+def test_the_verdict_names_the_groups_that_reject_or_are_open_and_counts_the_rest():
+    site = np.repeat(list("abcdef"), [60, 60, 60, 60, 60, 3])
+    # In site b the members span everything, so its pass says nothing.
+    members = np.where((site == "b")[:, None], [0.01, 0.99], [0.47, 0.53])[..., None]
+    labels = (np.arange(len(site)) % 2 == 0) | (site == "d")
+    result = pc.calibration_test(members, labels, by=site, weights="adaptive", **QUICK)
+    lines = [line.strip() for line in repr(result).splitlines()[1:5]]
+    assert lines[0].startswith("d: rejected (p = ")
+    assert lines[1:3] == ["b: inconclusive.", "f: too small to test"]
+    assert lines[3].startswith("Not rejected in 3 other groups")
 
 
 @pytest.mark.parametrize(("by", "moved"), [("school", "B"), ("variable", "theta")])

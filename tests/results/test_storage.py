@@ -1,3 +1,4 @@
+import sys
 import warnings
 from pathlib import Path
 
@@ -83,13 +84,12 @@ def test_attaching_replaces_a_result_and_nothing_else(awkward, fit):
 
 
 def test_a_failed_write_leaves_the_old_file_whole(awkward, tmp_path, monkeypatch):
-    def fill_the_disk(self, path, **options):
-        path.write_bytes(b"half")
+    def fill_the_disk(descriptor):
         raise OSError(28, "No space left on device")
 
     awkward.to_netcdf(path := tmp_path / "result.nc")
     old = path.read_bytes()
-    monkeypatch.setattr(xr.Dataset, "to_netcdf", fill_the_disk)
+    monkeypatch.setattr("os.fsync", fill_the_disk)
     with pytest.raises(pc.InputError, match="No space left"):
         awkward.to_netcdf(path)
     assert [file.read_bytes() for file in tmp_path.iterdir()] == [old]
@@ -191,3 +191,24 @@ def test_files_of_version_2_keep_their_findings_and_pictures(name, finding, plot
     result = pc.load_result(STORED / f"v2_{name}.nc")
     assert finding in repr(result)
     assert "outside the band" in plot(result).viz["plot"].values[0].get_legend_handles_labels()[1]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it has no limit on a file's size")
+def test_a_disk_that_fills_leaves_an_error_and_no_file(tmp_path):
+    import resource
+
+    result = pc.specification_test([2] * 20, [[1] * 20], random_seed=1)
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    with pytest.raises(pc.InputError, match="cannot be written"):  # noqa: PT012
+        resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, before[1]))
+        try:
+            result.to_netcdf(tmp_path / "result.nc")
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, before)
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_name_that_no_file_can_hold_is_refused(tmp_path):
+    result = pc.specification_test([2] * 20, {"a\0b": [1] * 20}, random_seed=1)
+    with pytest.raises(pc.InputError, match=r"a\\x00b.*Rename"):
+        result.to_netcdf(tmp_path / "result.nc")

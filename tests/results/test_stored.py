@@ -133,8 +133,11 @@ def test_its_page_has_every_plot_that_it_has_the_values_for(raw, result, tmp_pat
         "plot_nodes": "node" in raw,
         "plot_null": raw.sizes["replicate"] > 0,
     }
+    if "testable" in result.dataset and result.reject.ndim:  # One group has its first plot.
+        first = "plot_calibration" if expected["plot_calibration"] else "plot_witness"
+        expected = dict.fromkeys(expected, False) | {"plot_groups": True, first: True}
     for plot, is_drawn in expected.items():
-        assert text.count(f"<figure>{plot}<") == is_drawn * len(parts_of(result))
+        assert text.count(f"<figure>{plot}<") == is_drawn
 
 
 def test_it_and_its_groups_can_be_saved_again(result, tmp_path):

@@ -19,6 +19,7 @@ from pymc_credal.adapters.labels import axes_of, match
 from pymc_credal.adapters.missing import complete_rows
 from pymc_credal.adapters.models.read import check_observation_count
 from pymc_credal.backend.forecasts.records import Forecasts, Quantiles
+from pymc_credal.backend.forecasts.rounding import rounding_error
 from pymc_credal.backend.records import Array, Covariate
 from pymc_credal.errors import InputError, listing
 
@@ -37,6 +38,7 @@ class ForecastArguments:
     kind: str | None = None
     member_dims: Any = None
     nan_policy: str = "raise"
+    seed: int = 0  # for drawing from means and standard deviations
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,7 @@ class LabelledForecasts:
     warnings: tuple[str, ...] = ()
     by: Covariate | None = None
     unit: Covariate | None = None
+    notes: tuple[str, ...] = ()
 
     def subset(self, rows: Array, n_omitted: int = 0) -> "LabelledForecasts":
         """The cases at some positions. Raises `TooSmallError` if they are too few."""
@@ -124,7 +127,7 @@ def _with_classes(
         _refuse_bambis_labels(labels)
     axis = members.classes
     columns = axis.labels if axis is not None and not axis.counted and len(axis) > 1 else None
-    order = class_order(labels, max(values.shape[2], 2), arguments.classes, columns)
+    order = class_order(labels, values.shape[2], arguments.classes, columns)
     codes = class_codes(labels, order)
     if values.shape[2] == 1:  # One class's upper bound gives the other's lower bound.
         values = np.concatenate([1 - (values[:, ::-1] if are_bounds else values), values], axis=2)
@@ -132,7 +135,10 @@ def _with_classes(
         values = np.maximum(values, 0)
     numbers = pd.to_numeric(pd.Series(order), errors="coerce").to_numpy(np.float64)[codes]
     forms = np.column_stack([codes, np.where(np.isnan(numbers), codes, numbers)])
-    data = Forecasts(values, codes, are_bounds=are_bounds)
+    rounding = rounding_error(values)
+    if are_bounds and rounding:
+        values = np.clip(values + np.array([[-rounding], [rounding]]), 0, 1)
+    data = Forecasts(values, codes, are_bounds=are_bounds, rounding=rounding)
     whole = LabelledForecasts(data, members.names, tuple(map(str, order)), cases)
     return whole, forms, {"probabilities": gap, "labels": codes < 0}
 

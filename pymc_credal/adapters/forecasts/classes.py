@@ -67,7 +67,11 @@ def check_probabilities(values: Array, cases: Array, members: tuple[str, ...]) -
 
 
 def class_order(labels: pd.Series, count: int, classes: Any, columns: pd.Index | None) -> pd.Index:
-    """The class of each of `count` columns, from `classes=`, the columns' names or the labels."""
+    """The class of each of `count` columns, from `classes=`, the columns' names or the labels.
+
+    A lone column is the probability of the second of two classes.
+    """
+    is_lone, count = count == 1, max(count, 2)
     if classes is not None:
         order = pd.Index(np.ravel(standard(classes, "classes")).tolist())
         if len(order) != count or not order.is_unique:
@@ -97,7 +101,7 @@ def class_order(labels: pd.Series, count: int, classes: Any, columns: pd.Index |
     if seen.dtype.kind == "b" and count == 2:
         return pd.Index([False, True])
     if seen.dtype.kind in "iuf" and seen.isin(range(count)).all():
-        if 0 not in seen:
+        if 0 not in seen and not is_lone:
             raise InputError(
                 f"labels has only {listing(seen.sort_values())}, so the {count} classes could "
                 "count from 0 or from 1. Give the label of each column with classes=."

@@ -24,10 +24,10 @@ from pymc_credal.adapters.labels import (
 from pymc_credal.adapters.selection import named_dims
 from pymc_credal.backend.records import Array
 from pymc_credal.errors import InputError, listing
-from pymc_credal.limits import MAX_COLUMNS, MAX_VERTICES, check_limit, check_memory
+from pymc_credal.limits import MAX_CATEGORIES, MAX_VERTICES, check_limit, check_memory
 
 DRAW_DIMS = ("chain", "draw", "sample")
-MEMBER_DIMS = ("member", "members", "model", "estimator", "ensemble")
+MEMBER_DIMS = ("member", "members", "model", "estimator", "ensemble", "realization")
 _CASE_DIMS = ("case", "obs", "observation", "__obs__")
 _CLASS_DIMS = ("class", "classes", "category", "label")
 
@@ -130,7 +130,7 @@ def from_array(
         notes.append(f"The {count:,} draws were thinned evenly to {kept:,} members.")
     by_name = {axis.name: axis for axis in axes_of(array)}
     names = _member_names([by_name[dim] for dim in dims])
-    check_limit(len(classes or ()), MAX_COLUMNS, "Classes in probabilities", "Merge rare ones.")
+    check_limit(len(classes or ()), MAX_CATEGORIES, "Classes in probabilities", "Merge rare ones.")
     cube = as_cube(array.variable, [case.name], dims, "probabilities")
     if not isinstance(cube, np.ndarray):
         check_memory(cube.nbytes, "Loading probabilities", "Pass fewer members or cases.")

@@ -27,11 +27,18 @@ from pymc_credal.adapters.forecasts.cases import ForecastArguments, LabelledFore
 from pymc_credal.adapters.forecasts.classes import LOGITS, ROUNDING, SUM_ERROR
 from pymc_credal.adapters.forecasts.intervals import named_bounds, read_bounds
 from pymc_credal.adapters.forecasts.members import (
+    MEMBER_DIMS,
     from_array,
     from_members,
     peek,
     split_draws,
     within_unit,
+)
+from pymc_credal.adapters.forecasts.numbers import (
+    AS_DRAWS,
+    normal_draws,
+    refuse_few_draws,
+    values_as_draws,
 )
 from pymc_credal.adapters.forecasts.quantiles import (
     AS_QUANTILES,
@@ -46,10 +53,13 @@ from pymc_credal.adapters.models.read import (
     read_models,
 )
 from pymc_credal.adapters.selection import select_vars
-from pymc_credal.backend.records import Influence
+from pymc_credal.backend.forecasts.dependence import FoundUnits, find_units
+from pymc_credal.backend.forecasts.records import Quantiles
+from pymc_credal.backend.records import Covariate, Influence
 from pymc_credal.errors import InputError, listing
+from pymc_credal.limits import MIN_DRAWS
 
-__all__ = ["LabelledForecasts", "read_forecasts"]
+__all__ = ["LabelledForecasts", "read_forecasts", "with_found_units"]
 
 KINDS = ("classification", "regression", "interval", "quantile")
 _GROUPS = ("predictions", "posterior_predictive", "posterior")
@@ -81,6 +91,20 @@ def read_forecasts(
         yield _read(probabilities, labels, ForecastArguments(**arguments), stack)
 
 
+def with_found_units(
+    read: LabelledForecasts | LabelledPredictive, independent: bool | None
+) -> tuple[LabelledForecasts | LabelledPredictive, FoundUnits | None]:
+    """Give cases the units that they show themselves, unless some or none were declared."""
+    if independent or read.unit is not None:
+        return read, None
+    found = find_units(read.data, read.by.values if read.by else None, independent is False)
+    if found is None:
+        return read, None
+    name = f"runs of {found.run:,} cases" if found.run else "copies"
+    levels = tuple(map(str, range(found.codes.max() + 1)))
+    return replace(read, unit=Covariate(name, found.codes, levels)), found
+
+
 def _read(
     probabilities: Any, labels: Any, arguments: ForecastArguments, stack: ExitStack
 ) -> LabelledForecasts | LabelledPredictive:
@@ -89,6 +113,9 @@ def _read(
     classes, levels, member_dims = arguments.classes, arguments.levels, arguments.member_dims
     truth = _read_labels(labels)
     axis, values = axes_of(truth)[0], as_column(truth.to_numpy(), truth)
+    if kind in (None, "regression"):
+        drawn = normal_draws(probabilities, np.random.default_rng(arguments.seed))
+        probabilities, kind = (probabilities, kind) if drawn is None else (drawn, "regression")
     probabilities = named_bounds(probabilities) if kind == "interval" else probabilities
     # Lists within a list are rows of one array, whose first axis counts cases.
     several = is_collection(probabilities) and not is_nested_list(probabilities)
@@ -121,10 +148,24 @@ def _read(
                 "member_dims was not used: in regression, each fit or entry of probabilities is "
                 "one member. To split by a dimension, pass one DataArray."
             )
-        if not stored:
+        if stored:
+            return _regression(fits, truth, arguments, stack, notes)
+        if (table := values_as_draws(arrays, several, axis, notes)) is None:
             fits = fits if several else dict(split_draws(first, axis, member_dims))
             notes += doubt_sorted_draws(fits, axis, stated is not None)
-        return _regression(fits, truth, arguments, stack, notes)
+            if not several and all("draw" in member.dims for member in fits.values()):
+                refuse_few_draws(fits)
+            return _regression(fits, truth, arguments, stack, notes)
+        if not several and not {*first.dims} & {*MEMBER_DIMS}:  # Members may well be in order.
+            notes += doubt_sorted_draws({"model": table}, axis, stated is not None)
+        read = (
+            _regression({"model": table}, truth, arguments, stack, notes)
+            if table.shape[1] >= MIN_DRAWS
+            else _few_draws(table, truth, arguments, notes)
+        )
+        are_members = several or {*first.dims} & {*MEMBER_DIMS}
+        said = (AS_DRAWS.format(table.shape[1]),) if are_members else ()
+        return replace(read, notes=(*read.notes, *said))
     if kind == "quantile":
         members, levels = read_quantiles(arrays, several, axis, member_dims, levels, notes)
     elif kind == "interval":
@@ -136,6 +177,24 @@ def _read(
         members = from_array(first, axis, member_dims, binary, notes)
     scopes = [_scope(name, arrays[name], stored.get(name), members.case) for name in arrays]
     return pair_cases(members, truth, replace(arguments, kind=kind, levels=levels), scopes, notes)
+
+
+def _few_draws(
+    table: xr.DataArray, truth: xr.DataArray, arguments: ForecastArguments, notes: list[str]
+) -> LabelledForecasts:
+    """An outcome that is one more of m draws lies below the k-th with the chance k / (m + 1)."""
+    count = table.shape[1]
+    ordered = table.copy(data=np.sort(table.to_numpy(), axis=1)).rename(draw="quantile")
+    levels = np.arange(1, count + 1) / (count + 1)
+    members, levels = read_quantiles(
+        {"model": ordered}, False, axes_of(truth)[0], None, levels, notes
+    )
+    scopes = [_scope("model", ordered, None, members.case)]
+    read = pair_cases(
+        members, truth, replace(arguments, kind="quantile", levels=levels), scopes, notes
+    )
+    assert isinstance(read.data, Quantiles)
+    return replace(read, data=replace(read.data, are_draws=True))
 
 
 def _regression(

@@ -12,6 +12,7 @@ from pymc_credal.adapters.samples.labelled import LabelledSample, check_shape, u
 from pymc_credal.adapters.samples.stacking import column_name
 from pymc_credal.backend.categories import indicators
 from pymc_credal.backend.records import Chunked
+from pymc_credal.backend.samples.records import Columns
 from pymc_credal.errors import InputError, listing
 from pymc_credal.limits import MAX_CATEGORIES, check_limit, check_memory
 
@@ -196,6 +197,19 @@ def indicator_names(sample: LabelledSample) -> tuple[str, ...]:
             else [name]
         )
     )
+
+
+def describe_columns(sample: LabelledSample, gappy: Sequence[str]) -> Columns:
+    """Those of `with_indicators`. The last ones flag the missing values of the `gappy` columns."""
+    names = indicator_names(sample)
+    widths = [len(sample.levels[name]) if name in sample.levels else 1 for name in sample.columns]
+    starts = dict(zip(sample.columns, np.cumsum([0, *widths]).tolist(), strict=False))
+    classes = {
+        name: {str(level): starts[name] + at for at, level in enumerate(levels)}
+        for name, levels in sample.levels.items()
+    }
+    flags = {starts[name]: len(names) - len(gappy) + at for at, name in enumerate(gappy)}
+    return Columns(names, classes, flags)
 
 
 def with_indicators(values: Chunked, sample: LabelledSample) -> Chunked:

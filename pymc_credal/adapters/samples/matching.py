@@ -12,15 +12,18 @@ from pymc_credal.adapters.labels import check_digits
 from pymc_credal.adapters.missing import refuse_missing
 from pymc_credal.adapters.samples.columns import (
     align_columns,
+    describe_columns,
     drop_labels,
-    indicator_names,
     take_columns,
     with_indicators,
 )
+from pymc_credal.adapters.samples.distributions import refuse_probabilities
+from pymc_credal.adapters.samples.gaps import flag_missing
 from pymc_credal.adapters.samples.labelled import LabelledSample, Samples, unite
 from pymc_credal.adapters.samples.rows import describe_row, finite_rows, take_rows, tied_and_finite
 from pymc_credal.backend.categories import rows_by_code
 from pymc_credal.backend.records import Array, Sample
+from pymc_credal.backend.samples.records import Columns
 from pymc_credal.errors import InputError, TooSmallError, listing
 from pymc_credal.limits import MIN_POINTS, check_minimum, check_vertex_count
 
@@ -34,7 +37,7 @@ class Matched:
 
     left: dict[str, Sample]
     right: dict[str, Sample]
-    columns: tuple[str, ...]
+    columns: Columns
     n_omitted: int = 0
     warnings: tuple[str, ...] = ()
     #: For each sample, left then right: the labels of its rows, or None for 0, 1, 2 and so on.
@@ -43,16 +46,16 @@ class Matched:
 
 
 def match_sides(
-    sides: SetsByName, *, unit: str | None = None, nan_policy: str = "raise"
+    sides: SetsByName, *, unit: str | None = None, nan_policy: str = "raise", seed: int = 0
 ) -> Matched:
-    """Match the sides of one test."""
+    """Match the sides of one test. The `seed` is for filling in missing values."""
     samples = _prepare(sides, None, unit)
     units = _unit_codes(samples, unit, nan_policy)
-    return _finish(sides, *tied_and_finite(samples, nan_policy), units)
+    return _finish(sides, *tied_and_finite(samples, nan_policy), units, seed)
 
 
 def match_groups(
-    sides: SetsByName, *, by: str, unit: str | None = None, nan_policy: str = "raise"
+    sides: SetsByName, *, by: str, unit: str | None = None, nan_policy: str = "raise", seed: int = 0
 ) -> dict[Any, Matched | TooSmallError]:
     """Match the sides of one test for each group. A group too small to test holds its error."""
     samples = _prepare(sides, by, unit)
@@ -71,14 +74,13 @@ def match_groups(
         n_lost = sum(int((found < 0).sum()) for found in codes.values())
         notes = (f'{n_lost:,} row(s) with no "{by}" label were omitted.',) if n_lost else ()
         for label, rows in _row_groups(codes, labels):
-            found = attempt(_finish, sides, samples, finite, units, rows, notes)
+            found = attempt(_finish, sides, samples, finite, units, seed, rows, notes)
             groups[label] = replace(found, notes=said) if isinstance(found, Matched) else found
     else:
         for label, places in _column_groups(samples, str(by)).items():
             parts = {where: take_columns(sample, places) for where, sample in samples.items()}
-            # A NaN costs only the groups that it lies in.
             kept = finite_rows({where: parts[where] for where in finite}, nan_policy)
-            groups[label] = attempt(_finish, sides, parts, kept, units)
+            groups[label] = attempt(_finish, sides, parts, kept, units, seed)
     if not groups:
         raise InputError(f'by="{by}" has no labels: all are missing. Name another column.')
     return groups
@@ -105,6 +107,7 @@ def _prepare(sides: SetsByName, by: Any, unit: Any) -> Samples:
     samples = {}
     for argument, vertices in sides.items():
         check_vertex_count(len(vertices), argument)
+        refuse_probabilities(vertices.values(), argument)
         for name, sample in vertices.items():
             where = vertex_title(argument, name)
             # Said before the columns are compared, as an empty sample has none to speak of.
@@ -197,30 +200,43 @@ def _finish(
     samples: Samples,
     finite: dict[str, Array],
     units: dict[str, Array],
+    seed: int,
     group: dict[str, Array] | None = None,
     notes: tuple[str, ...] = (),
 ) -> Matched:
-    """Take each sample's rows of the `group` that are `finite` and have a unit."""
-    columns = indicator_names(next(iter(samples.values())))
-    taken, unit_codes, n_omitted, labels = {}, {}, 0, []
+    """Take each sample's rows of the `group` that have a unit, and make their values numbers."""
+    taken, unit_codes, n_omitted, labels, has_gaps = {}, {}, 0, [], False
     for where, sample in samples.items():
         rows = None if group is None else group.get(where)
         some = slice(None) if rows is None else rows
-        checks = [finite[where][some]] if where in finite else []
-        checks += [units[where][some] >= 0] if units else []
+        checks = [units[where][some] >= 0] if units else []
+        if where in finite and sample.steps is not None:
+            # A draw with no value at all only pads a chain that is shorter than the others.
+            checks.append(np.asarray(np.isfinite(sample.values).any(axis=1))[some])
         label = where
         if checks and not (sound := np.logical_and.reduce(checks)).all():
-            some = rows = np.flatnonzero(sound) if rows is None else rows[sound]
+            rows = np.flatnonzero(sound) if rows is None else rows[sound]
             n_omitted += len(sound) - len(rows)
             label += ", once its incomplete rows are omitted,"
+        rows = _in_draw_order(sample, rows)
+        some = slice(None) if rows is None else rows
         taken[where] = take_rows(sample, rows, label)
+        has_gaps |= where in finite and not finite[where][some].all()
         labels.append(rows if sample.index is None else sample.index[some])
-        if sample.levels:
-            taken[where] = Sample(with_indicators(taken[where].values, sample))
         if units:
             unit_codes[where] = units[where][some]
             check_minimum(len(pd.unique(unit_codes[where])), MIN_POINTS, "unit", label)
-        notes += sample.warnings + (() if units else _unmarked_draws(where, sample))
+        notes += sample.warnings
+    lead, tables, gappy = (
+        next(iter(samples.values())),
+        [s.values for s in taken.values()],
+        list[str](),
+    )
+    if has_gaps:
+        tables, lead, gappy = flag_missing(tables, lead, np.random.default_rng(seed))
+    columns = describe_columns(lead, gappy)
+    for where, table in zip(samples, tables, strict=True):
+        taken[where] = replace(taken[where], values=with_indicators(table, lead))
     if units:
         seen = np.unique(np.concatenate(list(unit_codes.values())))
         for where, codes in unit_codes.items():
@@ -232,10 +248,14 @@ def _finish(
     return Matched(left, right, columns, n_omitted, tuple(dict.fromkeys(notes)), tuple(labels))
 
 
-def _unmarked_draws(where: str, sample: LabelledSample) -> tuple[str, ...]:
-    if sample.steps is None and "chain" in sample.row_labels and "draw" in sample.row_labels:
-        return (
-            f"{where} has chain and draw labels, but the rows of a frame are taken as "
-            "independent, so p may be too small. Pass MCMC draws as a Dataset or DataArray.",
-        )
-    return ()
+def _in_draw_order(sample: LabelledSample, rows: Array | None) -> Array | None:
+    """A frame of MCMC draws shows its autocorrelation only if each chain's rows are in order."""
+    if sample.steps is not None or not {"chain", "draw"} <= set(sample.row_labels):
+        return rows
+    keys = []
+    for name in "draw", "chain":
+        codes, labels = sample.row_labels[name].factorize(len(sample))
+        keys.append(np.append(np.argsort(natural_order(labels)), -1)[codes])
+    chosen = np.arange(len(sample)) if rows is None else rows
+    ordered: Array = chosen[np.lexsort([key[chosen] for key in keys])]
+    return ordered

@@ -15,7 +15,9 @@ from pymc_credal.adapters.samples.columns import (
     indicator_names,
     with_indicators,
 )
+from pymc_credal.adapters.samples.distributions import refuse_probabilities
 from pymc_credal.adapters.samples.draws import Selection, read_draws
+from pymc_credal.adapters.samples.gaps import MISSING
 from pymc_credal.adapters.samples.labelled import (
     NUMERIC_KINDS,
     FrameLabels,
@@ -37,6 +39,7 @@ from pymc_credal.errors import InputError, listing
 from pymc_credal.limits import check_vertex_count
 
 __all__ = [
+    "MISSING",
     "NUMERIC_KINDS",
     "LabelledSample",
     "Matched",
@@ -54,6 +57,7 @@ __all__ = [
     "read_power_scaled",
     "read_sample",
     "read_vertices",
+    "refuse_probabilities",
     "split_frame",
     "take_rows",
     "with_indicators",

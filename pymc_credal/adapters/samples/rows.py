@@ -14,16 +14,18 @@ from pymc_credal.backend.records import Array, Sample, Steps
 from pymc_credal.errors import TooSmallError, listing
 from pymc_credal.limits import MIN_DRAWS, MIN_POINTS, check_minimum
 
+COMPARED = "compare how often they are missing too"
 
-def finite_rows(samples: Samples, nan_policy: str) -> dict[str, Array]:
+
+def finite_rows(samples: Samples, nan_policy: str, effect: str = COMPARED) -> dict[str, Array]:
     """For the samples that hold NaN or inf, (row,) bool: the rows that do not. Or raise."""
-    return _masks(samples, _inspect(samples)[0], nan_policy) if samples else {}
+    return _masks(samples, _inspect(samples)[0], nan_policy, effect) if samples else {}
 
 
 def tied_and_finite(samples: Samples, nan_policy: str) -> tuple[Samples, dict[str, Array]]:
     """The samples, equal wherever they differ only by rounding, and their `finite_rows`."""
     sound, probes = _inspect(samples)
-    masks = _masks(samples, sound, nan_policy)
+    masks = _masks(samples, sound, nan_policy, COMPARED)
     tables = zip(samples.items(), tie([s.values for s in samples.values()], probes), strict=True)
     return {where: replace(sample, values=values) for (where, sample), values in tables}, masks
 
@@ -44,13 +46,13 @@ def _inspect(samples: Samples) -> tuple[list[bool], list[Array]]:
     return sound, probes
 
 
-def _masks(samples: Samples, sound: list[bool], nan_policy: str) -> dict[str, Array]:
+def _masks(samples: Samples, sound: list[bool], nan_policy: str, effect: str) -> dict[str, Array]:
     check_nan_policy(nan_policy)
     masks = {}
     for where in (where for where, finite in zip(samples, sound, strict=True) if not finite):
         mask = finite_mask(samples[where].values)
         if not mask.all():  # Else the sum had only overflowed.
-            refuse_missing(nan_policy, _first_gap(where, samples[where], mask))
+            refuse_missing(nan_policy, _first_gap(where, samples[where], mask), effect)
             masks[where] = mask
     return masks
 
@@ -75,7 +77,7 @@ def describe_row(sample: LabelledSample, row: int) -> str:
 
 
 def take_rows(sample: LabelledSample, rows: Array | None, where: str) -> Sample:
-    """The rows at these increasing positions (None for all), if they are enough to test."""
+    """The rows at these positions (None for all), if they are enough. Draws must stay in order."""
     check_minimum(len(sample) if rows is None else len(rows), MIN_POINTS, "point", where)
     values, steps, weights = sample.values, sample.steps, sample.weights
     if rows is not None:

@@ -28,7 +28,8 @@ LOWER, UPPER = View("lower bound", share=0.5), View("upper bound", share=0.5)
 def class_game(sets: CredalSets, data: Forecasts, options: Options) -> Game:
     """Bets on the labels of `data`, against these sets."""
     mean, labels = sets.centre, data.labels
-    logs = np.log(np.maximum(mean, NEGLIGIBLE))
+    # A bet that stakes much on a rounded 0 is dear, since its chance may be far larger.
+    logs = np.log(np.maximum(mean, max(NEGLIGIBLE, 4 * data.rounding)))
     classes, confidence = np.divmod(cells_of(mean), 2 * N_BINS)
     coarse = confidence % N_BINS // 4
 

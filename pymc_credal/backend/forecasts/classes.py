@@ -16,6 +16,7 @@ from pymc_credal.backend.candidates import MAX_ALONE, largest_p, most_promising
 from pymc_credal.backend.forecasts.adaptive import class_game
 from pymc_credal.backend.forecasts.betting import Game
 from pymc_credal.backend.forecasts.records import Forecasts
+from pymc_credal.backend.forecasts.rounding import unrounded
 from pymc_credal.backend.forecasts.search import Search, spread_out
 from pymc_credal.backend.forecasts.sets import Ensemble, even_weights
 from pymc_credal.backend.forecasts.shipping import FittedWeights, fit_weights
@@ -25,6 +26,7 @@ from pymc_credal.backend.records import Array, Verdict
 from pymc_credal.backend.stacking import FLOOR, stacking_weights
 
 SETTLED = 0.2  # a p-value above this, and above alpha, leaves the search nothing to decide
+BATCH_CELLS = 2**21
 HOPELESS = 1e-3  # times the least p-value: a mixture proved to be this unlikely needs no replicates
 
 
@@ -50,7 +52,7 @@ class ClassMixtures:
 
     @cached_property
     def ensemble(self) -> Ensemble:
-        return Ensemble(self.data.probabilities)
+        return Ensemble(self.data.probabilities, self.data.rounding)
 
     @cached_property
     def likeliest(self) -> Array:
@@ -93,6 +95,17 @@ class ClassMixtures:
         search = Search(self.ensemble, self.data.labels, self._contexts, jitter)
         yield self.test(search.best(starts, self.options), jitter)
 
+    def chances(self, weights: Array) -> Array:
+        """(case, class): a mixture, with any rounding undone."""
+        if not self.data.rounding:
+            return self.ensemble.mixture(weights)
+        return unrounded(self._as_stated(weights), self.data.labels, self.data.rounding)
+
+    def _as_stated(self, weights: Array) -> Array:
+        return np.asarray(
+            weights.astype(self.data.probabilities.dtype) @ self.data.probabilities, float
+        )
+
     def test(self, weights: Array, jitter: Array | None = None) -> Verdict:
         if (key := weights.tobytes()) not in self._tests:
             self._tests[key] = (
@@ -103,7 +116,8 @@ class ClassMixtures:
         return self._tests[key]
 
     def game(self, weights: Array) -> Game:
-        alone = Ensemble(self.ensemble.mixture(weights)[:, None])
+        mixed = self._as_stated(weights) if self.data.rounding else self.ensemble.mixture(weights)
+        alone = Ensemble(mixed[:, None], self.data.rounding)
         return class_game(alone, self.data, replace(self.options, progressbar=False))
 
     def game_of_sets(self) -> Game:
@@ -131,12 +145,14 @@ class ClassMixtures:
     def _resample(self, weights: Array, jitter: Array | None) -> Verdict:
         (n_cases, _, n_classes), count = self.data.probabilities.shape, self.options.n_resamples
         width = 8 * N_BINS + 3 * sum(one.detail.shape[1] + 1 for one in self._contexts)
+        # A replicate has a count for each class and bin, so with many classes they come in batches.
+        batch = min(max(BATCH_CELLS // n_classes, n_cases) // (2 * N_BINS) + 1, count)
         limits.check_memory(
-            8 * n_classes * (count * width + 8 * n_cases),
+            8 * n_classes * (batch * width + 8 * n_cases),
             f"Testing {n_cases:,} cases of {n_classes:,} classes",
-            'Lower n_resamples, merge rare classes, or use weights="adaptive".',
+            'Pass fewer cases, merge rare classes, or use weights="adaptive".',
         )
-        features = ErrorFeatures(self.ensemble.mixture(weights), self._contexts, jitter)
+        features = ErrorFeatures(self.chances(weights), self._contexts, jitter)
         views, statistics = features.views, features.statistics(self.data.labels)
         # The likeliest mixture always gets replicates, so that a rejection has some to show.
         least, may_skip = 1 / (1 + count), not np.array_equal(weights, self.likeliest)
@@ -145,6 +161,9 @@ class ClassMixtures:
             return Verdict(
                 least, np.nan, np.zeros(0), least, views.with_summed, unknown, statistics, weights
             )
-        noise = features.replicates(count, self.options.rng("labels")) - features.expected
-        evidence = pvalues.to_evidence(statistics, views.sizes(noise), views.resolution)
+        rng, batches = self.options.rng("labels"), np.diff([*range(0, count, batch), count])
+        sizes = [
+            views.sizes(features.replicates(n, rng) - features.expected) for n in batches.tolist()
+        ]
+        evidence = pvalues.to_evidence(statistics, np.hstack(sizes), views.resolution)
         return pvalues.combine(views.with_summed, statistics, evidence, weights)

@@ -39,7 +39,7 @@ def quantile_game(data: Quantiles, members: Array, options: Options) -> Game:
     edges = np.r_[0, data.levels, 1]
     chances, densities = np.diff(edges), np.exp(-np.square(ndtri(edges)) / 2) / np.sqrt(2 * np.pi)
     scores = -np.diff(densities) / chances  # the mean of a standard normal in each range
-    fitted = Covariate(FITTED, members.mean(axis=(1, 2)))
+    fitted = Covariate(FITTED, data.fitted(members.mean(axis=1)))
     given = contexts_of((fitted, *data.covariates), options)
     # An outcome that may be in several ranges teaches as the one nearest the median.
     teaching = np.clip(np.abs(scores).argmin(), *ranges.T)

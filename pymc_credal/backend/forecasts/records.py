@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from pymc_credal.backend.records import Array, Covariate, Predictive, ViewKind
 
 
@@ -14,6 +16,7 @@ class Forecasts:
     covariates: tuple[Covariate, ...] = ()
     units: Array | None = None  # (case,) codes from 0; cases of one unit may depend on each other
     are_bounds: bool = False  # the two "members" are lower and upper probabilities
+    rounding: float = 0.0  # by how much each probability may differ from the one that was meant
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,15 @@ class Quantiles:
     outcomes: Array  # (case,) float64
     covariates: tuple[Covariate, ...] = ()
     units: Array | None = None
+    are_draws: bool = False  # a few sorted draws, among which each outcome should rank evenly
+
+    def fitted(self, quantiles: Array) -> Array:
+        """(case,): where (case, level) quantiles lie.
+
+        A few draws lie high partly by chance, and the outcome then ranks low. So it is averaged in.
+        """
+        values = np.c_[quantiles, self.outcomes] if self.are_draws else quantiles
+        return np.asarray(values.mean(axis=1))
 
 
 @dataclass(frozen=True)

@@ -26,6 +26,7 @@ class Ensemble:
     """Members' probabilities (case, member, class), renormalised without a copy."""
 
     probabilities: Array
+    rounding: float = 0.0  # The set also holds all that would round to a member.
 
     @property
     def n_members(self) -> int:
@@ -44,10 +45,14 @@ class Ensemble:
     @cached_property
     def lower(self) -> Array:
         """(case, class): the least probability in the set."""
+        if self.rounding:
+            return np.asarray(self.probabilities.min(axis=1) - self.rounding, float).clip(0, 1)
         return self._extreme(np.minimum)
 
     @cached_property
     def upper(self) -> Array:
+        if self.rounding:
+            return np.asarray(self.probabilities.max(axis=1) + self.rounding, float).clip(0, 1)
         return self._extreme(np.maximum)
 
     def member(self, index: int) -> Array:
@@ -69,9 +74,29 @@ class Ensemble:
 
     def price(self, bets: Array, rows: slice = EVERY_CASE) -> Array:
         """(case,): the largest expectation, over the set, of (case, class) values in some rows."""
+        if self.rounding:
+            # Each pivot gives a valid bound: for a sharp forecast, a flat one, and a wide set.
+            favoured = np.take_along_axis(bets, self.centre[rows].argmax(axis=1)[:, None], axis=1)
+            pivots = (
+                favoured,
+                np.median(bets, axis=1, keepdims=True),
+                bets.max(axis=1, keepdims=True),
+            )
+            return np.asarray(
+                np.min([self._rounded_price(bets, at, rows) for at in pivots], axis=0)
+            )
         column = bets.astype(self.probabilities.dtype, copy=False)[:, :, None]
         expected = (self.probabilities[rows] @ column)[:, :, 0] / self.totals[rows]
         prices: Array = expected.max(axis=1)
+        return prices
+
+    def _rounded_price(self, bets: Array, pivot: Array, rows: slice) -> Array:
+        """True chances add up to 1, so rounding can only gain on the bets' gaps to any `pivot`."""
+        gaps = bets - pivot
+        stated = (self.probabilities[rows] @ gaps[:, :, None])[:, :, 0].max(axis=1)
+        can_fall = np.minimum(self.upper[rows] - self.rounding, self.rounding)
+        moved = np.where(gaps > 0, self.rounding, can_fall) * np.abs(gaps)
+        prices: Array = pivot[:, 0] + stated + moved.sum(axis=1)
         return prices
 
     def _extreme(self, pick: np.ufunc) -> Array:

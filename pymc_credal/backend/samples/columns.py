@@ -1,4 +1,4 @@
-"""A view of each column alone, and one of their dependence, for thousands of columns at once.
+"""A view of each column alone, for thousands of columns at once, and views of their dependence.
 
 Each view is aligned on its own, but its replicates are not refitted, which errs on the safe side.
 """
@@ -21,8 +21,9 @@ AT_ONCE = 512  # columns whose replicates are ranked together
 
 @dataclass(frozen=True)
 class ColumnEvidence:
-    """What one comparison shows in the views `COLUMNS` and, if there are pairs, `DEPENDENCE`."""
+    """What one comparison shows in the view `COLUMNS`, and in those of their dependence."""
 
+    views: tuple[View, ...]
     statistics: Array  # (view,)
     evidence: Array  # (view, 1 + replicate); for the columns, the strongest of them
     by_column: Array  # (column,): the data's evidence
@@ -30,7 +31,7 @@ class ColumnEvidence:
 
 @dataclass(frozen=True)
 class ColumnViews:
-    """The rank features of a test. Here the pairs count as one more column."""
+    """The rank features of a test. Here the pairs, and each link, count as one more column."""
 
     resampler: Resampler
 
@@ -73,7 +74,10 @@ class ColumnViews:
             found = evidence(slice(start, min(start + AT_ONCE, count)))
             strongest = np.maximum(strongest, found.max(axis=0))
             by_column += found[:, 0].tolist()
+        links = [View(DEPENDENCE.aspect, one.column.name) for one in embedding.embedder.links]
+        has_pairs = len(statistics) > count + len(links)
         return ColumnEvidence(
+            (COLUMNS, *[DEPENDENCE] * has_pairs, *links),
             np.r_[statistics[:count].max(), statistics[count:]],
             np.vstack([strongest, evidence(slice(count, None))]),
             np.array(by_column),

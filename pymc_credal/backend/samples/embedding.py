@@ -15,7 +15,9 @@ from pymc_credal.backend.samples import batches, blocks
 from pymc_credal.backend.samples.blocks import Layout, RowMap
 from pymc_credal.backend.samples.features import FeatureMap, fit_landmarks, fit_scales
 from pymc_credal.backend.samples.fine import fine_views, fit_fine
+from pymc_credal.backend.samples.links import Link, fit_links
 from pymc_credal.backend.samples.ranks import RankFeatures, fit_ranks
+from pymc_credal.backend.samples.records import Columns
 from pymc_credal.backend.views import Views
 from pymc_credal.errors import SolverError
 
@@ -32,22 +34,27 @@ LADDER_NAMES = (
 class Embedder:
     """Maps rows, or sums of their values, to the features of all views side by side.
 
-    The core comes first: the ladder and the depth. Then the fine bandwidths, then the ranks.
+    The core comes first: the ladder and the depth. Then the fine bandwidths, ranks and links.
     """
 
     features: FeatureMap
     depth: Array | None  # (feature,): the pooled mean's direction at the middle bandwidth
     fine: FeatureMap | None = None
     ranks: RankFeatures | None = None
+    links: Sequence[Link] = ()
 
     @property
     def maps(self) -> list[RowMap]:
-        return [one for one in (self.features, self.fine, self.ranks) if one is not None]
+        maps = self.features, self.fine, self.ranks, *self.links
+        return [one for one in maps if one is not None]
 
     def of_rows(self, rows: Array) -> Array:
         fine = [] if self.fine is None else self.fine(rows)
         ranks = [] if self.ranks is None else [self.ranks(rows)]
-        return self._join([*self.features(rows), *fine, *ranks])
+        return self._join([*self.features(rows), *fine, *ranks, *(one(rows) for one in self.links)])
+
+    def core_of_rows(self, rows: Array) -> Array:
+        return self._join(self.features(rows))
 
     def of_sums(self, sums: Sequence[Array]) -> Array:
         """From each of the `maps`' (part, block, value) sums."""
@@ -94,7 +101,8 @@ class Embedding:
     samples: list[Embedded]
     means: Array  # (sample, feature)
     core: slice  # the features that choose the nearest mixture
-    columns: Sequence[slice] = ()  # each column's features, then those of all pairs, if any
+    pilot: Array  # (row, column): pooled rows, in random order
+    columns: Sequence[slice] = ()  # each column's features, then those of all pairs and of links
 
 
 def is_default(kernel: Kernel) -> bool:
@@ -107,6 +115,7 @@ def embed(
     options: Options,
     ruler: Array | None = None,
     voters: Array | None = None,
+    table: Columns | None = None,
 ) -> Embedding:
     """Choose the features, and reduce every sample to a mean and its blocks' errors.
 
@@ -138,8 +147,11 @@ def embed(
     if voters is not None:
         own = scales if options.standardize else fit_scales(pooled, Kernel(bandwidth=1), True)
         ranks, start = fit_ranks(own, pooled), views.slices[-1].stop
-        embedder = replace(embedder, ranks=ranks)
+        links = fit_links(pooled, table or Columns(), own, options.standardize) if default else []
+        embedder = replace(embedder, ranks=ranks, links=links)
         columns = [slice(start + one.start, start + one.stop) for one in ranks.slices]
+        for link in links:
+            columns.append(slice(columns[-1].stop, columns[-1].stop + link.shape[1]))
 
     totals = blocks.block_sums(samples, layouts, embedder.maps, options)
     centred = [_centre(embedder, totals.pop(0)) for _ in samples]
@@ -159,7 +171,7 @@ def embed(
     means = np.stack([one.mean for one in embedded])
     if not np.isfinite(means).all():
         raise SolverError("The kernel features overflowed. Rescale the data, or standardize them.")
-    return Embedding(embedder, views, embedded, means, core, columns)
+    return Embedding(embedder, views, embedded, means, core, pooled, columns)
 
 
 def pool_rows(

@@ -10,17 +10,11 @@ import numpy as np
 from pymc_credal.backend import faces, pvalues
 from pymc_credal.backend.alignment import align
 from pymc_credal.backend.candidates import largest_p
-from pymc_credal.backend.options import Options
-from pymc_credal.backend.records import Array, Verdict
-from pymc_credal.backend.samples.columns import (
-    COLUMNS,
-    DEPENDENCE,
-    RESOLUTION,
-    ColumnEvidence,
-    ColumnViews,
-)
+from pymc_credal.backend.records import Array, Verdict, View
+from pymc_credal.backend.samples.columns import RESOLUTION, ColumnEvidence, ColumnViews
 from pymc_credal.backend.samples.embedding import is_default
 from pymc_credal.backend.samples.nulls import Resampler, studentise
+from pymc_credal.backend.samples.strays import STRAYS, Tail, weigh_tails
 from pymc_credal.progress import track
 
 Hypothesis = Literal["specification", "inclusion", "equality", "plausibility"]
@@ -30,6 +24,7 @@ HullPair = tuple[Array, Array]  # positions of the left and of the right samples
 # count as about three. Kernels see a few columns well, so those need less than many do.
 COLUMN_SHARE, COLUMNS_SHARE = 0.25, 1.5  # for each column, and at most for all
 FURTHER_SHARE = 0.5  # for a fine bandwidth, and for the dependence
+LINKS_SHARE = 1.0  # for all class columns together
 
 
 @dataclass(frozen=True)
@@ -37,10 +32,12 @@ class Comparison:
     """One hull against another."""
 
     weights: Array  # (sample,): aligned on all views together; positive left, negative right
+    views: tuple[View, ...]
     statistics: Array  # (view,)
     evidence: Array  # (view, 1 + replicate), weighted by the views' shares
     error: Array  # (replicate,): the size of the gap's error at the middle bandwidth
     columns: ColumnEvidence | None = None
+    by_tail: Array | None = None  # (tail,): the data's evidence in each group of far values
 
     @property
     def p_value(self) -> float:
@@ -59,15 +56,15 @@ def comparisons(hypothesis: Hypothesis, n_left: int, n_right: int) -> list[HullP
 
 
 def full_test(
-    resampler: Resampler, pairs: Sequence[HullPair], options: Options
+    resampler: Resampler, pairs: Sequence[HullPair], tails: Sequence[Tail], both_ways: bool
 ) -> tuple[Verdict, list[Comparison]]:
-    """Combine all comparisons and views."""
+    """Combine all comparisons and views. Far values count on the left, or else `both_ways`."""
     columns = ColumnViews(resampler) if len(resampler.embedding.columns) > 1 else None
-    tracked = track(pairs, len(pairs), options.label("Testing"))
-    found = [compare(resampler, pair, columns) for pair in tracked]
+    tracked = track(pairs, len(pairs), resampler.options.label("Testing"))
+    found = [compare(resampler, pair, columns, tails, both_ways) for pair in tracked]
     evidence = np.stack([one.evidence for one in found])
     verdict = pvalues.combine(
-        (*resampler.embedding.views.with_summed, COLUMNS, DEPENDENCE)[: evidence.shape[1]],
+        found[0].views,
         np.max([one.statistics for one in found], axis=0),
         evidence.max(axis=0),
         np.stack([one.weights for one in found]),
@@ -87,7 +84,13 @@ def column_p_values(found: Sequence[Comparison], overall: float) -> Array:
     return adjusted
 
 
-def compare(resampler: Resampler, sides: HullPair, columns: ColumnViews | None) -> Comparison:
+def compare(
+    resampler: Resampler,
+    sides: HullPair,
+    columns: ColumnViews | None,
+    tails: Sequence[Tail],
+    both_ways: bool,
+) -> Comparison:
     """Measure the distance between two hulls in every view, against its null distribution."""
     embedding, views = resampler.embedding, resampler.embedding.views
     both, n_left = np.concatenate(sides), len(sides[0])
@@ -109,8 +112,12 @@ def compare(resampler: Resampler, sides: HullPair, columns: ColumnViews | None) 
     def finish(evidence: Array, at: Array, noise: Array, freedom: float) -> Comparison:
         evidence = evidence + np.log(np.where(in_core, 1, FURTHER_SHARE))[:, None]
         found = None if columns is None else columns.weigh(sides, signed(at), noise, freedom)
-        kernels = Comparison(signed(weights), statistics, evidence, error, found)
-        return _with_columns(kernels) if is_default(resampler.options.kernel) else kernels
+        kernels = Comparison(signed(weights), views.with_summed, statistics, evidence, error, found)
+        whole = _with_columns(kernels) if is_default(resampler.options.kernel) else kernels
+        if not tails:
+            return whole
+        by_tail = weigh_tails(tails, resampler, sides, signed(at), both_ways)
+        return _with_strays(whole, by_tail)
 
     noise, freedom = resampler.gap_error(signed(face))
     refitted, sizes = faces.refit(means, face, n_left, noise, views)
@@ -142,12 +149,26 @@ def _with_columns(kernels: Comparison) -> Comparison:
         return kernels
     # The strongest of many columns rests on extrapolated tails, and would take more than its share
     # of the level. So it is ranked among the replicates' strongest, like any other statistic.
-    strongest, of_pairs = found.evidence[:1], found.evidence[1:]
+    strongest, of_dependence = found.evidence[:1], found.evidence[1:]
     ranked = pvalues.to_evidence(strongest[:, 0], strongest[:, 1:], RESOLUTION)
     share = min(COLUMN_SHARE * len(found.by_column), COLUMNS_SHARE)
-    weighted = np.vstack([ranked + np.log(share), of_pairs + np.log(FURTHER_SHARE)])
+    is_link = np.array([bool(view.context) for view in found.views[1:]], bool)
+    shares = np.r_[share, np.where(is_link, LINKS_SHARE / max(is_link.sum(), 1), FURTHER_SHARE)]
+    weighted = np.vstack([ranked, of_dependence]) + np.log(shares)[:, None]
     return replace(
         kernels,
+        views=(*kernels.views, *found.views),
         statistics=np.r_[kernels.statistics, found.statistics],
         evidence=np.vstack([kernels.evidence, weighted]),
+    )
+
+
+def _with_strays(others: Comparison, by_tail: Array) -> Comparison:
+    strongest = by_tail.max(axis=0)
+    return replace(
+        others,
+        views=(*others.views, STRAYS),
+        statistics=np.r_[others.statistics, strongest[0]],
+        evidence=np.vstack([others.evidence, strongest]),
+        by_tail=by_tail[:, 0],
     )

@@ -7,9 +7,10 @@ from scipy.linalg.blas import saxpy
 from scipy.special import ndtri, stdtrit
 
 from pymc_credal.backend import parallel
+from pymc_credal.backend.caching import cached_property
 from pymc_credal.backend.categories import rows_by_code
 from pymc_credal.backend.options import Options
-from pymc_credal.backend.records import Array
+from pymc_credal.backend.records import Array, Sample
 from pymc_credal.backend.samples.blocks import is_plain
 from pymc_credal.backend.samples.embedding import Embedded, Embedding
 from pymc_credal.backend.samples.features import distinct_rows
@@ -17,6 +18,11 @@ from pymc_credal.backend.samples.features import distinct_rows
 FEW_ROWS = 50
 THIN_BLOCKS = 20  # a variance that rests on fewer blocks, as with a rare value, is not trusted
 MAX_POOL = 2**17
+#: Of the gap's variance. What a sample may have missed is allowed for once it would add this much;
+#: below that, it adds under a point to the level.
+MISSED_SHARE = 0.25
+MAX_PARETO_K = 0.7  # past which importance weights bring a warning of their own
+N_CANDIDATES = 256  # pooled rows, among which a missed value is sought
 N_ROUGH = 200  # replicates, enough for standard errors
 ALL = slice(None)
 CACHE_BYTES = 80 * 2**20  # of replicates, kept for the samples that were used last
@@ -133,6 +139,9 @@ class Resampler:
                 counts.append(freedom(one))
             saxpy(part.ravel(), noise.ravel(), a=signed[index])  # in place
             variances.append(signed[index] ** 2 * one.variances.sum() + 1e-30)
+        if (missed := self._missed(signed)) is not None:
+            n_missed = self.options.rng("missed").standard_exponential(len(noise), np.float32)
+            noise += np.outer(n_missed, missed)
         shares = np.array(variances) / np.sum(variances)
         keyed = np.array([self.samples[i].keys is not None for i in np.flatnonzero(signed)])
         # Welch's formula. Samples that may share signs count as one.
@@ -140,6 +149,40 @@ class Resampler:
         if keyed.any() and self._share_signs(np.flatnonzero(signed)[keyed]):
             terms[keyed] = shares[keyed].sum() * shares[keyed] / np.array(counts)[keyed]
         return noise, 1 / max(float(terms.sum()), 1e-12)
+
+    def _missed(self, signed: Array) -> Array | None:
+        """(feature,): the gap that one missed row would leave, at the worst place and sample.
+
+        A sample shows no variance in a direction that it has never seen. The mass that it lacks
+        there is about exponential, with the mass of one row as its mean (Gaffke's bound).
+        """
+        # An unweighted sample that is alone on its side is redrawn instead, if it is thin.
+        is_weighted = np.array([one.sample.weights is not None for one in self.samples])
+        indices = np.flatnonzero((signed != 0) & (is_weighted | (np.abs(signed) < 1 - 1e-9)))
+        if not len(indices):
+            return None
+        embedding, core = self.embedding, self.embedding.core
+        means = embedding.views.joint(embedding.means[:, core])
+        rows, candidates = self._candidates
+        heights = candidates @ (signed @ means)
+        worst = np.where(signed[indices] < 0, heights.argmax(), heights.argmin())
+        masses = -signed[indices] * [_row_mass(self.samples[index].sample) for index in indices]
+        sizes = np.square(masses[:, None] * (candidates[worst] - means[indices])).sum(axis=1)
+        at = int(sizes.argmax())
+        # Much of what the other side varies by is the mix, which refitting takes up.
+        beside = signed * signed[indices[at]] > 0
+        compared = signed * beside if beside.sum() > 1 else signed
+        if 2 * sizes[at] < MISSED_SHARE * np.square(compared) @ self.variances:
+            return None
+        row = embedding.embedder.of_rows(rows[worst[[at]]])[0]
+        return np.asarray(masses[at] * (row - embedding.means[indices[at]]), np.float32)
+
+    @cached_property
+    def _candidates(self) -> tuple[Array, Array]:
+        """Distinct pooled rows, and their balanced features in the core."""
+        rows = self.embedding.pilot
+        rows = rows[distinct_rows(rows)[0][:N_CANDIDATES]]
+        return rows, self.embedding.views.joint(self.embedding.embedder.core_of_rows(rows))
 
     def _share_signs(self, indices: Array) -> bool:
         used = np.concatenate([self._shared[index] for index in indices])
@@ -189,6 +232,18 @@ class Resampler:
         centred = ((features - chances @ features) / size).astype(np.float32)
         noise: Array = _multinomial(rng, size, chances, self.options.n_resamples) @ centred
         return noise
+
+
+def _row_mass(sample: Sample) -> float:
+    """The mass of the heaviest row; for importance weights, what may lie beyond that row."""
+    if sample.weights is None:
+        return 1 / len(sample)
+    heaviest = np.sort(sample.weights)[-max(len(sample) // 20, 5) :]
+    if sample.steps is None:
+        return float(heaviest[-1])
+    # Beyond any point, a Pareto tail of shape k has a mean of 1 / (1 - k) times that point.
+    shape = np.log(heaviest[1:] / max(heaviest[0], 1e-300) + 1e-300).mean()  # Hill's estimate
+    return float(heaviest[-1] / (1 - np.clip(shape, 0, MAX_PARETO_K)))
 
 
 def is_thin(one: Embedded) -> bool:

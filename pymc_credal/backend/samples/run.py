@@ -1,14 +1,16 @@
 """The four tests, which share one path and differ only in the pairs of hulls they compare."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from pymc_credal.backend import pvalues
 from pymc_credal.backend.caching import cached_property
 from pymc_credal.backend.options import Options
 from pymc_credal.backend.records import Array, Sample, Verdict
-from pymc_credal.backend.samples import batches, proportions, split
+from pymc_credal.backend.samples import batches, proportions, split, tolerance
+from pymc_credal.backend.samples.dependence import Dependence, cap_units, read_dependence
 from pymc_credal.backend.samples.distance import Effect, measure_effect, measure_sharply
 from pymc_credal.backend.samples.embedding import embed, is_default
 from pymc_credal.backend.samples.full import (
@@ -23,14 +25,13 @@ from pymc_credal.backend.samples.nulls import (
     THIN_BLOCKS,
     Resampler,
     effective_blocks,
-    effective_count,
     independent_count,
 )
+from pymc_credal.backend.samples.records import Columns
 from pymc_credal.backend.samples.screening import REMOTE, far_vertices
+from pymc_credal.backend.samples.strays import Tail, find_tails
 
 MAX_SHARP = 24  # samples, past which the distance gets the cheaper and wider interval
-SPARSE_BLOCKS = 6  # a rejection that rests on a variance from fewer blocks gets a warning
-HEAVY_DRAWS = 100  # and so does one that rests on fewer draws, among ten times as many
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,9 @@ class HullTest:
     pairs: Sequence[HullPair]
     method: str
     options: Options
+    columns: Columns = field(default_factory=Columns)
+    dependence: Dependence = field(default_factory=Dependence)  # that was read into the samples
+    is_symmetric: bool = False  # its one comparison favours neither side
 
     @classmethod
     def of(
@@ -50,8 +54,16 @@ class HullTest:
         right: Collection[Sample],
         method: str,
         options: Options,
+        columns: Columns,
     ) -> "HullTest":
-        return cls([*left, *right], comparisons(hypothesis, len(left), len(right)), method, options)
+        samples, dependence = read_dependence([*left, *right], options.independent)
+        if method == "full":  # The split method takes one row from each unit.
+            samples, cap = cap_units(samples)
+            dependence = replace(dependence, cap=cap)
+        pairs = comparisons(hypothesis, len(left), len(right))
+        return cls(
+            samples, pairs, method, options, columns, dependence, hypothesis == "plausibility"
+        )
 
     @property
     def width(self) -> int:
@@ -77,15 +89,26 @@ class HullTest:
 
     @cached_property
     def resampler(self) -> Resampler:
-        near = np.setdiff1d(np.arange(len(self.samples)), self.far)
-        voters = near if self.method == "full" else None
-        return Resampler(embed(self.samples, self.options, voters=voters), self.options)
+        voters = self._near if self.method == "full" else None
+        embedding = embed(self.samples, self.options, voters=voters, table=self.columns)
+        return Resampler(embedding, self.options)
+
+    @property
+    def _near(self) -> Array:
+        return np.setdiff1d(np.arange(len(self.samples)), self.far)
+
+    @cached_property
+    def tails(self) -> list[Tail]:
+        """The groups of far values that are counted."""
+        if self.method != "full" or not is_default(self.options.kernel):
+            return []
+        return find_tails(self.resampler, self._near, self.columns)
 
     @cached_property
     def without_tolerance(self) -> tuple[Verdict, list[Comparison]]:
         """The verdict, and the full method's comparisons behind it."""
         if self.method == "full":
-            return full_test(self.resampler, self.near_pairs, self.options)
+            return full_test(self.resampler, self.near_pairs, self.tails, self.is_symmetric)
         split.check_splittable(self.samples, self.options)
         if all(sample.steps is None and sample.units is None for sample in self.samples):
             rows = [np.asarray(sample.values) for sample in self.samples]
@@ -118,12 +141,62 @@ class HullTest:
         verdict, found = self.without_tolerance
         if not found:
             return np.full(self.width, np.nan)
-        return column_p_values(found, verdict.p_value)
+        p_values = column_p_values(found, verdict.p_value)
+        for tail, p_value in zip(self.tails, self.tail_p_values, strict=True):
+            p_values[tail.column] = min(p_values[tail.column], p_value)
+        return p_values
+
+    @cached_property
+    def column_evidence(self) -> Array:
+        """(comparison, column), which tells apart the columns that share the least p-value."""
+        verdict, found = self.without_tolerance
+        parts = [one.columns.by_column for one in found if one.columns is not None]
+        return np.array(parts) if parts else np.outer(-verdict.vertex_p_values, np.ones(self.width))
+
+    @cached_property
+    def tail_evidence(self) -> Array:
+        """(comparison, tail)"""
+        found = self.without_tolerance[1]
+        return np.array([one.by_tail for one in found]) if self.tails else np.zeros((1, 0))
+
+    @property
+    def tail_p_values(self) -> Array:
+        """Each is adjusted for all views."""
+        null = self.without_tolerance[0].null
+        return np.array(
+            [pvalues.p_value(np.r_[one, null]) for one in self.tail_evidence.max(axis=0)]
+        )
+
+    @cached_property
+    def column_effects(self) -> dict[int, Effect]:
+        """Under a tolerance, the distances of the columns that differ most clearly, each alone."""
+        options = self.options
+        # A user's kernel function takes whole rows.
+        applies = options.tolerance and self.width > 1 and not callable(options.kernel.family)
+        if not applies or self.without_tolerance[0].p_value > options.alpha:
+            return {}
+        full = self if self.method == "full" else replace(self, method="full")
+        clearest = np.argsort(-full.column_evidence.max(axis=0), kind="stable")
+        return {at: self._of_column(at).effect for at in clearest[: tolerance.MAX_COLUMNS].tolist()}
+
+    def _of_column(self, column: int) -> "HullTest":
+        samples = [replace(one, values=one.values[:, [column]]) for one in self.samples]
+        return HullTest(samples, self.pairs, "full", replace(self.options, progressbar=False))
+
+    @cached_property
+    def beyond_tolerance(self) -> dict[int, float]:
+        """The p-value of each of those columns, for its distance to be within the tolerance."""
+        return {
+            column: tolerance.column_p_value(effect, self.options.tolerance, self.width)
+            for column, effect in self.column_effects.items()
+        }
 
     @cached_property
     def verdict(self) -> Verdict:
-        verdict, tolerance = self.without_tolerance[0], self.options.tolerance
-        return self.effect.beyond(verdict, tolerance) if tolerance else verdict
+        verdict, allowed = self.without_tolerance[0], self.options.tolerance
+        if not allowed:
+            return verdict
+        return tolerance.widen(verdict, self.effect, self.beyond_tolerance, allowed)
 
     @cached_property
     def ranking(self) -> Array:
@@ -151,44 +224,4 @@ class HullTest:
             index
             for index, one in enumerate(self.resampler.samples)
             if one.unmixed or (one.keys is not None and len(one.errors) < batches.MIN_BATCHES)
-        ]
-
-    def lopsided(self) -> list[int]:
-        """The samples in which a few large units outweigh all the others."""
-        return [
-            index
-            for index, one in enumerate(self.resampler.samples)
-            if self.method == "full"
-            and one.sample.units is not None
-            and effective_count(one.shares) < batches.MIN_BATCHES <= len(one.shares) / 2
-        ]
-
-    def heavy(self) -> list[int]:
-        """The samples behind a rejection whose variance rests on a few importance weights."""
-        return [
-            index
-            for index, sample in enumerate(self.samples)
-            if sample.weights is not None
-            and self.verdict.p_value <= self.options.alpha
-            and self._behind_rejection[:, index].any()
-            and effective_count(np.square(sample.weights)) < min(HEAVY_DRAWS, len(sample) / 10)
-        ]
-
-    @property
-    def _behind_rejection(self) -> Array:
-        return np.abs(self.verdict.weights[self.verdict.vertex_p_values <= self.options.alpha])
-
-    def sparse(self) -> list[int]:
-        """The samples behind a rejection whose variance rests on a handful of rows."""
-        if self.method != "full" or self.resampler.exact:
-            return []
-        weights = self._behind_rejection
-        mixed = ((weights > 0) & (weights < 1 - 1e-9)).any(axis=0)
-        largest = max(map(len, self.samples))
-        return [
-            index
-            for index, one in enumerate(self.resampler.samples)
-            if mixed[index]
-            and len(one.sample) < largest / 2
-            and effective_blocks(one) < SPARSE_BLOCKS
         ]

@@ -10,7 +10,7 @@ from pymc_credal.backend.forecasts.quantiles import label_ranges
 from pymc_credal.backend.forecasts.records import Forecasts, Quantiles
 from pymc_credal.backend.forecasts.sets import CredalSets
 from pymc_credal.backend.records import Array
-from pymc_credal.wording import TOO_HIGH, TOO_LOW, TOO_NARROW, TOO_WIDE
+from pymc_credal.wording import TOO_HIGH, TOO_LOW, TOO_NARROW, TOO_WIDE, of_predictions
 
 TAIL = 0.1  # on each side of the central interval, as nearly as the forecast's levels allow
 USUAL = 0.9  # a class that is the favourite this often makes the top label its double
@@ -24,7 +24,8 @@ class Words:
     happens: str
     seldom: str  # the forecast's fault, if it happens too seldom
     often: str
-    of_numbers: bool = False  # its faults are those that a model check finds too
+    titles: tuple[str, ...] = ()  # of those two faults, if a model check finds them too
+    of_spread: bool = False
 
 
 @dataclass(frozen=True)
@@ -38,23 +39,26 @@ class Event:
     upper: Array
 
 
+LOW, HIGH = of_predictions(TOO_LOW), of_predictions(TOO_HIGH)
 TOP_LABEL = Words("top label", "the top label is right", "overconfident", "too timid")
 IMPOSSIBLE = Words("impossible", "the label has a chance of exactly 0", "", "impossible labels")
 
 
 def _below(level: float) -> Words:
     name = f"below the {100 * level:.3g}% quantile"
-    return Words(name, f"the outcome is {name}", TOO_LOW, TOO_HIGH, of_numbers=True)
+    return Words(name, f"the outcome is {name}", TOO_LOW, TOO_HIGH, (LOW, HIGH))
 
 
 def _inside(chance: float) -> Words:
     name = f"inside the {100 * chance:.3g}% interval"
-    return Words(name, f"the outcome is {name}", TOO_NARROW, TOO_WIDE, of_numbers=True)
+    titles = of_predictions(TOO_NARROW), of_predictions(TOO_WIDE)
+    return Words(name, f"the outcome is {name}", TOO_NARROW, TOO_WIDE, titles, of_spread=True)
 
 
 def _occurs(label: str) -> Words:
     name = f"class {label}"
-    return Words(name, f"{name} occurs", f"overstates {name}", f"understates {name}")
+    titles = f"{HIGH} for {name}", f"{LOW} for {name}"
+    return Words(name, f"{name} occurs", f"overstates {name}", f"understates {name}", titles)
 
 
 def class_events(

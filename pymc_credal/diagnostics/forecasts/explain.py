@@ -8,14 +8,21 @@ import numpy as np
 from pymc_credal.adapters.forecasts.read import LabelledForecasts
 from pymc_credal.adapters.models.read import LabelledPredictive
 from pymc_credal.backend.candidates import MAX_ALONE
+from pymc_credal.backend.forecasts.dependence import FoundUnits
 from pymc_credal.backend.forecasts.run import Calibration
 from pymc_credal.backend.forecasts.sets import even_weights
 from pymc_credal.backend.options import Options
 from pymc_credal.backend.records import Caveat, Covariate, Variables, Verdict
+from pymc_credal.backend.serial import MIN_BLOCKS
 from pymc_credal.diagnostics.diagnosis import Diagnosis
-from pymc_credal.diagnostics.findings import finding_variables
-from pymc_credal.diagnostics.forecasts.findings import FaultSearch, forecast_findings, leading
-from pymc_credal.diagnostics.forecasts.kinds import Kind, kind_of
+from pymc_credal.diagnostics.findings import Finding, finding_variables
+from pymc_credal.diagnostics.forecasts.findings import (
+    FaultSearch,
+    RateFault,
+    forecast_findings,
+    leading,
+)
+from pymc_credal.diagnostics.forecasts.kinds import Advice, Kind, kind_of
 from pymc_credal.diagnostics.forecasts.reliability import Tally
 
 #: A set that leaves a chance open by more than this cannot say whether the event is likely.
@@ -23,7 +30,10 @@ MAX_SET_WIDTH = 0.5
 
 
 def explain_calibration(
-    labelled: LabelledForecasts | LabelledPredictive, tested: Calibration, options: Options
+    labelled: LabelledForecasts | LabelledPredictive,
+    tested: Calibration,
+    found: FoundUnits | None,
+    options: Options,
 ) -> Diagnosis:
     kind, verdict = kind_of(labelled, tested), tested.verdict
     covariates = _worst_first(kind.covariates, verdict)
@@ -31,13 +41,28 @@ def explain_calibration(
     faults = kind.faults(search, verdict.weights, of_sets=tested.adaptive)
     width = kind.set_width()
 
+    even_faults = _even_faults(kind, search, tested, options.alpha)
+    is_rejected = tested.even_p_value is not None and tested.even_p_value <= options.alpha
+    advice = kind.repair(even_faults, options) if is_rejected else Advice()
+    findings = forecast_findings(faults, verdict.p_value, options.alpha)
+    if (
+        advice.text
+        and findings[0].direction
+        and np.allclose(verdict.weights, 1 / len(verdict.weights))
+    ):
+        findings[0] = with_advice(findings[0], advice)
+
     variables = _test_variables(tested) | {"set_width": ((), width)} | kind.describe(search)
-    variables |= finding_variables(forecast_findings(faults, verdict.p_value, options.alpha))
-    variables |= _even_finding(kind, search, tested, options.alpha)
+    variables |= finding_variables(findings) | _even_variables(even_faults, advice)
+    variables |= {} if tested.even_p_value is None else {"even_reject": ((), is_rejected)}
     own = kind.diagnosis(options)
-    notes = (*own.notes, *_notes(tested))
-    caveats = (*own.caveats, *_caveats(tested, width, options.alpha))
-    return replace(own, variables=variables | own.variables, notes=notes, caveats=caveats)
+    return replace(
+        own,
+        variables=variables | own.variables,
+        notes=(*own.notes, *_dependence_notes(found, options)),
+        method_notes=(*own.method_notes, *_notes(tested)),
+        caveats=(*own.caveats, *_caveats(tested, width, found, options.alpha)),
+    )
 
 
 def _worst_first(covariates: Sequence[Covariate], verdict: Verdict) -> list[Covariate]:
@@ -59,14 +84,40 @@ def _test_variables(tested: Calibration) -> Variables:
     return variables
 
 
-def _even_finding(kind: Kind, search: FaultSearch, tested: Calibration, alpha: float) -> Variables:
-    """The even mixture's main fault, if it is rejected."""
-    name = text = ""
-    if tested.even_p_value is not None and tested.even_p_value <= alpha:
-        faults = kind.faults(search, even_weights(len(tested.verdict.weights)), of_sets=False)
-        if named := leading(faults, tested.even_p_value, alpha):
-            name, text = named[0].name, named[0].claim
-    return {"even_finding": ((), name), "even_finding_text": ((), text)}
+def _even_faults(
+    kind: Kind, search: FaultSearch, tested: Calibration, alpha: float
+) -> list[RateFault]:
+    """The even mixture's faults, the main one first, if it is rejected."""
+    if tested.even_p_value is None or tested.even_p_value > alpha:
+        return []
+    faults = kind.faults(search, even_weights(len(tested.verdict.weights)), of_sets=False)
+    return leading(faults, tested.even_p_value, alpha)
+
+
+def _even_variables(faults: Sequence[RateFault], advice: Advice) -> Variables:
+    return {
+        "even_finding": ((), faults[0].name if faults else ""),
+        "even_finding_text": ((), faults[0].claim if faults else ""),
+        "repair": ((), advice.name),
+        "repair_gain": ((), advice.gain),
+        "repair_text": ((), advice.text),
+    }
+
+
+def with_advice(finding: Finding, advice: Advice) -> Finding:
+    return replace(finding, text=f"{finding.text} {advice.text}")
+
+
+def _dependence_notes(found: FoundUnits | None, options: Options) -> list[str]:
+    if found is None or options.independent is False:
+        return []
+    reading = "Many cases are copies, so each case and its copies were read as one unit."
+    if found.run:
+        reading = (
+            f"Neighbouring cases have alike errors, so runs of {found.run:,} were read as units. "
+            "If they come in clusters, unit= is sharper."
+        )
+    return [f"{reading} If they are independent, pass independent=True."]
 
 
 def _notes(tested: Calibration) -> list[str]:
@@ -75,7 +126,15 @@ def _notes(tested: Calibration) -> list[str]:
     return []
 
 
-def _caveats(tested: Calibration, width: float, alpha: float) -> Iterator[Caveat]:
+def _caveats(
+    tested: Calibration, width: float, found: FoundUnits | None, alpha: float
+) -> Iterator[Caveat]:
+    if found is not None and tested.units is not None and tested.units.max() + 1 < MIN_BLOCKS:
+        yield Caveat(
+            f"The errors stay alike for so long that the cases make under {MIN_BLOCKS} units, too "
+            "few for a pass to mean much. Test on more cases, or pass independent=True.",
+            of_rejection=False,
+        )
     if tested.adaptive and width > MAX_SET_WIDTH:
         yield Caveat(
             "The sets are too wide for a pass to mean much: a set that holds everything is never "

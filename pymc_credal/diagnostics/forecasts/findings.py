@@ -1,7 +1,7 @@
-"""A forecast's faults in words: which rate is off, where, by how much, and what to try."""
+"""A forecast's faults in words: which rate is off, where, and by how much."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -12,7 +12,7 @@ from pymc_credal.backend.records import FITTED, Array, Covariate
 from pymc_credal.diagnostics.findings import Finding
 from pymc_credal.diagnostics.forecasts import reliability
 from pymc_credal.diagnostics.forecasts.events import Event, Words, distinct
-from pymc_credal.wording import extent, of_predictions, percent, percentage_points
+from pymc_credal.wording import extent, missed_along, percent, percentage_points
 
 #: Numbers of bins. Thirds show a broad drift, and tenths a narrow one.
 RESOLUTIONS = (3, reliability.N_BINS)
@@ -28,26 +28,18 @@ class Topic:
 
     name: str
     subject: str  # what follows "an error"
-    mend: str
     rank: float = 1.0  # times its evidence. Below 1, a plainer fault of like strength comes first
     can_be_side_effect: bool = True
+    covariate: Covariate | None = field(default=None, compare=False)  # that it runs along
 
 
-CONFIDENCE = Topic(
-    "confidence", "in the top label's chance", "Recalibrate, as by temperature scaling."
-)
-CLASS_RATES = Topic(
-    "class rates",
-    "in a class's rate",
-    "Shift its log odds, and look for class weights or a changed base rate.",
-)
-CURVE = Topic("reliability curve", "in a third of the curve", "Try isotonic recalibration.", VAGUE)
-ZEROS = Topic(
-    "zero chances", "at a chance of 0", "Keep every probability above 0.", can_be_side_effect=False
-)
-LOCATION = Topic("location", "at the central quantile", "Shift the forecasts.")
-COVERAGE = Topic("coverage", "in coverage", "Rescale it, as by conformal prediction.")
-SHAPE = Topic("shape", "at some quantile", "Recalibrate each level on its own.", VAGUE)
+CONFIDENCE = Topic("confidence", "in the top label's chance")
+CLASS_RATES = Topic("class rates", "in a class's rate")
+CURVE = Topic("reliability curve", "in a third of the curve", rank=VAGUE)
+ZEROS = Topic("zero chances", "at a chance of 0", can_be_side_effect=False)
+LOCATION = Topic("location", "at the central quantile")
+COVERAGE = Topic("coverage", "in coverage")
+SHAPE = Topic("shape", "at some quantile", rank=VAGUE)
 
 
 @dataclass(frozen=True)
@@ -73,7 +65,11 @@ class RateFault:
 
     @property
     def claim(self) -> str:
-        title = of_predictions(self._fault) if self.words.of_numbers else self._fault
+        """In the model check's words, where it would find the same fault."""
+        if (along := self.topic.covariate) is not None:
+            title = missed_along(along.name, along.levels is not None, self.words.of_spread)
+            return f"{title}:{self.place}, {self.size}"
+        title = self.words.titles[self.direction > 0] if self.words.titles else self._fault
         return f"{title}{self.place}: {self.size}"
 
     @property
@@ -132,10 +128,9 @@ class FaultSearch:
     def _along(self, events: Sequence[Event]) -> Iterator[RateFault]:
         for covariate in self.covariates[: reliability.N_COVARIATES]:
             name, counts = covariate.name, RESOLUTIONS[: 1 if covariate.levels else None]
-            mend = f"Add {name} to the model, or recalibrate along it."
-            if name == FITTED:
-                name, mend = f"the {name}", "Recalibrate along it."
-            topic = Topic(f"error by {covariate.name}", f"along {name}", mend, 1, False)
+            name = f"the {name}" if name == FITTED else name
+            along = replace(covariate, name=name)
+            topic = Topic(f"error by {covariate.name}", f"along {name}", 1, False, along)
             splits = (
                 _Split(event, *bins, partial(_among, name, covariate))
                 for bins in (reliability.covariate_bins(covariate, n) for n in counts)
@@ -245,7 +240,7 @@ def forecast_findings(faults: Sequence[RateFault], p_value: float, alpha: float)
             label, direction, text = fault.name, fault.direction, fault.claim
             if adjusted > alpha:  # It is only the likeliest cause, and takes the test's p-value.
                 adjusted, text = p_value, f"probably {text}"
-            text = f"{text[0].upper()}{text[1:]}. {fault.topic.mend}"
+            text = f"{text[0].upper()}{text[1:]}."
         else:
             label, direction = fault.topic.name, 0
             text = f"Nothing clear{fault.place}: {fault.size}."

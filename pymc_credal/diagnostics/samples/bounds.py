@@ -11,6 +11,7 @@ import numpy as np
 import xarray as xr
 
 from pymc_credal.adapters.containers import standard
+from pymc_credal.adapters.missing import DROPPED
 from pymc_credal.adapters.samples.read import (
     NUMERIC_KINDS,
     LabelledSample,
@@ -35,7 +36,7 @@ class Bounds:
     def __init__(self, vertices: Vertices, nan_policy: str) -> None:
         self._names = list(vertices)
         self._samples = align_columns({f'vertex "{k}"': found for k, found in vertices.items()})
-        self._finite = finite_rows(self._samples, nan_policy)
+        self._finite = finite_rows(self._samples, nan_policy, DROPPED)
         self._lead = next(iter(self._samples.values()))
 
     def expectation(self, func: Callable[[Any], Any] | None, argument: str) -> xr.Dataset:

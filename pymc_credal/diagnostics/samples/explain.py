@@ -1,5 +1,7 @@
 """Label what one of the four tests finds."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from pymc_credal.adapters.samples.read import Matched
@@ -7,7 +9,7 @@ from pymc_credal.backend.records import Array, Variables
 from pymc_credal.backend.samples.full import HullPair, Hypothesis
 from pymc_credal.backend.samples.run import HullTest
 from pymc_credal.diagnostics.diagnosis import Diagnosis, source_variables, verdict_variables
-from pymc_credal.diagnostics.samples.columns import column_faults, named_columns
+from pymc_credal.diagnostics.samples.columns import column_faults, leading_columns
 from pymc_credal.diagnostics.samples.findings import sample_findings
 from pymc_credal.diagnostics.samples.misfit import misfit_share
 from pymc_credal.diagnostics.samples.witnesses import describe_samples, show
@@ -26,8 +28,10 @@ def explain_samples(
     variables |= source_variables({side: {k: len(s) for k, s in v.items()} for side, v in vertices})
     sources, worst = variables["source"][1], int(test.ranking[0])
     focus = int(test.verdict.weights[worst].argmax())
-    shown = show(test.resampler, test.verdict.weights[worst], focus, named_columns(test))
-    variables |= describe_samples(test, shown, worst, n_left, matched.columns)
+    shown = show(
+        test.resampler, test.verdict.weights[worst], focus, leading_columns(test), test.columns
+    )
+    variables |= describe_samples(test, shown, worst, n_left)
     variables |= _weights(hypothesis, test, matched, variables)
     sides = [_name_sides(hypothesis, pair, variables) for pair in test.pairs]
     variables |= sample_findings(column_faults(test, shown), matched.columns, sides)
@@ -46,7 +50,8 @@ def explain_samples(
     features = test.whole.embedding.embedder.features
     variables["bandwidth"] = (), features.bandwidths[features.middle]
     warnings = (*matched.warnings, *_warnings(test, sources))
-    return Diagnosis(variables, (*matched.notes, *test.verdict.notes), warnings, matched.n_omitted)
+    notes = (*matched.notes, *_notes(test, sources), *test.verdict.notes)
+    return Diagnosis(variables, notes, warnings, matched.n_omitted)
 
 
 def _name_sides(hypothesis: Hypothesis, pair: HullPair, known: Variables) -> tuple[str, str]:
@@ -65,29 +70,39 @@ def _name_sides(hypothesis: Hypothesis, pair: HullPair, known: Variables) -> tup
     return name(pair[0]), name(pair[1])
 
 
-def _warnings(test: HullTest, sources: Array) -> list[str]:
-    warnings = []
+def _notes(test: HullTest, sources: Array) -> Iterator[str]:
+    dependence, alpha = test.dependence, test.options.alpha
+    override = "If they are independent, pass independent=True."
+    if dependence.chains and test.options.independent is None:
+        yield (
+            f"Neighbouring rows are alike in: {listing(sources[list(dependence.chains)])}. They "
+            f"were read as a chain. If they come in clusters, unit= is sharper. {override}"
+        )
+    if dependence.copied:
+        yield (
+            f"Many rows are copies in: {listing(sources[list(dependence.copied)])}. Each row and "
+            f"its copies were read as one unit. {override}"
+        )
+    if dependence.cap is not None:
+        yield (
+            "A few large units would outweigh the others, so none counts for more than "
+            f"{dependence.cap:,} rows."
+        )
+    if beyond := [
+        at for at, p in test.beyond_tolerance.items() if max(p, test.verdict.p_value) <= alpha
+    ]:
+        distances = (
+            f"{test.columns.names[at]} ({test.column_effects[at].distance:.2g})" for at in beyond
+        )
+        yield f"Beyond the tolerance, each by its own distance: {listing(distances)}."
+
+
+def _warnings(test: HullTest, sources: Array) -> Iterator[str]:
     if unmixed := test.unmixed():
-        warnings.append(
+        yield (
             f"Too few independent batches of draws or units in: {listing(sources[unmixed])}. The "
             "p-value may be off. Run the chains for longer, check that they mix, or add units."
         )
-    if sparse := test.sparse():
-        warnings.append(
-            f"Small vertices that vary in only a few rows: {listing(sources[sparse])}. They may "
-            "have missed a rare value, which makes p too small. Give them more rows."
-        )
-    if lopsided := test.lopsided():
-        warnings.append(
-            f"A few large units outweigh all the others in: {listing(sources[lopsided])}. The "
-            "p-value may be off. Keep fewer of their rows, or one summary of each unit."
-        )
-    if heavy := test.heavy():
-        warnings.append(
-            f"A few draws carry the importance weights' variance in: {listing(sources[heavy])}. "
-            "That makes p too small. Use milder powers or more draws, or refit with fit_priors."
-        )
-    return warnings
 
 
 def _weights(

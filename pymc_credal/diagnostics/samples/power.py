@@ -12,6 +12,7 @@ from pymc_credal.adapters.samples.read import Matched
 from pymc_credal.backend import parallel
 from pymc_credal.backend.options import Options
 from pymc_credal.backend.records import Sample
+from pymc_credal.backend.samples.dependence import read_dependence
 from pymc_credal.backend.samples.full import Hypothesis
 from pymc_credal.backend.samples.run import HullTest
 from pymc_credal.errors import InputError, warn
@@ -84,6 +85,10 @@ def _check_pools(matched: Matched, size: int) -> None:
 def _count_rejections(study: Study, task: tuple[int, range]) -> int:
     size, count, options = task[0], 0, study.options
     fixed = None if _is_drawn(study.alternative) else study.match(study.alternative)
+    if fixed:  # Rows that are drawn with replacement are independent, even where they repeat.
+        vertices, _ = read_dependence(list(fixed.right.values()), options.independent)
+        fixed = replace(fixed, right=dict(zip(fixed.right, vertices, strict=True)))
+        options = replace(options, independent=True)
     for index in task[1]:
         rng = options.rng(f"power {size}", index)
         matched = fixed or study.match(_draw(study.alternative, size, rng))
@@ -97,6 +102,7 @@ def _count_rejections(study: Study, task: tuple[int, range]) -> int:
                 "as alternative(size, rng), and must return that many."
             )
         own = replace(options, seed=int(rng.integers(2**31)), progressbar=False)
-        test = HullTest.of(study.hypothesis, samples, matched.right.values(), study.method, own)
+        others = matched.right.values()
+        test = HullTest.of(study.hypothesis, samples, others, study.method, own, matched.columns)
         count += test.verdict.p_value <= options.alpha
     return count

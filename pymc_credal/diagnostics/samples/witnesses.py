@@ -1,7 +1,7 @@
 """Diagnostics of a test of samples: the map of the hulls, CDFs and witnesses."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy.special import ndtri
@@ -10,12 +10,14 @@ from pymc_credal.backend import parallel
 from pymc_credal.backend.records import Array, Variables
 from pymc_credal.backend.samples.full import HullPair
 from pymc_credal.backend.samples.nulls import Resampler
+from pymc_credal.backend.samples.records import Columns
 from pymc_credal.backend.samples.run import HullTest
 from pymc_credal.diagnostics import curves, geometry
-from pymc_credal.diagnostics.pictures import Picture, waiting, witness
+from pymc_credal.diagnostics.pictures import Band, Picture, waiting, witness
 
 MAX_OBSERVATIONS = 10_000  # listed in a result; past that, a random choice of them
 MAX_LISTED = 2_000  # columns in a result; past that, the most significant
+MAX_BARS = 20
 MAX_CDFS = 64  # and those among them whose CDFs are kept
 
 
@@ -28,9 +30,28 @@ class Shown:
     masses: list[Array]  # (row,), adding up to 1
     blocks: list[Array]  # (row,): positions in the sample's errors
     columns: Array
+    table: Columns = field(default_factory=Columns)
+
+    def is_known(self, index: int, columns: Sequence[int]) -> Array:
+        """(row,): where one sample has these columns' own values, and not filled-in ones."""
+        flags = [self.table.flags[column] for column in columns if column in self.table.flags]
+        return np.asarray(~self.values[index][:, flags].any(axis=1))
+
+    def masses_in(self, columns: Sequence[int]) -> list[Array]:
+        """Each sample's masses, given that these columns are known."""
+        if self.table.flags.keys().isdisjoint(columns):
+            return self.masses
+        known = [mass * self.is_known(index, columns) for index, mass in enumerate(self.masses)]
+        return [mass / (mass.sum() or 1) for mass in known]
 
 
-def show(resampler: Resampler, signed: Array, focus: int, leading: Sequence[int] = ()) -> Shown:
+def show(
+    resampler: Resampler,
+    signed: Array,
+    focus: int,
+    leading: Sequence[int] = (),
+    table: Columns | None = None,
+) -> Shown:
     """`leading` are columns to plot before any other."""
     samples = [one.sample for one in resampler.samples]
     rng, width = resampler.options.rng("shown"), samples[0].values.shape[1]
@@ -46,9 +67,19 @@ def show(resampler: Resampler, signed: Array, focus: int, leading: Sequence[int]
         for s, r in zip(samples, rows, strict=True)
     ]
     blocks = [o.batch[o.layout.of_rows(r)] for o, r in zip(resampler.samples, rows, strict=True)]
+    masses = [mass / mass.sum() for mass in masses]
     columns = list(dict.fromkeys([*leading, *curves.telling_columns(values, signed)]))
-    plotted = np.array(columns[: curves.MAX_COLUMNS])
-    return Shown(rows, values, [mass / mass.sum() for mass in masses], blocks, plotted)
+    shown = Shown(rows, values, masses, blocks, np.array(columns), table or Columns())
+    return replace(shown, columns=np.array(_worth_plotting(shown, signed)[: curves.MAX_COLUMNS]))
+
+
+def _worth_plotting(shown: Shown, signed: Array) -> list[int]:
+    """One column for each class variable, and none that a sample lacks altogether."""
+    classes = shown.table.classes.values()
+    firsts = {at: min(levels.values()) for levels in classes for at in levels.values()}
+    columns = dict.fromkeys(firsts.get(column, column) for column in shown.columns.tolist())
+    active = np.flatnonzero(signed).tolist()
+    return [at for at in columns if all(shown.is_known(index, [at]).any() for index in active)]
 
 
 def overview(
@@ -70,26 +101,33 @@ def overview(
     return variables | curves.cdf_bands(plotted, shown.masses, n_left, signed)
 
 
-def describe_samples(
-    test: HullTest, shown: Shown, comparison: int, n_left: int, names: Sequence[str]
-) -> Variables:
+def describe_samples(test: HullTest, shown: Shown, comparison: int, n_left: int) -> Variables:
     """One comparison's curves, and each column's p-value."""
     signed, p_values = test.verdict.weights[comparison], test.column_p_values
-    focus = int(signed.argmax())
+    focus, names = int(signed.argmax()), test.columns.names
     ranked = np.lexsort([p_values, ~np.isin(np.arange(len(names)), shown.columns)])
     listed, drawn = np.sort(ranked[:MAX_LISTED]), np.sort(ranked[:MAX_CDFS])
     pair = test.pairs[comparison]
     variables = overview(test.whole, replace(shown, columns=drawn), pair, signed, n_left, names)
+    for place, column in enumerate(drawn.tolist()):
+        if column in test.columns.flags:
+            own = [values[:, [column]] for values in shown.values]
+            known = curves.cdf_bands(own, shown.masses_in([column]), n_left, signed)
+            for name, (_, values) in known.items():
+                variables[name][1][..., place, :] = values[..., 0, :]
     for name, (dims, values) in variables.items():
         if name.startswith("cdf_"):
             padded = np.full((*values.shape[:-2], len(listed), values.shape[-1]), np.nan)
             padded[..., np.searchsorted(listed, drawn), :] = values
             variables[name] = dims, padded
-    witnesses = [_witness(test.resampler, shown, signed, column, names) for column in shown.columns]
+    witnesses = [
+        _picture(test.resampler, shown, signed, column) for column in shown.columns.tolist()
+    ]
     return {
         **variables,
         **waiting(witnesses),
         "column": (("column",), curves.unique_names([names[column] for column in listed])),
+        "column_variable": (("column",), np.array(test.columns.variables())[listed]),
         "column_p_value": (("column",), p_values[listed]),
         "contribution": (("observation",), _contributions(test.whole, shown, signed, focus)),
     }
@@ -109,10 +147,54 @@ def _contributions(resampler: Resampler, shown: Shown, signed: Array, focus: int
     return shares
 
 
-def _witness(
-    resampler: Resampler, shown: Shown, signed: Array, column: int, names: Sequence[str]
+def _picture(resampler: Resampler, shown: Shown, signed: Array, column: int) -> Picture:
+    table = shown.table
+    if column in table.flags.values():
+        return _bars(resampler, shown, signed, table.names[column], {"missing": column})
+    for name, levels in table.classes.items():
+        if column in levels.values():
+            return _bars(resampler, shown, signed, name, levels)
+    return _witness(resampler, shown, signed, column)
+
+
+def _bars(
+    resampler: Resampler, shown: Shown, signed: Array, name: str, levels: Mapping[str, int]
 ) -> Picture:
+    """Each level's share on the tested side, beside its share in the nearest mixture."""
+    columns, active = list(levels.values()), np.flatnonzero(signed).tolist()
+    shares = np.array([shown.masses[i] @ shown.values[i][:, columns] for i in active])
+    tested, other = (np.maximum(sign * signed[active], 0) @ shares for sign in (1, -1))
+    variance = np.zeros(len(columns))
+    for index, own in zip(active, shares, strict=True):
+        errors = np.zeros((len(resampler.samples[index].errors), len(columns)))
+        by_row = shown.masses[index][:, None] * (shown.values[index][:, columns] - own)
+        np.add.at(errors, shown.blocks[index], by_row)
+        # Where a lone sample has no rows of a level its own variance is 0, but the null's is not.
+        at_null = other * (1 - other) / len(by_row) * (signed[index] > 1 - 1e-9)
+        variance += signed[index] ** 2 * np.maximum(np.square(errors).sum(axis=0), at_null)
+    margin = ndtri(1 - resampler.options.alpha / 2) * np.sqrt(variance)
+    kept = np.sort(np.argsort(-np.abs(tested - other) / (margin + 1e-12), kind="stable")[:MAX_BARS])
+    band = np.array([tested, other - margin, other, other + margin]).clip(0, 1)[:, kept]
+    more = f"the {MAX_BARS} of {len(columns):,} levels that differ most" * (
+        len(kept) < len(columns)
+    )
+    return Picture(
+        name,
+        "bars",
+        name,
+        "share of rows",
+        np.arange(len(kept), dtype=float),
+        Band(*band),
+        np.array(list(levels))[kept].tolist(),
+        np.full((len(shown.rows[int(signed.argmax())]), 3), np.nan),
+        title=more,
+        is_witness=True,
+    )
+
+
+def _witness(resampler: Resampler, shown: Shown, signed: Array, column: int) -> Picture:
     active: Array = np.flatnonzero(signed)
+    masses = shown.masses_in([column])
     values = {index: shown.values[index][:, column] for index in active}
     left, right = (
         np.concatenate([values[i] for i in active if s * signed[i] > 0]) for s in (1, -1)
@@ -123,7 +205,7 @@ def _witness(
     unit = axis.bumps.max()  # densities of tiny or huge values cannot be squared
     means, squares, variances = {}, {}, {}
     for index in active:
-        one, mass, blocks = resampler.samples[index], shown.masses[index], shown.blocks[index]
+        one, mass, blocks = resampler.samples[index], masses[index], shown.blocks[index]
         totals = axis.totals(values[index], blocks, len(one.errors), mass) / unit
         means[index] = totals.sum(axis=0)
         squares[index] = mass @ np.square(axis.bumps / unit)[axis.bins(values[index])]
@@ -133,10 +215,13 @@ def _witness(
         # Where a lone sample has no points its own variance is 0, but the null's is not.
         others = [i for i in active if signed[i] * signed[index] < 0]
         mean, square = (sum(abs(signed[i]) * m[i] for i in others) for m in (means, squares))
-        variances[index] = np.maximum(variances[index], (square - mean**2) / len(values[index]))
+        variances[index] = np.maximum(
+            variances[index], (square - mean**2) / np.count_nonzero(masses[index])
+        )
     difference = unit * np.sum([signed[i] * means[i] for i in active], axis=0)
     spread = unit * np.sqrt(np.sum([signed[i] ** 2 * variances[i] for i in active], axis=0))
     margin = ndtri(1 - resampler.options.alpha / 2) * spread
     levels = [f"{at:g}" for at in axis.at] if axis.discrete else []
-    focus = values[int(signed.argmax())]
-    return witness(names[column], axis.label, axis.at, difference, (-margin, margin), levels, focus)
+    focus, name = int(signed.argmax()), shown.table.names[column]
+    dots = np.where(shown.is_known(focus, [column]), values[focus], np.nan)
+    return witness(name, axis.label, axis.at, difference, (-margin, margin), levels, dots)

@@ -13,6 +13,7 @@ import xarray as xr
 
 from pymc_credal.adapters.arguments import check_choice
 from pymc_credal.errors import InputError, listing, require
+from pymc_credal.reporting.plots.fonts import make_legible
 from pymc_credal.reporting.plots.pane import FONT, Pane
 from pymc_credal.results.result import CredalResult
 from pymc_credal.results.schema import compares_values, is_stacked
@@ -163,6 +164,7 @@ class Canvas:
                 fontsize=FONT,
                 frameon=False,
             )
+            make_legible(figure)
         elif self.backend == "plotly":
             title = {"text": "<br>".join(heading), "font": {"size": 13}, "x": 0.01}
             figure.update_layout(

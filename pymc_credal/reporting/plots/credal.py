@@ -9,6 +9,7 @@ from pymc_credal.backend.records import Array
 from pymc_credal.diagnostics.curves import MAX_COLUMNS
 from pymc_credal.diagnostics.samples.bounds import Bounds
 from pymc_credal.errors import InputError
+from pymc_credal.reporting.plots.bars import draw_bars
 from pymc_credal.reporting.plots.canvas import ONE_MIXTURE, Canvas, need_values, one_test
 from pymc_credal.reporting.plots.pane import ACCENT, GREY, MAIN, padded
 from pymc_credal.results.result import CredalResult
@@ -33,8 +34,8 @@ def plot_credal(
     """Plot each side's band of CDFs, and the nearest mixture, for each column.
 
     Every mixture lies inside its set's band, but a curve inside the band need not be a mixture.
-    The curves are those of the samples, and show no sampling error. With many columns, the six
-    that differ most are shown.
+    The curves are those of the samples, and show no sampling error. The columns at fault come
+    first, and six are shown at most. A class column is drawn as bars.
 
     Parameters
     ----------
@@ -65,11 +66,17 @@ def plot_credal(
     if dataset.attrs["job"] != "samples":
         caption = "Pooled over observations, so misfit along a covariate may not show."
     caption += f" {ONE_MIXTURE}" * (dataset.attrs["method"] == "adaptive")
+    columns, bars = dataset["column"].values.tolist(), {}
     if dataset.attrs["job"] == "samples":  # It lists every column. Take those with a witness.
-        dataset = dataset.sel(column=dataset["column"].isin(dataset["picture_xlabel"].values))
-    columns = dataset["column"].values.tolist()
-    for index, pane in enumerate(canvas.panes(columns, SIZE, caption)):
-        column = dataset.isel(column=index)
+        pictures = [dataset.isel(picture=index) for index in range(dataset.sizes["picture"])]
+        named = {one["picture_xlabel"].item(): one for one in pictures}
+        bars = {name: one for name, one in named.items() if one["picture_kind"] == "bars"}
+        columns = [name for name in named if name in bars or name in columns]
+    for name, pane in zip(columns, canvas.panes(columns, SIZE, caption), strict=True):
+        if name in bars:
+            draw_bars(canvas, pane, bars[name])
+            continue
+        column = dataset.sel(column=name)
         at = column["cdf_at"].values
         x = np.r_[at[0], np.repeat(at, 2)[1:], padded(at)[1]]
         for side, colour in (1, MAIN), (0, ACCENT):
@@ -82,7 +89,7 @@ def plot_credal(
             if band:
                 pane.band(x, lower, upper, band, color=colour, alpha=0.3)
             pane.line(x, nearest, curve, color=colour, linestyle="C1" if side else "C0")
-        pane.frame(padded(at), Y_SPAN, canvas.variable(columns[index]), Y_LABEL)
+        pane.frame(padded(at), Y_SPAN, canvas.variable(name), Y_LABEL)
     return canvas.finish()
 
 

@@ -50,7 +50,9 @@ def plot_null(
         )
     reached = np.count_nonzero(null >= observed - 1e-9 * abs(observed))
     caption = f"{reached:,} of {len(null):,} replicates reach the observed value."
-    if not np.isclose((1 + reached) / (1 + len(null)), float(dataset["p_value"])):
+    if "by" in dataset.attrs and dataset["min_p_value"] < 1 / (1 + len(null)):
+        caption += " They are the first of those that were drawn."
+    elif not np.isclose((1 + reached) / (1 + len(null)), float(dataset["p_value"])):
         caption += " The p-value also allows for the other comparisons that were made."
     canvas = Canvas(dataset, backend, labeller)
     (pane,) = canvas.panes(["null"], (7, 3.4), caption)

@@ -6,6 +6,7 @@ import numpy as np
 import xarray as xr
 
 from pymc_credal.diagnostics.pictures import largest_rows
+from pymc_credal.reporting.plots.bars import draw_bars
 from pymc_credal.reporting.plots.canvas import ONE_MIXTURE, Canvas, need_values, one_test, shorten
 from pymc_credal.reporting.plots.pictures import SIZE, draw_picture
 from pymc_credal.results.result import CredalResult
@@ -24,7 +25,8 @@ def plot_witness(
     by its counts, and a right-censored one by its Kaplan-Meier curve. Along another outcome the
     curve is a difference of densities; along a covariate it is the smoothed residual. The band is
     pointwise, so a true null leaves it here and there. The observations that add most to the
-    distance are named. With many outcomes or covariates, the most telling are shown.
+    distance are named. With many outcomes or covariates, the most telling are shown. In a test of
+    samples the columns at fault come first, and a class column is drawn as bars.
 
     Parameters
     ----------
@@ -57,6 +59,9 @@ def plot_witness(
     panes = canvas.panes([one["picture_name"].item() for one in shown], SIZE, _caption(dataset))
     named = largest_rows(dataset["contribution"].values).tolist()
     for pane, picture in zip(panes, shown, strict=True):
+        if picture["picture_kind"] == "bars":
+            draw_bars(canvas, pane, picture)
+            continue
         if _is_discrete(dataset, picture["picture_outcome"].item()):
             # Its residuals fall in stripes, which would only squash the band.
             picture = picture.assign(picture_dot_y=np.nan * picture["picture_dot_y"])
@@ -83,6 +88,8 @@ def _caption(dataset: xr.Dataset) -> str:
         model = "the model" if dataset.sizes["vertex"] == 1 else "the nearest mixture"
         caption = f"The data against {model}: above the band, it expects too little."
         return f"{caption} {ONE_MIXTURE}" if dataset.attrs["method"] == "adaptive" else caption
+    if (dataset["picture_kind"] == "bars").all():
+        return "Each level's share of the rows, beside its share in the nearest mixture."
     source = shorten(dataset["observation_source"].item())
     if dataset.attrs["test"] == "plausibility":
         return f"The first set's nearest mixture less the second's. The marks are rows of {source}."

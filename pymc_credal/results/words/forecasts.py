@@ -3,16 +3,17 @@
 import numpy as np
 import xarray as xr
 
-from pymc_credal.backend.pvalues import holm
+from pymc_credal.results.words.decisions import average
 from pymc_credal.results.words.shared import (
+    finding_texts,
     mixture_lines,
     tolerance_lines,
     unseen_lines,
     view_lines,
-    with_p_values,
 )
 from pymc_credal.wording import rounded_down
 
+MIN_WIDENING = 0.005  # a lower bound below this says only that the test has rejected
 SCORES = {
     "log_loss": ("log loss", ".3g"),
     "brier_score": ("Brier score", ".3g"),
@@ -23,30 +24,38 @@ SCORES = {
 
 def forecast_lines(dataset: xr.Dataset) -> list[str]:
     return [
+        *_average_lines(dataset),
         *view_lines(dataset),
-        *unseen_lines(dataset),
+        *([] if dataset.get("even_reject", False) else unseen_lines(dataset)),
         *_size_lines(dataset),
-        *_even_lines(dataset),
         *_weight_lines(dataset),
         *tolerance_lines(dataset),
     ]
 
 
-def even_group_lines(dataset: xr.Dataset) -> list[str]:
-    """For the groups of ``by=``: some mixture may pass where the one that is shipped does not."""
-    if _is_lone(dataset):  # as are bounds, which have no even mixture
+def even_fault(dataset: xr.Dataset) -> str:
+    """The main fault of the average, as a sentence, if it is rejected."""
+    text = str(dataset["even_finding_text"].item()) if dataset["even_reject"] else ""
+    return text and f"{text[0].upper()}{text[1:]}."
+
+
+def _average_lines(dataset: xr.Dataset) -> list[str]:
+    """What is wrong with the average, unless a finding has said so, and its best repair."""
+    if not dataset.get("even_reject", False):
         return []
-    p_values = dataset["even_p_value"].dropna(dataset.attrs["by"])
-    adjusted = p_values.copy(data=holm(p_values.values))
-    fallen = adjusted[adjusted <= dataset.attrs["alpha"]]
-    if not len(fallen):
-        return []
-    return [f"The even mixture is rejected, by Holm's method, in {with_p_values(fallen)}."]
+    findings, owner = finding_texts(dataset), average(dataset)
+    is_said = dataset["even_finding"].item() in dataset["finding"].values[: len(findings)]
+    lines = []
+    if (fault := even_fault(dataset)) and not is_said:
+        lines.append(f"{owner.capitalize()}: {fault}")
+    if (repair := dataset["repair_text"].item()) and not any(repair in text for text in findings):
+        lines.append(f"To repair {owner}: {repair}")
+    return lines
 
 
 def _size_lines(dataset: xr.Dataset) -> list[str]:
     lines, adaptive = [], dataset.attrs["method"] == "adaptive"
-    if (widening := float(dataset["widening"])) > 0:
+    if (widening := float(dataset["widening"])) >= MIN_WIDENING:
         confidence = f"{100 * (1 - dataset.attrs['alpha']):g}% confidence"
         what = "The sets" if adaptive else "The forecast" if _is_lone(dataset) else "Any mixture"
         lines.append(f"{what} must widen by at least {rounded_down(widening)} ({confidence}).")
@@ -57,21 +66,6 @@ def _size_lines(dataset: xr.Dataset) -> list[str]:
 
 def _is_lone(dataset: xr.Dataset) -> bool:
     return dataset.sizes["vertex"] == 1
-
-
-def _even_lines(dataset: xr.Dataset) -> list[str]:
-    if dataset.attrs["kind"] == "interval":  # Bounds have no members to mix.
-        return []
-    p_value, alpha = float(dataset["even_p_value"]), dataset.attrs["alpha"]
-    if np.isnan(p_value) or (_is_lone(dataset) and (dataset["reject"] or p_value > alpha)):
-        return []
-    what = "The forecast itself" if _is_lone(dataset) else "The even mixture"
-    line = f"{what} is {'rejected' if p_value <= alpha else 'not rejected'} (p = {p_value:.3g})"
-    fault, text = (str(dataset[name].item()) for name in ("even_finding", "even_finding_text"))
-    listed = dataset["finding"][(dataset["finding_p_value"] <= alpha) & dataset["reject"]]
-    if fault in listed.values:
-        return [f"{line}, with the same fault."]
-    return [f"{line}. {text[0].upper()}{text[1:]}." if text else f"{line}."]
 
 
 def _weight_lines(dataset: xr.Dataset) -> list[str]:

@@ -53,10 +53,15 @@ def _column_lines(dataset: xr.Dataset) -> list[str]:
     p_values = dataset["column_p_value"]
     if len(p_values) == 1 or p_values.isnull().all():
         return []
-    named = p_values[p_values <= dataset.attrs["alpha"]]
-    if len(named):
+    is_named = p_values <= dataset.attrs["alpha"]
+    if is_named.any():
+        if dataset.attrs["tolerance"]:  # These p-values leave it aside.
+            return []
+        # A class variable has a column for each level, and is named once.
+        named = p_values[is_named].assign_coords(column=dataset["column_variable"].values[is_named])
+        named = named.sortby(named).drop_duplicates("column")
         rest = named[~named["column"].isin(dataset["finding"].values)]
-        return [f"Also unexplained: {with_p_values(rest.sortby(rest))}."] if len(rest) else []
+        return [f"Also unexplained: {with_p_values(rest)}."] if len(rest) else []
     if dataset.sizes["finding"]:
         return ["Each column fits on its own, but their dependence does not."]
     return [

@@ -2,11 +2,12 @@
 
 import html
 
-import numpy as np
 import xarray as xr
 
-from pymc_credal.results.schema import in_own_order, is_stacked, remarks_of, spoken
-from pymc_credal.results.words.forecasts import even_group_lines, forecast_lines
+from pymc_credal.results.schema import is_stacked, remarks_of, spoken
+from pymc_credal.results.words.decisions import common_reason, decision, tally
+from pymc_credal.results.words.forecasts import forecast_lines
+from pymc_credal.results.words.groups import group_lines, pooled_remarks
 from pymc_credal.results.words.models import model_lines
 from pymc_credal.results.words.nodes import node_lines
 from pymc_credal.results.words.samples import sample_lines
@@ -29,26 +30,25 @@ TITLES = {
     "calibration": "Calibration test",
 }
 CAVEAT = "Not rejecting proves nothing: the data may be too few to show a difference."
-MAX_GROUPS = 20
+MAX_REMARKS = 10  # of one kind
 PRINTED = ("Note", "notes"), ("Warning", "warnings")
 
 
 def verdict_lines(dataset: xr.Dataset, in_full: bool = False) -> list[str]:
     """The verdict, as a headline and a few indented lines. A report has it `in_full`."""
     attrs, first = dataset.attrs, headline(dataset)
-    details = _group_lines(dataset) if is_stacked(dataset) else _answer_lines(dataset)
+    details = group_lines(dataset) if is_stacked(dataset) else _answer_lines(dataset)
     # A model's null is the same every time, unless it is widened.
     is_long = in_full or attrs["job"] not in ("models", "nodes") or bool(attrs["tolerance"])
     details += [f"Null: {attrs['null']}"] * is_long
     if attrs["n_omitted"]:
         details.append(f"Omitted for missing values: {attrs['n_omitted']:,}.")
     for kind, key in *[("Method", "method_notes")] * in_full, *PRINTED:
-        texts = [text for text in remarks(dataset, key) if text not in first]
-        details += [f"{kind}: {text}" for text in texts[:MAX_GROUPS]]
-        if len(texts) > MAX_GROUPS:
-            details.append(
-                f'{kind}: {len(texts) - MAX_GROUPS:,} more are in dataset.attrs["{key}"].'
-            )
+        own = pooled_remarks(dataset, key) if is_stacked(dataset) else remarks(dataset, key)
+        texts = [text for text in own if text not in first]
+        details += [f"{kind}: {text}" for text in texts[:MAX_REMARKS]]
+        if len(texts) > MAX_REMARKS:
+            details.append(f'{kind}: more are in dataset.attrs["{key}"].')
     if is_long and (dataset["conclusive"] & ~dataset["reject"]).any():
         details.append(CAVEAT)
     return [first, *(f"  {line}" for line in details)]
@@ -65,7 +65,8 @@ def verdict_html(dataset: xr.Dataset, in_full: bool = False) -> str:
         for line in rest[count:]
     )
     edge = "#888" if dataset["conclusive"].all() else "#e69f00"
-    edge = "#d55e00" if (dataset["reject"] & dataset["conclusive"]).any() else edge
+    is_rejected = (dataset["reject"] & dataset["conclusive"]) | dataset.get("even_reject", False)
+    edge = "#d55e00" if is_rejected.any() else edge
     # The classes keep a notebook's MathJax off names with dollar signs.
     return (
         '<div class="credal-verdict tex2jax_ignore mathjax_ignore" '
@@ -84,58 +85,14 @@ def remarks(dataset: xr.Dataset, key: str) -> list[str]:
 def headline(dataset: xr.Dataset) -> str:
     attrs, by = dataset.attrs, dataset.attrs.get("by")
     title, level = TITLES[attrs["test"]], f"alpha = {attrs['alpha']:g}"
-    reason = _common_reason(dataset)
+    reason = common_reason(dataset)
     because = f". {reason}" if reason else ""
     if is_stacked(dataset):
         control = "Holm" if attrs["correction"] == "holm" else "false discovery rate"
-        return f"{title} by {spoken(attrs['by'])}: {_tally(dataset)} ({control}, {level}){because}"
+        return f"{title} by {spoken(attrs['by'])}: {tally(dataset)} ({control}, {level}){because}"
     if by is not None:
         title = f"{title}, {spoken(by)} {dataset[by].item()}"
-    return f"{title}: {_decision(dataset)}, {level}){because}"
-
-
-def _common_reason(dataset: xr.Dataset) -> str:
-    """Why a test is inconclusive, or why groups are, if they have one reason."""
-    is_open = ~dataset["conclusive"] & dataset.get("testable", True)
-    reasons = set(dataset["inconclusive_reason"].values[is_open.values].tolist())
-    return reasons.pop() if len(reasons) == 1 else ""
-
-
-def _tally(dataset: xr.Dataset) -> str:
-    conclusive, n_tested = dataset["conclusive"], int(dataset["testable"].sum())
-    n_open = n_tested - int(conclusive.sum())
-    if n_open == n_tested:
-        return f"inconclusive in {n_open} of {n_tested}"
-    rejected = f"rejected in {int((dataset['reject'] & conclusive).sum())} of {n_tested}"
-    return rejected + f", inconclusive in {n_open}" * (n_open > 0)
-
-
-def _decision(dataset: xr.Dataset) -> str:
-    p_value = float(dataset["p_value"])
-    decision = "rejected" if dataset["reject"] else "not rejected"
-    text = f"{decision if dataset['conclusive'] else 'inconclusive'} (p = {p_value:.3g}"
-    if "by" in dataset.attrs:
-        return f"{text}, adjusted {float(dataset['adjusted_p_value']):.3g}"
-    return text + (", the smallest possible" if p_value <= dataset["min_p_value"] else "")
-
-
-def _group_lines(dataset: xr.Dataset) -> list[str]:
-    by, is_said = dataset.attrs["by"], bool(_common_reason(dataset))
-    order = np.arange(dataset.sizes[by])
-    if len(order) > MAX_GROUPS:
-        order = np.argsort(dataset["p_value"].values, kind="stable")
-    lines = []
-    for index in order[:MAX_GROUPS]:
-        one = dataset.isel({by: index})
-        if not one["testable"]:
-            lines.append(f"{one[by].item()}: too small to test")
-            continue
-        reason = "" if is_said else one["inconclusive_reason"].item()
-        more = " ".join([*filter(None, [reason]), *finding_texts(in_own_order(one))[:1]])
-        lines.append(f"{one[by].item()}: {_decision(one)})" + f". {more}" * bool(more))
-    rest = len(order) - MAX_GROUPS
-    lines += [f"... and {rest:,} more, with larger p-values or none."] * (rest > 0)
-    return lines + (even_group_lines(dataset) if dataset.attrs["job"] == "forecasts" else [])
+    return f"{title}: {decision(dataset, level)}{because}"
 
 
 def _answer_lines(dataset: xr.Dataset) -> list[str]:

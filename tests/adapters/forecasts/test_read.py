@@ -105,7 +105,7 @@ def test_rounded_half_precision_and_one_hot_rows_pass():
         (P, WORDS[Y % 2], {}, "classes="),
         (P, np.arange(40) % 4, {}, "classes="),
         (P, Y % 2 + 1, {}, "from 0 or from 1.*classes="),
-        (P[..., 0], np.ones(40, int), {}, "from 0 or from 1.*classes="),
+        (np.full((40, 1, 2), 0.5), np.ones(40, int), {}, "from 0 or from 1.*classes="),
         (P, (Y + 8).astype(str), {}, "as text or as numbers.*classes="),
         (P, pd.Categorical((Y + 8).astype(str)), {}, "as text or as numbers.*classes="),
         (P, pd.Categorical(WORDS[Y], WORDS[::-1]), {}, "either order"),

@@ -43,14 +43,14 @@ def posterior():
 )
 def test_columns_match_by_name_or_else_by_position(other):
     matched = match(FRAME, {"a": other})
-    assert matched.columns == ("age", "dose")
+    assert matched.columns.names == ("age", "dose")
     assert_array_equal(matched.right["a"].values, TABLE)
 
 
 def test_unnamed_columns_get_names_and_lone_columns_always_match():
-    assert match(TABLE, [TABLE]).columns == ("x[0]", "x[1]")
-    assert match(TABLE[:, 0], [TABLE[:, 1]]).columns == ("x",)
-    assert match(FRAME["age"], [FRAME["dose"]]).columns == ("age",)
+    assert match(TABLE, [TABLE]).columns.names == ("x[0]", "x[1]")
+    assert match(TABLE[:, 0], [TABLE[:, 1]]).columns.names == ("x",)
+    assert match(FRAME["age"], [FRAME["dose"]]).columns.names == ("age",)
 
 
 @pytest.mark.parametrize("pick", [lambda d: d, lambda d: d["theta"]])
@@ -95,7 +95,7 @@ def test_categories_become_indicators_over_the_levels_of_all_samples():
     first = pd.DataFrame({"x": range(5), "c": pd.Categorical(list("ababa"), list("zba"))})
     second = pd.DataFrame({"c": pd.Categorical(list("caaca")), "x": range(5)})
     matched = match(first, [second])
-    assert matched.columns == ("x", "c=b", "c=a", "c=c")
+    assert matched.columns.names == ("x", "c=b", "c=a", "c=c")
     assert matched.left["sample"].values[:2].tolist() == [[0, 0, 1, 0], [1, 1, 0, 0]]
     assert matched.right["0"].values[:2].tolist() == [[0, 0, 0, 1], [1, 0, 1, 0]]
 
@@ -104,25 +104,34 @@ def test_a_missing_category_is_a_missing_value():
     sample = pd.Categorical([*"ababa", None])
     with pytest.raises(InputError, match="NaN or masked value in row 5"):
         match(sample, [sample])
-    assert match(sample, [sample], nan_policy="omit").n_omitted == 2
+    classes = match(sample, [sample], nan_policy="omit").columns.classes
+    assert classes == {"x": {"a": 0, "b": 1, "(missing)": 2}}
 
 
 @pytest.mark.parametrize(("bad", "word"), [(np.nan, "NaN"), (np.inf, "infinite")])
 @pytest.mark.parametrize("wrap", [np.asarray, lambda x: da.from_array(x, chunks=2)])
-def test_values_that_are_not_finite_are_located_or_omitted(bad, word, wrap):
+def test_values_that_are_not_finite_are_located_or_flagged(bad, word, wrap):
     holed = TABLE.copy()
     holed[4, 1] = bad
     with pytest.raises(InputError, match=f'"b" of credal_set has .*{word}.*row 4, column "dose"'):
         match(FRAME, {"a": TABLE, "b": wrap(holed)})
     matched = match(FRAME, {"b": wrap(holed)}, nan_policy="omit")
-    assert matched.n_omitted == 1
-    assert_array_equal(matched.right["b"].values, TABLE[[0, 1, 2, 3, 5]])
+    assert (matched.n_omitted, matched.columns.names[2], matched.columns.flags) == (
+        0,
+        "dose (missing)",
+        {1: 2},
+    )
+    values = np.asarray(matched.right["b"].values)
+    assert_array_equal(values[[0, 1, 2, 3, 5], :2], TABLE[[0, 1, 2, 3, 5]])
+    assert_array_equal(values[:, 2], np.arange(6) == 4)
+    assert values[4, 1] in TABLE[:, 1]
     assert not np.isfinite(holed[4, 1])
 
 
 def test_omitting_can_leave_too_few_points():
+    frame = pd.DataFrame({"x": range(5), "id": [1, 2, 3, 4, None]})
     with pytest.raises(TooSmallError, match="omitted, has 4 points"):
-        match([1, 2, 3, 4, np.nan], [range(5)], nan_policy="omit")
+        match(frame, [frame], unit="id", nan_policy="omit")
 
 
 def test_an_omitted_draw_loses_its_step():
@@ -168,7 +177,7 @@ def test_groups_come_in_natural_order_and_small_ones_hold_their_error(wrap):
     first, second = sites(["s10", "s2"] * 5 + ["s1"] * 5), sites(["s2", "s10"] * 5 + ["s3"])
     groups = match(wrap(first), [wrap(second)], by="site")
     assert list(groups) == ["s1", "s2", "s3", "s10"]
-    assert groups["s2"].columns == ("x",)
+    assert groups["s2"].columns.names == ("x",)
     assert groups["s2"].left["sample"].values[:, 0].tolist() == [1, 3, 5, 7, 9]
     assert groups["s2"].right["0"].values[:, 0].tolist() == [0, 2, 4, 6, 8]
     assert isinstance(groups["s1"], TooSmallError)
@@ -180,16 +189,16 @@ def test_a_numeric_or_categorical_column_of_a_set_is_not_compared_once_it_labels
     assert list(match(frame, CredalSet([frame]), by="site")) == [1, 2]
     frame["site"] = pd.Categorical(frame["site"], [2, 1])
     groups = match(frame, CredalSet([frame]), by="site")
-    assert (list(groups), groups[1].columns) == ([2, 1], ("x",))
+    assert (list(groups), groups[1].columns.names) == ([2, 1], ("x",))
 
 
-def test_omitted_rows_are_counted_in_their_group():
+def test_rows_with_no_group_are_counted_and_a_missing_value_stays_in_its_group():
     frame = sites(["a", "b"] * 6 + [None])
     frame.loc[0, "x"] = np.nan
     with pytest.raises(InputError, match='by="site" is missing in row 12'):
         match(frame.fillna({"x": 0}), [frame[1:]], by="site")
     groups = match(frame, [frame], by="site", nan_policy="omit")
-    assert [group.n_omitted for group in groups.values()] == [2, 0]
+    assert [group.columns.flags for group in groups.values()] == [{0: 1}, {}]
     assert groups["b"].warnings == ('2 row(s) with no "site" label were omitted.',)
 
 
@@ -197,10 +206,13 @@ def test_by_a_dimension_or_by_variable_splits_the_columns():
     theta = posterior()["theta"]
     groups = match(theta, [theta.isel(school=[1, 0])], by="school")
     assert list(groups) == ["b", "a"]
-    assert groups["a"].columns == ("theta[a, 0]", "theta[a, 1]")
+    assert groups["a"].columns.names == ("theta[a, 0]", "theta[a, 1]")
     assert_array_equal(groups["a"].right["0"].values, theta.sel(school="a").values.reshape(40, 2))
     groups = match(posterior(), [posterior()], by="variable")
-    assert {name: len(group.columns) for name, group in groups.items()} == {"mu": 1, "theta": 4}
+    assert {name: len(group.columns.names) for name, group in groups.items()} == {
+        "mu": 1,
+        "theta": 4,
+    }
 
 
 def test_a_nan_costs_only_the_column_groups_that_it_lies_in():
@@ -222,7 +234,7 @@ def test_by_an_observation_coordinate_splits_each_replicate_data_set():
 def test_a_unit_has_one_code_in_all_samples():
     first, second = sites(list("abcdea")), sites(list("fedcb"))
     matched = match(first, [second], unit="site")
-    assert matched.columns == ("x",)
+    assert matched.columns.names == ("x",)
     assert matched.left["sample"].units.tolist() == [0, 1, 2, 3, 4, 0]
     assert matched.right["0"].units.tolist() == [5, 4, 3, 2, 1]
 
@@ -256,6 +268,25 @@ def test_bad_options_are_refused(sample, other, options, message):
         match(sample, [other], **options)
 
 
-def test_draws_flattened_into_a_frame_carry_a_warning():
+def test_draws_flattened_into_a_frame_are_put_in_the_order_of_their_chains():
     frame = posterior()["mu"].to_dataframe()
-    assert "taken as independent" in match(frame, [posterior()["mu"]]).warnings[0]
+    matched = match(frame.sample(frac=1, random_state=0), [frame])
+    assert_array_equal(matched.left["sample"].values, frame.to_numpy())
+
+
+@pytest.mark.parametrize(
+    "vectors",
+    [
+        [[0.5, 0.2, 0.1, 0.1, 0.1], [0, 0, 0, 0, 1]],
+        [[0.33, 0.33, 0.33], [0.1, 0.1, 0.8]],
+        [[50, 20, 10, 10, 10], [10, 10, 10, 10, 60]],
+        [np.random.default_rng(0).dirichlet(np.ones(30))],
+    ],
+)
+def test_vectors_of_probabilities_are_refused(vectors):
+    with pytest.raises(InputError, match=r"look like probabilities.*rng\.choice"):
+        match(np.arange(9), vectors)
+
+
+def test_samples_with_one_event_each_are_no_probabilities():
+    assert match(np.eye(9)[0], list(np.eye(9)[:2])).columns.names == ("x",)

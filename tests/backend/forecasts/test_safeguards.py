@@ -174,7 +174,7 @@ def test_trees_that_only_happen_to_score_or_pass_are_not_returned():
     assert result.p_value > 0.05 >= result.dataset["even_p_value"]
     np.testing.assert_allclose(result.weights, 1 / 30)
     assert "Too timid" in str(result)
-    assert "The returned weights do not pass" in str(result)
+    assert "the returned weights do not" in str(result)
 
 
 def test_fitted_weights_are_scored_on_cases_that_did_not_fit_them():

@@ -5,6 +5,7 @@ give the answers.
 """
 
 import itertools
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -207,10 +208,24 @@ def test_a_value_too_rare_for_the_pilot_rows_is_still_allowed_for(seed):
     assert_not_rejected_for_missing(found, 1_000, 0.001)
 
 
-def test_a_rejection_that_rests_on_a_few_rows_of_a_mixed_vertex_is_flagged():
-    sample = rows(np.c_[ones(500, 1_000), ones(100, 1_000)[::-1]])
-    vertices = [rows(np.c_[np.zeros(40), ones(1, 40)]), point(1, 0)]
-    assert compare([sample], vertices).sparse() == [1]
+@pytest.mark.parametrize("kernel", [LINEAR, Kernel()], ids=["linear", "default"])
+def test_a_vertex_inside_a_mixture_that_could_well_have_missed_a_value_is_not_rejected(kernel):
+    # Half of the sample is from the first vertex, where 40 rows miss a rate of 5% one time in 8.
+    values = np.eye(3)[np.repeat([0, 1, 2], [1_900, 2_000, 100])]
+    vertices = [rows(np.eye(3)[[0] * 40]), rows(np.eye(3)[[1] * 40])]
+    assert p_value(rows(values), vertices, kernel=kernel, n_resamples=999) > 0.05
+    vertices[0] = rows(np.eye(3)[[0] * 400])
+    assert p_value(rows(values), vertices, kernel=kernel, n_resamples=999) < 0.01
+
+
+def test_importance_weights_that_lack_their_tail_are_not_rejected_for_it():
+    # Reweighted from N(0, 1) to N(0, 2), the draws stop at 2.8, where the target has 5% left.
+    draws, scores = np.random.default_rng(0).permutation(bell(0, 1, 1_000)), bell(0, 1, 4_000)
+    draws = (draws / draws.std())[np.abs(draws / draws.std()) < 2.8]
+    weights = np.exp(draws**2 / 4)
+    vertex = replace(chains([draws]), weights=weights / weights.sum())
+    sample = rows(2**0.5 * scores / scores.std())
+    assert p_value(sample, [vertex], kernel=Kernel(), n_resamples=999) > 0.01
 
 
 # Blocks, units and chains

@@ -49,7 +49,11 @@ def test_a_subgroup_is_named_before_the_overall_error_that_it_causes():
     labels = np.arange(2000) % 10 < np.where(site == "north", 3, 5)
     table, listed = findings(np.full(2000, 0.3), labels, given={"site": site})
     assert listed == ["error by site"]
-    assert "Understates class True where site is south" in table["text"].iloc[0]
+    assert (
+        table["text"]
+        .iloc[0]
+        .startswith("Missed differences between levels of site: where site is south")
+    )
 
 
 def test_errors_that_cancel_along_the_curve_are_found_there():

@@ -1,0 +1,137 @@
+"""Whether rows in their given order depend on their neighbours, as in a chain or in clusters.
+
+Sorted rows, and a few long runs, are alike at short range too. But a likeness that lasts cannot be
+told from a trend, and is no sign of dependence. One that fades in time to leave about 20 blocks is.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import log_ndtr, ndtri
+
+from pymc_credal.backend.records import Array
+
+MIN_BLOCKS = 20
+MIN_ROWS = 2 * MIN_BLOCKS
+MAX_ROWS = 2_048  # that are looked at in one go
+FALSE_ALARM = 0.002  # the chance that independent rows look dependent, in each of two ways
+#: Lags, as shares of the rows, at which 20 runs keep a third of their likeness, and 10 two thirds.
+FAR_LAGS = 1 / 45, 1 / 22
+FADED = 0.55  # of the likeness at short range
+FEW_RUNS = 10
+CANCELLED = 0.3  # of the variance of independent rows
+WANDER_LAG = 4
+#: A block must show this share of the long-run variance. Bets have the slack for the rest.
+CAPTURED = 0.7
+
+
+@dataclass(frozen=True)
+class Likeness:
+    """How much rows resemble those before them."""
+
+    log_p_value: float = 0.0  # for the strongest of several lags and features
+    score: float = 0.0  # of all features at lag 1; standard normal for independent rows
+    is_local: bool = False  # it is no mere trend, nor a few runs
+
+
+def looks(n_rows: int) -> list[slice]:
+    """The first rows, for short memories; then ever sparser ones, for long memories."""
+    widest, strides = -(-n_rows // MAX_ROWS), [1]
+    while strides[-1] < widest:
+        strides.append(min(64 * strides[-1], widest))
+    return [slice(0, MAX_ROWS * stride, stride) for stride in strides]
+
+
+def dependent(series: Sequence[Sequence[Array]], are_continuous: bool = True) -> list[bool]:
+    """For each series, given the (row, feature) features of its `looks`.
+
+    Series that are tested together were mostly made alike, so their evidence is also pooled.
+    """
+    found = [[measure(features, are_continuous) for features in own] for own in series]
+    scores = np.array([own[0].score * own[0].is_local if own else 0.0 for own in found])
+    is_common = scores.sum() > -ndtri(FALSE_ALARM) * np.sqrt(len(scores))
+    limit = np.log(FALSE_ALARM / max(sum(map(len, found)), 1))
+    return [
+        bool(is_common and score > 1) or any(o.is_local and o.log_p_value < limit for o in own)
+        for own, score in zip(found, scores, strict=True)
+    ]
+
+
+def measure(features: Array, are_continuous: bool) -> Likeness:
+    """Of bounded (row, feature) features. A label less a sorted chance creeps, but is no chain."""
+    features = _standardised(features)
+    n_rows, n_features = features.shape
+    if n_rows < MIN_ROWS or not n_features:
+        return Likeness()
+    # A weak and long memory shows only in the mean over many lags.
+    reaches = 3 ** np.arange(1 + int(np.log(n_rows / 30) / np.log(3)))
+    products = [_products(features, 1, reach) for reach in reaches.tolist()]
+    by_feature = np.array([_scores(part) for part in products])
+    summed = np.array([_scores(part.sum(axis=1)) for part in products])
+    logs = np.minimum(log_ndtr(-summed), log_ndtr(-by_feature.max(axis=1)) + np.log(n_features))
+    best = int(logs.argmin())
+    telling = by_feature[best] >= by_feature[best].max() / 2
+    if not telling.any():
+        return Likeness(score=float(summed[0]))
+    first, last = (max(round(n_rows * share), 2) for share in FAR_LAGS)
+    near = products[best][:, telling].mean(axis=1)
+    far = _products(features[:, telling], first, last).mean(axis=1)
+    fades = bool(far.mean() < FADED * near.mean())
+    if best == len(reaches) - 1 > 1:  # A faint trend shows at the longest reach, and fades by luck.
+        fades &= bool(_scores(near[-len(far) :] - far) > 2)
+    is_local = fades or (are_continuous and _wanders(features[:, telling]))
+    is_local = is_local and not _cancels(features[:, telling])
+    return Likeness(float(logs[best] + np.log(2 * len(reaches))), float(summed[0]), bool(is_local))
+
+
+def block_length(features: Array) -> int:
+    """The shortest run of rows whose sum shows most of the features' long-run variance."""
+    features = _standardised(features)
+    lengths = np.unique(np.geomspace(1, max(len(features) // FEW_RUNS, 2), 24).round().astype(int))
+    variances = _run_variances(features, lengths)
+    # Less one standard error, so that the noise of the longest runs does not set the aim.
+    long_run = np.max(variances * (1 - np.sqrt(2 * lengths / len(features))))
+    return max(int(lengths[np.argmax(variances >= CAPTURED * long_run)]), 2)
+
+
+def _run_variances(features: Array, lengths: Array) -> Array:
+    """(length,): that of a run's sum, over what it would be for independent rows."""
+    sums = np.cumsum(features, axis=0)
+    return np.array([np.square(sums[n:] - sums[:-n]).mean() / n for n in lengths])
+
+
+def _cancels(features: Array) -> bool:
+    """Whether long runs vary far less than independent rows would, as the cycles of a design do."""
+    lengths = np.linspace(len(features) / 30, len(features) / FEW_RUNS, 24).round().astype(int)
+    return bool(_run_variances(features, np.unique(lengths)).min() < CANCELLED)
+
+
+def _standardised(features: Array) -> Array:
+    varying = features[:, np.ptp(features, axis=0) > 1e-9]
+    centred = varying - varying.mean(axis=0)
+    scaled: Array = centred / np.sqrt(np.square(centred).mean(axis=0))
+    return scaled
+
+
+def _products(features: Array, first: int, last: int) -> Array:
+    """(row, feature): each value times the mean of those from `first` to `last` rows before it."""
+    sums = np.vstack([np.zeros(features.shape[1]), np.cumsum(features, axis=0)])
+    before = (sums[last - first + 1 : -first] - sums[: -last - 1]) / (last - first + 1)
+    # Centring leaves independent rows this little below zero.
+    products: Array = features[last:] * before + 1 / (len(features) - 1)
+    return products
+
+
+def _scores(products: Array) -> Array:
+    # Divided by their own size, since two rare values side by side would fool a normal test.
+    scores: Array = products.sum(axis=0) / np.sqrt(np.square(products).sum(axis=0) + 1e-30)
+    return scores
+
+
+def _wanders(features: Array) -> bool:
+    """Whether rows drift apart at more places than a few runs have ends, as in a slow chain."""
+    start = features[:-WANDER_LAG]
+    near, far = np.abs(features[1 : 1 - WANDER_LAG] - start), np.abs(features[WANDER_LAG:] - start)
+    at_ends, noise = (WANDER_LAG - 1) * FEW_RUNS / len(start), 3 / np.sqrt(len(start))
+    return bool(np.sign(far - near).mean() > at_ends + noise)
