@@ -32,7 +32,7 @@ def r_hat_limit(n_draws: int) -> float:
     The noise of R-hat grows as 1 / draws, and at 200 most sound fits have a scalar above 1.01.
     Shorter chains therefore get up to 1.05.
     """
-    return min(max(1 + 10 / n_draws, 1.01), MAX_R_HAT)
+    return min(max(1 + 10 / max(n_draws, 1), 1.01), MAX_R_HAT)
 
 
 @dataclass(frozen=True)

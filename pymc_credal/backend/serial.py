@@ -21,6 +21,7 @@ FAR_LAGS = 1 / 45, 1 / 22
 FADED = 0.55  # of the likeness at short range
 FEW_RUNS = 10
 CANCELLED = 0.3  # of the variance of independent rows
+MAX_SAY = 2.5  # of one series in the pooled score, so that a plain chain does not taint the rest
 WANDER_LAG = 4
 #: A block must show this share of the long-run variance. Bets have the slack for the rest.
 CAPTURED = 0.7
@@ -50,7 +51,7 @@ def dependent(series: Sequence[Sequence[Array]], are_continuous: bool = True) ->
     """
     found = [[measure(features, are_continuous) for features in own] for own in series]
     scores = np.array([own[0].score * own[0].is_local if own else 0.0 for own in found])
-    is_common = scores.sum() > -ndtri(FALSE_ALARM) * np.sqrt(len(scores))
+    is_common = scores.clip(max=MAX_SAY).sum() > -ndtri(FALSE_ALARM) * np.sqrt(len(scores))
     limit = np.log(FALSE_ALARM / max(sum(map(len, found)), 1))
     return [
         bool(is_common and score > 1) or any(o.is_local and o.log_p_value < limit for o in own)

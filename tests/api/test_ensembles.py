@@ -58,6 +58,7 @@ def test_the_repair_suits_the_fault_and_gains_about_what_the_truth_would(rng, fa
     ideal = np.log(truth / np.maximum(stated, 1e-12))[np.arange(2_000), labels].sum()
     assert found["repair"].item() in names
     assert found["repair_gain"].item() == pytest.approx(ideal, rel=0.3)
+    assert found["finding_gain"][0] == found["repair_gain"]
     assert found["finding_text"][0].item().endswith(found["repair_text"].item())
 
 

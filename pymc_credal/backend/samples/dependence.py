@@ -16,6 +16,7 @@ from pymc_credal.backend.samples.nulls import effective_count
 MAX_COLUMNS = 256  # whose order is looked at
 ONE_WAY = 0.9  # of a column's steps, if it is sorted within runs of ten rows or more
 SHARED = 0.05  # of another sample's rows: values that it has too are atoms, and not copies
+ADJACENT = 0.1  # of the rows, if copies follow one another
 UNIT_CAP = 3  # times the median size
 
 
@@ -38,14 +39,17 @@ def read_dependence(
     if independent is None:
         found = serial.dependent([_order_features(samples[at]) for at in plain])
         chains = [at for at, is_chain in zip(plain, found, strict=True) if is_chain]
+    copied, n_units = list[int](), 0
+    for at in plain if independent is None else ():
+        codes = _copies(samples, at)
+        # Batches allow for a chain that repeats its last row, but not for scattered copies.
+        if codes is not None and (at not in chains or np.mean(codes[1:] == codes[:-1]) < ADJACENT):
+            read[at] = replace(samples[at], units=n_units + codes)
+            copied, n_units = [*copied, at], n_units + codes.max() + 1
+    chains = [at for at in chains if at not in copied]
     span = max((int(np.ptp(s.steps.draw)) for s in samples if s.steps is not None), default=0)
     for at in chains:
         read[at] = replace(samples[at], steps=_as_steps(len(samples[at]), f"rows {at}", span))
-    copied, n_units = list[int](), 0
-    for at in (at for at in plain if at not in chains):
-        if (codes := _copies(samples, at)) is not None:
-            read[at] = replace(samples[at], units=n_units + codes)
-            copied, n_units = [*copied, at], n_units + codes.max() + 1
     return read, Dependence(tuple(chains), tuple(copied))
 
 

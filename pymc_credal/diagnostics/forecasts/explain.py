@@ -15,7 +15,7 @@ from pymc_credal.backend.options import Options
 from pymc_credal.backend.records import Caveat, Covariate, Variables, Verdict
 from pymc_credal.backend.serial import MIN_BLOCKS
 from pymc_credal.diagnostics.diagnosis import Diagnosis
-from pymc_credal.diagnostics.findings import Finding, finding_variables
+from pymc_credal.diagnostics.findings import finding_variables
 from pymc_credal.diagnostics.forecasts.findings import (
     FaultSearch,
     RateFault,
@@ -50,7 +50,8 @@ def explain_calibration(
         and findings[0].direction
         and np.allclose(verdict.weights, 1 / len(verdict.weights))
     ):
-        findings[0] = with_advice(findings[0], advice)
+        first = findings[0]  # It is of the average too, so the repair is its mend.
+        findings[0] = replace(first, text=f"{first.text} {advice.text}", gain=advice.elpd)
 
     variables = _test_variables(tested) | {"set_width": ((), width)} | kind.describe(search)
     variables |= finding_variables(findings) | _even_variables(even_faults, advice)
@@ -102,10 +103,6 @@ def _even_variables(faults: Sequence[RateFault], advice: Advice) -> Variables:
         "repair_gain": ((), advice.gain),
         "repair_text": ((), advice.text),
     }
-
-
-def with_advice(finding: Finding, advice: Advice) -> Finding:
-    return replace(finding, text=f"{finding.text} {advice.text}")
 
 
 def _dependence_notes(found: FoundUnits | None, options: Options) -> list[str]:

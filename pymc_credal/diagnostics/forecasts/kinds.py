@@ -62,6 +62,7 @@ class Advice:
     name: str = ""
     gain: float = np.nan  # the fall of the log loss or the pinball loss, summed over the cases
     text: str = ""
+    elpd: float = np.nan  # the gain, if it is in the log loss
 
 
 class Kind(Protocol):
@@ -130,7 +131,7 @@ class OfClasses:
         along = next((one.topic.covariate for one in faults if one.topic.covariate), None)
         best = repair_classes(self.sets.centre, self.labels, along, self.tested.units, options)
         text = class_repair_text(best, along.name if along else "")
-        return Advice(best.name * (best.gain >= MIN_GAIN), best.gain, text)
+        return Advice(best.name * (best.gain >= MIN_GAIN), best.gain, text, best.gain)
 
     def set_width(self) -> float:
         return float((self.sets.upper - self.sets.lower).max(axis=1).mean())

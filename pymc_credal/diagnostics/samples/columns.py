@@ -84,7 +84,7 @@ MEASURES: dict[str, dict[str, Callable[[Mixture], float]]] = {
 def named_columns(test: HullTest) -> list[int]:
     """The columns that no mixture explains, the clearest first."""
     alpha = test.options.alpha
-    if test.verdict.p_value > alpha:
+    if test.verdict.p_value > alpha or test.method != "full":
         return []
     if beyond := [column for column, p in test.beyond_tolerance.items() if p <= alpha]:
         return sorted(beyond, key=lambda column: -test.column_effects[column].distance)

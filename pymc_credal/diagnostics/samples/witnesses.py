@@ -221,6 +221,8 @@ def _witness(resampler: Resampler, shown: Shown, signed: Array, column: int) -> 
     difference = unit * np.sum([signed[i] * means[i] for i in active], axis=0)
     spread = unit * np.sqrt(np.sum([signed[i] ** 2 * variances[i] for i in active], axis=0))
     margin = ndtri(1 - resampler.options.alpha / 2) * spread
+    # Across the gap to some far values, the smoother's tails would pass for a difference.
+    margin = np.maximum(margin, 0.01 * np.abs(difference).max())
     levels = [f"{at:g}" for at in axis.at] if axis.discrete else []
     focus, name = int(signed.argmax()), shown.table.names[column]
     dots = np.where(shown.is_known(focus, [column]), values[focus], np.nan)

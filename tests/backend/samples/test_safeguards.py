@@ -18,6 +18,7 @@ from pymc_credal.backend.kernels import Kernel
 from pymc_credal.backend.options import Options
 from pymc_credal.backend.records import Sample, Steps
 from pymc_credal.backend.samples import split
+from pymc_credal.backend.samples.columns import COLUMNS
 from pymc_credal.backend.samples.distance import Effect
 from pymc_credal.backend.samples.full import COLUMNS_SHARE, comparisons
 from pymc_credal.backend.samples.nulls import studentise
@@ -212,7 +213,7 @@ def test_a_value_too_rare_for_the_pilot_rows_is_still_allowed_for(seed):
 def test_a_vertex_inside_a_mixture_that_could_well_have_missed_a_value_is_not_rejected(kernel):
     # Half of the sample is from the first vertex, where 40 rows miss a rate of 5% one time in 8.
     values = np.eye(3)[np.repeat([0, 1, 2], [1_900, 2_000, 100])]
-    vertices = [rows(np.eye(3)[[0] * 40]), rows(np.eye(3)[[1] * 40])]
+    vertices = [rows(np.eye(3)[[0] * 40]), rows(np.eye(3)[[1] * 400])]
     assert p_value(rows(values), vertices, kernel=kernel, n_resamples=999) > 0.05
     vertices[0] = rows(np.eye(3)[[0] * 400])
     assert p_value(rows(values), vertices, kernel=kernel, n_resamples=999) < 0.01
@@ -445,6 +446,7 @@ def test_hundreds_of_sparse_columns_keep_to_their_share_of_the_level():
     images = rng.random((3, 100, 300)) * (rng.random((3, 100, 300)) < 0.1)
     first, *others = map(Sample, images)
     test = compare([first], others, n_resamples=999, kernel=Kernel())
-    of_columns = test.without_tolerance[1][0].evidence[-1, 1:]
+    (found,) = test.without_tolerance[1]
+    of_columns = found.evidence[found.views.index(COLUMNS), 1:]
     reached = np.mean(of_columns > -np.log(0.02))
     assert reached == pytest.approx(0.02 * COLUMNS_SHARE, abs=0.003)
