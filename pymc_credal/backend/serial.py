@@ -22,6 +22,8 @@ FADED = 0.55  # of the likeness at short range
 FEW_RUNS = 10
 CANCELLED = 0.3  # of the variance of independent rows
 MAX_SAY = 2.5  # of one series in the pooled score, so that a plain chain does not taint the rest
+#: Without this many twentieths of the rows, this share of the likeness must be left.
+N_ODD_STRETCHES, LEFT = 3, 0.25
 WANDER_LAG = 4
 #: A block must show this share of the long-run variance. Bets have the slack for the rest.
 CAPTURED = 0.7
@@ -83,6 +85,7 @@ def measure(features: Array, are_continuous: bool) -> Likeness:
         fades &= bool(_scores(near[-len(far) :] - far) > 2)
     is_local = fades or (are_continuous and _wanders(features[:, telling]))
     is_local = is_local and not _cancels(features[:, telling])
+    is_local = is_local and _is_widespread(features[:, telling], near, int(reaches[best]))
     return Likeness(float(logs[best] + np.log(2 * len(reaches))), float(summed[0]), bool(is_local))
 
 
@@ -100,6 +103,14 @@ def _run_variances(features: Array, lengths: Array) -> Array:
     """(length,): that of a run's sum, over what it would be for independent rows."""
     sums = np.cumsum(features, axis=0)
     return np.array([np.square(sums[n:] - sums[:-n]).mean() / n for n in lengths])
+
+
+def _is_widespread(features: Array, products: Array, reach: int) -> bool:
+    """Whether the likeness outlasts its strongest stretches. One odd run of rows is a finding."""
+    stretches = np.arange(len(features)) * MIN_BLOCKS // len(features)
+    strongest = np.argsort(np.bincount(stretches[reach:], products))[-N_ODD_STRETCHES:]
+    rest = features[~np.isin(stretches, strongest)]
+    return bool(_products(rest - rest.mean(axis=0), 1, reach).mean() > LEFT * products.mean())
 
 
 def _cancels(features: Array) -> bool:

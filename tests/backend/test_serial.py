@@ -45,6 +45,8 @@ INDEPENDENT = {
     "sorted within runs": lambda rng: np.sort(rng.normal(size=(30, 20))).ravel(),
     "three runs": lambda rng: runs(rng, 3, 200),
     "ten runs of a wide table": lambda rng: runs(rng, 10, 60, 30),
+    "one odd run": lambda rng: rng.normal(4 * (np.arange(1_000) // 30 == 7)),
+    "rare levels, sorted": lambda rng: np.eye(3)[np.repeat([0, 1, 2], [70, 5, 5])],
     "the cycle of a design": lambda rng: np.arange(400) % 20 < 10,
 }
 

@@ -5,9 +5,10 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
-from pymc_credal.adapters.containers import is_named_collection, labelled, named_parts
+from pymc_credal.adapters.containers import is_named_collection, labelled, named_parts, standard
 from pymc_credal.adapters.forecasts.members import DRAW_DIMS, case_axis, from_members
 from pymc_credal.adapters.labels import Dimension, axes_of, broadcast_values, match, sizes
 from pymc_credal.errors import InputError
@@ -44,9 +45,8 @@ def normal_draws(probabilities: Any, rng: np.random.Generator) -> Any:
 
 def _parameters(obj: Any) -> tuple[Any, Any, bool] | None:
     """The means, the spreads, and whether those are variances."""
-    names = list(
-        obj.columns if hasattr(obj, "columns") else obj if isinstance(obj, Mapping) else ()
-    )
+    obj = standard(obj, "probabilities") if hasattr(type(obj), "columns") else obj
+    names = list(obj) if isinstance(obj, Mapping | pd.DataFrame) else []
     lower = [str(name).lower() for name in names]
     if len(lower) != 2 or not (MEANS & {*lower} and (SDS | VARIANCES) & {*lower}):
         return None
