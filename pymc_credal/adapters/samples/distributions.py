@@ -9,6 +9,7 @@ from pymc_credal.backend.records import Array
 from pymc_credal.errors import InputError
 
 MAX_LENGTH = 100_000
+MAX_PERCENTAGES = 20  # in a vector; longer ones that add up to 100 are more likely counts
 MAX_ROUNDING = 0.03  # of the total, in a vector that was printed to a few decimals
 
 
@@ -20,9 +21,11 @@ def refuse_probabilities(samples: Collection[LabelledSample], argument: str) -> 
         return
     # Several vectors over the same outcomes will hardly come near their total by chance.
     is_repeated = len(set(map(len, tables))) == 1 and sum(t.shape[1] for t in tables) > 1
-    for total in (1, 100)[: 1 + is_repeated]:
+    may_be_percent = is_repeated and len(tables[0]) <= MAX_PERCENTAGES
+    for total in (1, 100)[: 1 + may_be_percent]:
+        # Zeros with a single 1 are a sample of a rare event, and a constant is a sample too.
         if all(_adds_up(table, total, is_repeated) for table in tables) and any(
-            ((table > 0) & (table < total)).any() for table in tables
+            table.min() < table.max() < total for table in tables
         ):
             raise InputError(
                 f"The values of {argument} add up to {total}, so they look like probabilities of "

@@ -9,6 +9,7 @@ from pymc_credal.backend import serial
 from pymc_credal.backend.categories import rows_by_code
 from pymc_credal.backend.copies import copy_codes
 from pymc_credal.backend.forecasts.records import Forecasts, Quantiles
+from pymc_credal.backend.forecasts.sets import case_slabs
 from pymc_credal.backend.records import Array, Predictive
 
 MAX_CLASSES = 32  # the likeliest, whose errors are looked at
@@ -73,7 +74,8 @@ def _is_sorted_by_label(data: Forecasts | Quantiles | Predictive) -> bool:
 def _errors(data: Forecasts | Quantiles | Predictive, rows: Array) -> Array:
     """(row, feature) errors of the even mixture, whose mean is zero if it is calibrated."""
     if isinstance(data, Forecasts):
-        chances = np.array([data.probabilities[row].mean(axis=0) for row in rows], float)
+        slabs = case_slabs(len(rows), data.probabilities[0].size)
+        chances = np.vstack([data.probabilities[rows[one]].mean(axis=1) for one in slabs])
         errors = np.equal.outer(data.labels[rows], np.arange(chances.shape[1])) - chances
         likeliest = np.argsort(-chances.sum(axis=0))[: min(MAX_CLASSES, chances.shape[1] - 1)]
         of_favourite = errors[np.arange(len(rows)), chances.argmax(axis=1)]

@@ -154,7 +154,7 @@ class Resampler:
         """(feature,): the gap that one missed row would leave, at the worst place and sample.
 
         A sample shows no variance in a direction that it has never seen. The mass that it lacks
-        there is about exponential, with the mass of one row as its mean (Gaffke's bound).
+        there is about exponential, with the mass of one row as its mean.
         """
         # An unweighted sample that is alone on its side is redrawn instead, if it is thin.
         is_weighted = np.array([one.sample.weights is not None for one in self.samples])

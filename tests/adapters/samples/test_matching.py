@@ -288,5 +288,6 @@ def test_vectors_of_probabilities_are_refused(vectors):
         match(np.arange(9), vectors)
 
 
-def test_samples_with_one_event_each_are_no_probabilities():
-    assert match(np.eye(9)[0], list(np.eye(9)[:2])).columns.names == ("x",)
+@pytest.mark.parametrize("sample", [np.eye(9)[0], np.full(10, 0.1), np.arange(200) % 2])
+def test_samples_that_only_happen_to_add_up_are_no_probabilities(sample):
+    assert match(sample, [sample, sample]).columns.names == ("x",)
