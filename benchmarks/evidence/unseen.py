@@ -33,11 +33,8 @@ class Study:
     seed: int
 
     def fit(self, kind: str = "", size: float = 0, along: str = "x") -> Fit:
-        rng, x, v = (
-            np.random.default_rng([self.seed, bool(kind)]),
-            self.given["x"],
-            self.given[along],
-        )
+        rng = np.random.default_rng([self.seed, bool(kind)])
+        x, v = self.given["x"], self.given[along]
         low, high = np.quantile(v, [0.025, 0.975])
         shapes = {"slope": v - v.mean(), "bend": (np.square(v) - v.var()) * 4 / (high - low) ** 2}
         term, design = size * shapes.get(kind, 0 * v), with_intercept(x)
@@ -54,10 +51,10 @@ class Study:
             y = x + term + noise * growth
         if self.rule == "held out":
             return Fit(y, rng.normal(x, 1, (N_DRAWS, len(x)))).given(**self.given)
-        is_normal = self.family == "normal"
-        fit = (posteriors.linear if is_normal else partial(posteriors.glm, self.family))(
-            design, y, rng
-        )
+        if self.family == "normal":
+            fit = posteriors.linear(design, y, rng)
+        else:
+            fit = posteriors.glm(self.family, design, y, rng)
         fit = fit if self.rule == "left out" else replace(fit, log_likelihood=None)
         return fit.given(**self.given)
 
@@ -80,8 +77,6 @@ def rows() -> Iterator[Row]:
     cases += [(one, "left out", k) for one in ("poisson", "logistic") for k in ("slope", "bend")]
     for family, rule, kind in cases:
         arm = Arm(partial(is_caught, kind), N_SETS, 0.3, 0.7, 2, partial(within, 0, 1, 1))
-        name, simulate = (
-            f"{family.capitalize()}, {rule}: {kind}",
-            partial(study, family, rule, kind),
-        )
+        name = f"{family.capitalize()}, {rule}: {kind}"
+        simulate = partial(study, family, rule, kind)
         yield Row("naming-unseen", name, simulate, {"caught": arm}, stamped=2)

@@ -45,9 +45,16 @@ def looks_multilevel(posterior: xr.Dataset) -> bool:
         spread, error = np.log(table.std(axis=1) + 1e-300), (2 * table.shape[1]) ** -0.5
         for gaps in (spread, *(spread - scale for scale in scales)):
             # The log of a chi-squared spread varies by `error`, less what the data pin down.
-            if abs(gaps.mean()) < 2 * error and 0.5 * error < gaps.std() < 1.5 * error:
+            is_alike = abs(gaps.mean()) < 2 * error and 0.5 * error < gaps.std() < 1.5 * error
+            if is_alike and _vary_separately(table):
                 return True
     return False
+
+
+def _vary_separately(table: Array) -> bool:
+    """Effects do. Fitted values, which a posterior may hold too, follow a few coefficients."""
+    some = table[:, :64]
+    return bool(np.linalg.matrix_rank(some - some.mean(axis=0), rtol=1e-3) > min(some.shape) / 2)
 
 
 def relative_efficiency(posterior: xr.Dataset) -> float:

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -28,6 +28,7 @@ from pymc_credal.errors import InputError, listing
 
 #: An attribute of the log densities made here: the model's potentials, which they leave out.
 POTENTIALS = "pymc_credal_potentials"
+CIRCULAR, OF_TRIALS = ("VonMisesRV",), ("BinomialRV", "BetaBinomialRV")
 
 
 @dataclass(frozen=True)
@@ -162,9 +163,9 @@ class ModelAdapter:
         met = set(ancestors([one for rv in rvs for one in rv.owner.inputs]))
         return [rv.name for rv in rvs if rv in met]
 
-    def is_circular(self, name: str) -> bool:
+    def has_law(self, name: str, laws: Collection[str]) -> bool:
         rvs = (rv for rv in self.graph.observed_RVs if rv.name == name)
-        return any(type(rv.owner.op).__name__ == "VonMisesRV" for rv in rvs)
+        return any(type(rv.owner.op).__name__ in laws for rv in rvs)
 
     def labelled(self, name: str, values: Array, leading: Sequence[str] = ()) -> xr.DataArray:
         """Values of one of the model's variables, after some `leading` dimensions."""

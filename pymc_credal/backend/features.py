@@ -28,6 +28,7 @@ class Support:
     integer: bool = False
     has_zeros: bool = False
     nonnegative: bool = False
+    of_trials: bool = False  # a model says so; the draws of rare successes look like a Poisson's
 
     @classmethod
     def of(cls, draws: Array, observed: Array) -> "Support":

@@ -29,12 +29,13 @@ class Link:
         if support.nonnegative and support.integer:
             variances, means = np.square(sds) + LEAST_MEAN, means + LEAST_MEAN
             # The slope is the variance under a canonical link, and the mean under the logarithm.
-            is_bounded = np.median(variances / means) < UNDERDISPERSED
+            is_bounded = support.of_trials or np.median(variances / means) < UNDERDISPERSED
             return cls("logit", variances) if is_bounded else cls("log", means)
-        if support.nonnegative and (means > 0).all() and (sds > 0).all():
-            (spread, joint), _ = np.cov(np.log(means), np.log(sds))
+        is_positive = (means > 0) & (sds > 0)  # All draws of a row may be zero, as of rain.
+        if support.nonnegative and is_positive.mean() > 0.5:
+            (spread, joint), _ = np.cov(np.log([means[is_positive], sds[is_positive]]))
             if spread > VARIES**2 and joint > FOLLOWS * spread:
-                return cls("log", means)
+                return cls("log", np.maximum(means, means[is_positive].min()))
         return cls("identity", np.ones(len(means)))
 
     def predictor(self, means: Array) -> Array:

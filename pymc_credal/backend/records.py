@@ -105,6 +105,7 @@ class Predictive:
     statistics: Mapping[str, Callable[[Array], Any]] = field(default_factory=dict)
     #: Positions of continuous outcomes whose data, and so whose draws, are rounded to a lattice.
     rounded: frozenset[int] = frozenset()
+    of_trials: frozenset[int] = frozenset()  # those that a model takes for successes in trials
 
 
 @dataclass(frozen=True)
@@ -136,6 +137,7 @@ class Node:
     has_fitted: bool = False  # its centres depend on its parents alone, so views may follow them
     covariates: tuple[Covariate, ...] = ()
     clocks: tuple[Covariate, ...] = ()
+    of_trials: bool = False
     is_sole_outcome: bool = False  # of a model check, whose views then do not name it
 
 

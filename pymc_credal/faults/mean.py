@@ -63,7 +63,8 @@ def _describe_level(found: Mended) -> Description | None:
         return None
     title = of_predictions(TOO_LOW if mean > 0 else TOO_HIGH).capitalize()
     measure = f"the {subject.noun} average {rounded(mean)}{subject.unit}"
-    return Description(title, measure, "a free intercept", mean, Show("outcome"))
+    mend = "the same units for data and draws, or " * scores.are_apart + "a free intercept"
+    return Description(title, measure, mend, mean, Show("outcome"))
 
 
 LOCATION = Fault(

@@ -17,6 +17,7 @@ from pymc_credal.faults.fitting import Fit, Mend, Term, fit_terms
 from pymc_credal.faults.likelihood import log_likelihoods
 from pymc_credal.faults.mean import BORNE_OUT, LEVELS, LOCATION, TREND
 from pymc_credal.faults.record import Description, Fault, Mended, Site, Subject
+from pymc_credal.faults.scores import Scores
 from pymc_credal.faults.spread import SPREAD, lacks_dispersion
 
 MAX_MENDS = 7
@@ -57,11 +58,12 @@ def name_faults(sites: Sequence[Site], alpha: float) -> list[Named]:
     """Those of one subject, the one that matters most first. The last may lack support."""
     if not sites:
         return []
-    is_sound = sites[0].subject.is_sound
+    is_apart = sites[0].scores.are_apart  # Then nothing finer can be read from the scores.
+    has_gains = sites[0].subject.is_sound and not is_apart
     base, chosen = _refitted(sites)
     sites = _open_sites(sites, alpha)
     fit, needed = base, -np.log(alpha)
-    for _ in range(MAX_MENDS):
+    for _ in range(0 if is_apart and chosen else MAX_MENDS):
         used = [chosen[one.mend] for one in fit.terms if one.mend in chosen]
         if (best := _best_mend([s for s in sites if s not in used], fit, fit is base)) is None:
             break
@@ -72,8 +74,8 @@ def name_faults(sites: Sequence[Site], alpha: float) -> list[Named]:
             break
         fit = pruned
     chosen = {one.mend: chosen[one.mend] for one in fit.terms if one.mend in chosen}
-    named = sorted(_by_topic(fit, chosen, needed), key=lambda one: -one.loss)
-    return _with_gains(named, fit, chosen) if is_sound else named
+    named = sorted(_by_topic(fit, base, chosen, needed), key=lambda one: -one.loss)
+    return _with_gains(named, fit, chosen) if has_gains else named
 
 
 def _is_matched(site: Site) -> bool:
@@ -120,7 +122,9 @@ def _refitted(sites: Sequence[Site]) -> tuple[Fit, dict[Mend, Site]]:
 def _open_sites(sites: Sequence[Site], alpha: float) -> list[Site]:
     subject = sites[0].subject
     # A covariate says more than the fitted value about what to mend.
-    is_fitted_known = any(FITTED in site.about for site in sites) and _is_one_covariate(subject)
+    skips_fitted = any(FITTED in site.about for site in sites) and (
+        _is_noise(subject.scores) or _is_one_covariate(subject)
+    )
     # Counts need a dispersion before it can vary.
     needs_dispersion = lacks_dispersion(subject) and any(
         site.fault is SPREAD and site.p_value <= alpha for site in sites
@@ -131,7 +135,7 @@ def _open_sites(sites: Sequence[Site], alpha: float) -> list[Site]:
         if site.fault is not LOCATION
         and not (needs_dispersion and site.fault.topic == "scale" and site.about)
         and not (site.fault is SPREAD and _is_matched(site))
-        and not (is_fitted_known and FITTED in site.about)
+        and not (skips_fitted and FITTED in site.about)
         # Scores that depend on each other would gain from mends under a true model too.
         # And what the fit has absorbed, a refit would absorb again.
         and (
@@ -139,6 +143,11 @@ def _open_sites(sites: Sequence[Site], alpha: float) -> list[Site]:
             or (subject.is_sound and not (site.about and site.views[0].absorbed))
         )
     ]
+
+
+def _is_noise(scores: Scores) -> bool:
+    """Whether the fitted values differ by little more than their Monte Carlo error."""
+    return bool(scores.means.var() < 4 * np.square(scores.sds).mean() / scores.scale.count)
 
 
 def _is_one_covariate(subject: Subject) -> bool:
@@ -209,7 +218,7 @@ def _topic(site: Site) -> tuple[object, ...]:
     return site.fault.topic, () if is_overall else frozenset(site.about)
 
 
-def _by_topic(fit: Fit, chosen: Mapping[Mend, Site], needed: float) -> Iterator[Named]:
+def _by_topic(fit: Fit, base: Fit, chosen: Mapping[Mend, Site], needed: float) -> Iterator[Named]:
     topics: dict[tuple[object, ...], list[Mend]] = {}
     for mend, site in chosen.items():
         topics.setdefault(_topic(site), []).append(mend)
@@ -224,6 +233,8 @@ def _by_topic(fit: Fit, chosen: Mapping[Mend, Site], needed: float) -> Iterator[
         found = Mended(chosen[mends[0]], mends[0], alone)
         if (description := found.site.fault.describe(found)) is not None:
             loss = fit.log_likelihood - less.log_likelihood - fit.freedom.sum() + less.freedom.sum()
+            if found.site.fault is LOCATION:  # It is mended first, and many a fault can mimic it.
+                loss = max(loss, base.log_likelihood - base.without(mends).log_likelihood)
             others = max(less.log_likelihood - _unmended(fit), 0)
             support = fit.evidence - less.evidence - needed - LEFTOVER * others
             yield Named(found, description, support, loss)

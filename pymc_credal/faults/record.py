@@ -126,8 +126,8 @@ class Mended:
     @property
     def scatter(self) -> float:
         """The sd of the population that its coefficients come from."""
-        term = self.fit.term(self.mend)
-        return term.unit * term.width
+        freedom = self.fit.freedom[[one.mend for one in self.fit.terms].index(self.mend)]
+        return float(np.sqrt(np.square(self.coefficients).sum() / freedom))  # MacKay (1992)
 
     @property
     def term(self) -> Array:

@@ -118,6 +118,12 @@ class Scores:
         nearest = np.clip(0, self.lower, self.upper)
         return np.asarray(np.where(np.abs(nearest) < 4, middle, nearest))
 
+    @cached_property
+    def are_apart(self) -> bool:
+        """Whether nearly all observations lie beyond their draws, and on one side."""
+        last = self.scale.grid[-1]
+        return bool(max((self.lower >= last).mean(), (self.upper <= -last).mean()) > 0.9)
+
     def between(self, first: int, last: int) -> Range:
         """The values between two edges, by their positions; -1 and the count stand for no bound."""
         if (first, last) not in self._ranges:

@@ -138,7 +138,8 @@ def _describe_ranges(found: Mended) -> Description | None:
     count, expected, words = counted(found, values)
     if (count > expected) != (found.coefficients[0] > 0):
         return None
-    where = f" values lie {between(values.low, values.high, np.ptp(subject.scores.edges))}"
+    span = min(np.ptp(subject.scores.edges), values.high - values.low)
+    where = f" values lie {between(values.low, values.high, span)}"
     if values.of_scores:
         where = f" {subject.noun} lie {between(values.low, values.high, 1)} sd"
     show = Show("ranges", detail=values)

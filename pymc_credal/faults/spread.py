@@ -18,6 +18,8 @@ UNEVEN = 0.2  # the sd of the log sensitivities, below which an effect for each 
 OWN_DISPERSION = 1.5  # the variance over the mean, past which counts are no Poisson's
 MANY_PARAMETERS = 0.05  # for each row, whose uncertainty may itself widen a Poisson's predictive
 ENDS = 0.05, 0.95
+#: Of the squared score's feature to the log scale. Its mean is √2, but its law is skewed.
+RESPONSE = 1.22
 NORMAL = ndtri((np.arange(200) + 0.5) / 200)
 
 
@@ -122,7 +124,7 @@ def _unseen_along(site: Site) -> Unseen | None:
     is_followed = abs(x @ np.log(scores.sds)) / len(x) > 0.02 and scores.link.name == "identity"
     if basis is None or site.x.name == FITTED or is_followed or (scores.lower < scores.upper).any():
         return None
-    response = np.sqrt(2) * basis[site.subject.rows, 0] @ x / np.ptp(np.quantile(x, ENDS))
+    response = RESPONSE * basis[site.subject.rows, 0] @ x / np.ptp(np.quantile(x, ENDS))
     return Unseen(
         response, lambda size: f"spread that changes {np.exp(size):.2g}-fold along {site.x.name}"
     )

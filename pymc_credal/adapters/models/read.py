@@ -1,7 +1,7 @@
 """Fits, or arrays of draws, as observations that are each paired with their own draws."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from typing import Any
@@ -45,6 +45,7 @@ from pymc_credal.adapters.models.sources import (
     open_sources,
 )
 from pymc_credal.adapters.posterior import looks_multilevel
+from pymc_credal.adapters.pymc_models import CIRCULAR, OF_TRIALS
 from pymc_credal.backend.records import Array, Chunked, Predictive
 from pymc_credal.errors import InputError, listing
 from pymc_credal.limits import MAX_COLUMNS, MIN_DRAWS, check_limit
@@ -165,6 +166,16 @@ def _read(fits: Any, arguments: CheckArguments, stack: ExitStack) -> LabelledPre
     ):
         notes.append(MULTILEVEL)
     table, draws = with_ties(table, shared.variables, draws, probes)
+
+    def with_law(laws: Collection[str]) -> frozenset[str]:
+        return frozenset(
+            name
+            for variable, own in zip(shared.variables, names, strict=True)
+            for source, (outcome, _) in zip(sources, variable.versions, strict=True)
+            if source.model is not None and source.model.has_law(outcome.name, laws)
+            for name in own
+        )
+
     data = Predictive(
         observed=table,
         draws=tuple(draws),
@@ -175,6 +186,7 @@ def _read(fits: Any, arguments: CheckArguments, stack: ExitStack) -> LabelledPre
         if arguments.discover is not None
         else date_coordinates(grid, scopes[shared.lead], given, rows),
         censoring=status[0].values[rows, None].astype(np.int8) if status else None,
+        of_trials=frozenset(map(outcomes.index, with_law(OF_TRIALS))),
     )
     return LabelledPredictive(
         data=data,
@@ -184,13 +196,7 @@ def _read(fits: Any, arguments: CheckArguments, stack: ExitStack) -> LabelledPre
         observations=labels,
         origins=tuple(_origin(source, fitted) for source in sources),
         caveats=tuple(caveats),
-        angles=frozenset(
-            name
-            for variable, own in zip(shared.variables, names, strict=True)
-            for source, (outcome, _) in zip(sources, variable.versions, strict=True)
-            if source.model is not None and source.model.is_circular(outcome.name)
-            for name in own
-        ),
+        angles=with_law(CIRCULAR),
         n_omitted=n_omitted,
         warnings=tuple(dict.fromkeys(warnings)),
         by=by[0] if by else None,

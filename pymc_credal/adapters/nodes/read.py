@@ -26,7 +26,7 @@ from pymc_credal.adapters.nodes.contexts import (
 from pymc_credal.adapters.nodes.membership import memberships
 from pymc_credal.adapters.nodes.variables import Variable, read_variables
 from pymc_credal.adapters.potentials import potential_caveats, sharing_parameters
-from pymc_credal.adapters.pymc_models import ModelAdapter, named_models
+from pymc_credal.adapters.pymc_models import OF_TRIALS, ModelAdapter, named_models
 from pymc_credal.adapters.selection import select_vars
 from pymc_credal.backend.lattice import Rounding
 from pymc_credal.backend.options import Options
@@ -231,6 +231,7 @@ def _node(variable: Variable, sides: Array | None, contexts: Contexts, draws: Dr
         censored=censored,
         # In a censored row, or given earlier elements, a centre depends on the node's own values.
         has_fitted=not (censored or variable.graph.op.ndim_supp),
+        of_trials=type(variable.graph.op).__name__ in OF_TRIALS,
         covariates=tuple(covariates),
         clocks=tuple(one for one in clocks if one.name not in contexts[variable.name]),
     )

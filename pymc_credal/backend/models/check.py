@@ -152,11 +152,12 @@ class ModelCheck:
     def _supports(self, kept: Array) -> list[Support]:
         """For each series, from (row, series) draws."""
         widths = [count if count > 2 else 1 for count in self.data.n_levels]
-        rounded = np.repeat([place in self.data.rounded for place in range(len(widths))], widths)
         found = (Support.of(*pair) for pair in zip(kept.T, self.observed.T, strict=True))
         return [
-            Support(one.cuts, nonnegative=one.nonnegative) if is_rounded else one
-            for one, is_rounded in zip(found, rounded, strict=True)
+            Support(one.cuts, nonnegative=one.nonnegative)
+            if column in self.data.rounded
+            else replace(one, of_trials=column in self.data.of_trials)
+            for one, column in zip(found, np.repeat(range(len(widths)), widths), strict=True)
         ]
 
     @cached_property

@@ -24,7 +24,7 @@ def read_node(
     errors = examined.errors[:, series]
     points = examined.scores[:, series] / errors
     observed, draws = kept.values[:, 0].mean(axis=0), kept.values[:, 1:].reshape(-1, node.n_rows)
-    support = Support.of(draws[:8], observed)
+    support = replace(Support.of(draws[:8], observed), of_trials=node.of_trials)
     is_data = node.role == "observed" and node.has_fitted
     if not is_data:  # Only the scores mean something, so normal values stand in for its own.
         spreads = (kept.values[:, 1:] - kept.centres).reshape(-1, node.n_rows)

@@ -10,11 +10,11 @@ import pymc_credal as pc
 from benchmarks.evidence import fits, posteriors, true_models
 from benchmarks.evidence.posteriors import Fit, with_intercept
 from pymc_credal.adapters.models.read import read_models
-from pymc_credal.backend.catalogue import CATALOGUE
 from pymc_credal.backend.models import design, evidence, nulls
 from pymc_credal.backend.models.check import ModelCheck
 from pymc_credal.backend.options import Options
 from pymc_credal.backend.records import Influence, Predictive, View
+from pymc_credal.faults.catalogue import VIEW_KINDS
 
 
 @pytest.fixture
@@ -36,7 +36,7 @@ def p_of(result, view):
 
 def backend(fit, n_resamples=199):
     with read_models(fit.tree(), **fit.options) as labelled:
-        return ModelCheck(labelled.data, ["y"], Options(1, n_resamples=n_resamples))
+        return ModelCheck(labelled.data, ["y"], VIEW_KINDS, Options(1, n_resamples=n_resamples))
 
 
 def replicates_of(view, fit, monkeypatch):
@@ -44,7 +44,7 @@ def replicates_of(view, fit, monkeypatch):
     seen, weigh = [], evidence.weigh_terms
     monkeypatch.setattr(evidence, "weigh_terms", lambda *a: seen.append(a) or weigh(*a))
     assert backend(fit, 999).verdict
-    layout, sums, _ = seen[0]
+    layout, sums, *_ = seen[0]
     values = evidence.term_values(next(t for t in layout.terms if t.view.name == view), sums)
     return values[:2], values[2:]
 

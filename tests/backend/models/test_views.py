@@ -104,7 +104,8 @@ def test_a_category_that_is_too_rare_is_seen_in_the_shares():
 
 
 def test_a_binary_outcome_lists_only_the_views_that_apply(load_fit):
-    table = pc.summary(pc.check_model(load_fit("birthwt_logistic"), **QUICK), kind="view")
+    fit = load_fit("birthwt_logistic")
+    table = pc.summary(pc.check_model(fit, discover=False, **QUICK), kind="view")
     assert set(table.index) == {
         "location",
         *(f"{aspect} by fitted value" for aspect in ("trend", "bend", "mean")),
@@ -117,7 +118,7 @@ def test_pairs_of_covariates_are_capped_and_the_result_says_so():
     given = pd.DataFrame(rng.normal(size=(40, 21)))
     result = pc.check_model(rng.normal(size=(50, 40)), observed=NOISE[:40], given=given, **QUICK)
     assert (result.dataset["view_aspect"] == "interaction").sum() == 200
-    assert "10 interactions and 200 ways to be neighbours" in str(result)
+    assert "10 interactions and 200 ways to be neighbours" in result.dataset.attrs["method_notes"]
 
 
 def test_neighbours_are_thinned_past_a_limit_and_still_seen(monkeypatch):
@@ -125,8 +126,8 @@ def test_neighbours_are_thinned_past_a_limit_and_still_seen(monkeypatch):
     rng = np.random.default_rng(0)
     y = paths(np.zeros(1), np.array([0.3]), np.array([0.954]), 2500, rng)[0]
     result = pc.check_model(rng.normal(size=(99, 2500)), observed=y, given=np.arange(2500), **QUICK)
-    assert result.dataset["likely_fault"] == "neighbours by given"
-    assert "Neighbours were compared among" in str(result)
+    assert result.dataset["finding"].values.tolist() == ["neighbours by given"]
+    assert "Neighbours were compared among" in result.dataset.attrs["method_notes"]
 
 
 class TestOwnStatistics:

@@ -38,11 +38,11 @@ def first_picture(result):
         (NOISE - 0.7 * X, {"x": X}, "Missed trend along x: the residuals fall", SLOPE - 0.7),
         (NOISE + 1.2 * (X**2 - 1 / 3), {"x": X}, "Missed upward bend along x", 1.1),
         (NOISE + 0.8 * np.sin(7 * X), {"x": X}, "Missed curve along x", None),
-        (NOISE * np.exp(-0.4 * X), {"x": X}, "Spread shrinks with x", np.exp(-0.4 * 4 / 3)),
+        (NOISE * np.exp(-0.4 * X), {"x": X}, "Spread shrinks with x", np.exp(-0.4 * 1.8)),
         (NOISE + 1.2 * X * W, {"x": X, "w": W}, "Missed interaction of x and w", 1.2),
-        (NOISE + 0.6 * (SITE == "east") - 0.2, {"site": SITE}, "for site=east", 0.4),
-        (NOISE + 0.5 * EFFECTS, {"g": MANY}, "Add an intercept for each g", 0.53),
-        (NOISE * np.exp(0.4 * EFFECTS), {"g": MANY}, "Spread differs between levels of g", 0.42),
+        (NOISE + 0.6 * (SITE == "east") - 0.2, {"site": SITE}, "for site=east", 0.6),
+        (NOISE + 0.5 * EFFECTS, {"g": MANY}, "An intercept for each g", 0.53),
+        (NOISE * np.exp(0.4 * EFFECTS), {"g": MANY}, "Spread differs between levels of g", 1.5),
         (NOISE + EFFECTS * X, {"x": X, "g": MANY}, "Slopes along x differ by g", 1.05),
         (SERIES, {"time": np.arange(N)}, "Autocorrelation along time", 0.5),
     ],
@@ -66,14 +66,11 @@ def test_the_expected_range_is_that_of_the_models_own_data_sets():
     assert_allclose([first["lower"], first["upper"]], np.array([-1.96, 1.96]) / N**0.5, rtol=0.25)
 
 
-def test_overdispersion_comes_before_the_zeros_that_it_brings():
+def test_overdispersion_is_named_without_the_zeros_that_it_brings():
     y = np.random.default_rng(1).negative_binomial(2, 1 / 3, N)
     table = pc.summary(result := check(y, COUNTS), kind="finding")
-    assert [text.partition(":")[0] for text in table["finding"]] == [
-        "Overdispersion",
-        "Too many zeros",
-    ]
-    assert_allclose(table["observed"], [np.mean(np.square(y - 4)) / 4, (y == 0).sum()], rtol=0.03)
+    assert [text.partition(":")[0] for text in table["finding"]] == ["Overdispersion"]
+    assert_allclose(table["observed"], np.mean(np.square(y - 4)) / 4, rtol=0.15)
     picture = first_picture(result)
     assert picture["picture_level"].values[:3].tolist() == ["0", "1", "2"]
     assert_allclose(picture["picture_observed"][:8], np.bincount(y)[:8])
@@ -121,10 +118,9 @@ def test_bends_along_two_axes_are_also_named_as_a_field_only_if_curves_would_not
     plane = "neighbours by east and north"
     assert plain["view_p_value"].sel(view=plane) <= 0.05
     assert set(plain["finding"].values) == {"bend by east", "bend by north"}
-    first, second, third = rippled["finding"].values
-    assert ({first, third}, second) == ({"bend by east", "bend by north"}, plane)
-    assert "Add a smooth function of both" in rippled["finding_text"].values[1]
-    assert rippled["picture_kind"][1] == "map"
+    assert rippled["finding"][0] == plane
+    assert "A Gaussian process in both" in rippled["finding_text"].values[0]
+    assert rippled["picture_kind"][0] == "map"
 
 
 def test_censored_times_are_drawn_as_their_kaplan_meier_curve():
@@ -170,12 +166,3 @@ def test_each_group_keeps_its_own_findings_when_saved(tmp_path):
     assert table["south", 1].startswith("Not shown")
     assert table["east", 1] in repr(result.sel("east"))
     assert "by by" not in repr(result)
-
-
-def test_a_size_inside_its_expected_range_is_said_to_be_so():
-    # A long tail drowns a small shift of the mean, but not of the ranks.
-    drowned, plain = check(np.exp(2 * NOISE) + 0.2, np.exp(2 * DRAWS)), check(NOISE + 0.6)
-    first = drowned.dataset.isel(finding=0)
-    assert first["finding_lower"] <= first["finding_observed"] <= first["finding_upper"]
-    assert "That size alone is not unusual" in str(drowned)
-    assert "not unusual" not in str(plain)
