@@ -22,7 +22,9 @@ def test_every_job_gives_the_same_finding_variables(shift):
     ]
     expected = {"finding": "U", "finding_direction": "i"}
     expected |= {f"finding_{name}": "U" for name in ("text", "unseen", "picture")}
-    expected |= {f"finding_{name}": "f" for name in ("observed", "lower", "upper", "p_value")}
+    expected |= {
+        f"finding_{name}": "f" for name in ("observed", "lower", "upper", "p_value", "gain")
+    }
     for result in results:
         variables = result.dataset.variables.items()
         assert {name: v.dtype.kind for name, v in variables if "finding" in v.dims} == expected

@@ -10,7 +10,7 @@ import pymc_credal as pc
 from benchmarks.evidence import fits, posteriors, true_models
 from benchmarks.evidence.posteriors import Fit, with_intercept
 from pymc_credal.adapters.models.read import read_models
-from pymc_credal.backend.models import design, evidence, nulls
+from pymc_credal.backend.models import evidence, nulls
 from pymc_credal.backend.models.check import ModelCheck
 from pymc_credal.backend.options import Options
 from pymc_credal.backend.records import Influence, Predictive, View
@@ -34,9 +34,9 @@ def p_of(result, view):
     return float(result.dataset["view_p_value"].sel(view=view))
 
 
-def backend(fit, n_resamples=199):
+def backend(fit, n_resamples=199, kinds=VIEW_KINDS):
     with read_models(fit.tree(), **fit.options) as labelled:
-        return ModelCheck(labelled.data, ["y"], VIEW_KINDS, Options(1, n_resamples=n_resamples))
+        return ModelCheck(labelled.data, ["y"], kinds, Options(1, n_resamples=n_resamples))
 
 
 def replicates_of(view, fit, monkeypatch):
@@ -62,7 +62,7 @@ def lopsided(n, rng):
     weights[[1, 501]] = 0.15
     y, *draws = rng.normal(size=(1001, n, 1))
     data = Predictive(y, (np.array(draws),), (0,), (Influence(1, False, weights, np.zeros(n)),))
-    return ModelCheck(data, ["y"], Options(1))
+    return ModelCheck(data, ["y"], VIEW_KINDS, Options(1))
 
 
 @pytest.mark.parametrize("n_models", [1, 2])
@@ -150,9 +150,8 @@ class TestRegimes:
         fit = posteriors.normal_fit(y[0].ravel(), np.repeat(means, 2, axis=1), 1.0, means, rng)
         sizes, weigh = [], evidence._to_evidence
         monkeypatch.setattr(evidence, "_to_evidence", lambda s: sizes.append(s) or weigh(s))
-        monkeypatch.setattr(design, "CATALOGUE", [k for k in CATALOGUE if k.aspect == "trend"])
         monkeypatch.setattr("pymc_credal.backend.models.regimes.HIGH_K", np.inf)
-        assert backend(fit, 999).verdict
+        assert backend(fit, 999, [k for k in VIEW_KINDS if k.aspect == "trend"]).verdict
         assert true > 1.7
         assert sizes[0][0, 1:].mean() / 300 > true
 
@@ -165,7 +164,7 @@ class TestRegimes:
         influence = Influence(1, False, np.full((40, 50), 1 / 40), np.zeros(50))
         y, draws = np.r_[0, 1 + rng.poisson(8, 49)], 1 + rng.poisson(8, (40, 50, 1))
         data = Predictive(y[:, None].astype(float), (draws,), (0,), (influence,))
-        verdict = ModelCheck(data, ["y"], Options(1)).verdict
+        verdict = ModelCheck(data, ["y"], VIEW_KINDS, Options(1)).verdict
         assert verdict.view_p_values[verdict.views.index(View("zeros"))] > 0.03
 
     def test_the_noise_of_the_draws_is_no_trend_in_the_fitted_value(self, rng):
@@ -255,7 +254,7 @@ class TestMixtures:
         unit = norm.ppf(np.arange(0.5, 100) / 100)
         draws = [rng.normal(rng.normal(0, sd, (400, 1)), 1, (400, 200)) for sd in (3, 0.3)]
         with read_models(draws, observed=np.r_[unit - 0.6, unit - 4.5]) as labelled:
-            found = ModelCheck(labelled.data, ["y"], Options(1))
+            found = ModelCheck(labelled.data, ["y"], VIEW_KINDS, Options(1))
         assert found.weights[0] > 0.7
         assert found.test(found.weights).verdict.p_value <= 0.05 < found.verdict.p_value
 
@@ -263,7 +262,7 @@ class TestMixtures:
         y = rng.normal(rng.random(6000) < 0.1)
         draws = [rng.normal(mean, 1, (20, 6000)) for mean in (0, 1)]
         with read_models(draws, observed=y) as labelled:
-            found = ModelCheck(labelled.data, ["y"], Options(1))
+            found = ModelCheck(labelled.data, ["y"], VIEW_KINDS, Options(1))
         assert found.first_guess[1] > 0.16
         assert found.weights[1] == pytest.approx(y.mean(), abs=0.03)
 
@@ -271,7 +270,7 @@ class TestMixtures:
 def test_a_fitted_covariate_gives_up_its_share_and_an_omitted_one_keeps_it(rng):
     x, w = rng.normal(size=(2, 100))
     fit = posteriors.linear(with_intercept(x), rng.normal(x), rng).given(x=x, w=w)
-    assert backend(fit).assessment(0).absorbed == {("line", "x")}
+    assert backend(fit).test(np.ones(1)).absorption.held == {("line", "x")}
 
 
 def test_data_that_lack_a_very_rare_value_do_not_have_too_much_of_it(rng):
