@@ -17,6 +17,7 @@ from pymc_credal.reporting.page import report
 from pymc_credal.reporting.plots.bounds import plot_bounds
 from pymc_credal.reporting.plots.calibration import plot_calibration
 from pymc_credal.reporting.plots.credal import plot_credal
+from pymc_credal.reporting.plots.estimates import plot_estimates
 from pymc_credal.reporting.plots.groups import plot_groups
 from pymc_credal.reporting.plots.hulls import plot_hulls
 from pymc_credal.reporting.plots.nodes import plot_nodes
@@ -45,6 +46,7 @@ __all__ = [
     "plot_bounds",
     "plot_calibration",
     "plot_credal",
+    "plot_estimates",
     "plot_groups",
     "plot_hulls",
     "plot_nodes",

@@ -32,11 +32,11 @@ class Regression:
     def densities(self, y: Array, theta: Array) -> Array:
         return self.family.density(y, *self._parts(theta))
 
-    def fit(self, y: Array, rng: Rng) -> Fit:
+    def fit(self, y: Array, rng: Rng, n_draws: int = posteriors.N_DRAWS) -> Fit:
         def posterior(theta: Array) -> float:
             return self.densities(y, theta).sum() - theta @ theta / 200
 
-        theta = posteriors.laplace(posterior, self.best(y).x, rng)
+        theta = posteriors.laplace(posterior, self.best(y).x, rng, n_draws)
         return Fit(y, self.family.draw(*self._parts(theta), rng), theta, self.densities(y, theta))
 
     def best(self, y: Array) -> Any:

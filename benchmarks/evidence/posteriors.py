@@ -70,7 +70,7 @@ def linear(design: np.ndarray, y: np.ndarray, rng: Rng, n_draws: int = N_DRAWS) 
     return normal_fit(y, beta @ design.T, sigma, np.c_[beta, sigma], rng)
 
 
-def glm(family: str, design: np.ndarray, y: np.ndarray, rng: Rng) -> Fit:
+def glm(family: str, design: np.ndarray, y: np.ndarray, rng: Rng, n_draws: int = N_DRAWS) -> Fit:
     """Poisson or logistic regression with N(0, 2.5²) priors, by Laplace's approximation."""
     mean_of = np.exp if family == "poisson" else expit
     beta, prior = np.linalg.lstsq(design, np.log(y + 0.5))[0], np.eye(design.shape[1]) / 2.5**2
@@ -79,7 +79,7 @@ def glm(family: str, design: np.ndarray, y: np.ndarray, rng: Rng) -> Fit:
         variance = mean if family == "poisson" else mean * (1 - mean)
         precision = design.T * variance @ design + prior
         beta = beta + np.linalg.solve(precision, design.T @ (y - mean) - prior @ beta)
-    draws = rng.multivariate_normal(beta, np.linalg.inv(precision), N_DRAWS)
+    draws = rng.multivariate_normal(beta, np.linalg.inv(precision), n_draws)
     return (poisson_fit if family == "poisson" else binary_fit)(y, draws @ design.T, draws, rng)
 
 
@@ -94,7 +94,9 @@ def binary_fit(y: np.ndarray, logits: np.ndarray, posterior: np.ndarray, rng: Rn
     return Fit(y.astype(int), draws, posterior, np.log(np.where(y, chance, 1 - chance)))
 
 
-def laplace(log_density: Callable[[np.ndarray], float], start: np.ndarray, rng: Rng) -> np.ndarray:
+def laplace(
+    log_density: Callable[[np.ndarray], float], start: np.ndarray, rng: Rng, n_draws: int = N_DRAWS
+) -> np.ndarray:
     """Draws from the normal law at the mode, whose curvature is taken by differences."""
     mode = minimize(lambda theta: -log_density(theta), start).x
     steps = 1e-3 * np.eye(len(mode))
@@ -103,11 +105,16 @@ def laplace(log_density: Callable[[np.ndarray], float], start: np.ndarray, rng: 
         for a, b in itertools.product(steps, steps)
     ]
     precision = -np.reshape(curvature, steps.shape) / 4e-6
-    return rng.multivariate_normal(mode, np.linalg.inv(precision), N_DRAWS)
+    return rng.multivariate_normal(mode, np.linalg.inv(precision), n_draws)
 
 
 def mixed_posterior(
-    design: np.ndarray, effects: Sequence[np.ndarray], y: np.ndarray, rng: Rng, most: float = 4
+    design: np.ndarray,
+    effects: Sequence[np.ndarray],
+    y: np.ndarray,
+    rng: Rng,
+    most: float = 4,
+    n_draws: int = N_DRAWS,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Coefficients, noise and scales of a linear mixed model, with a scale for each of `effects`.
 
@@ -122,17 +129,23 @@ def mixed_posterior(
     squares, freedom = y @ y - np.square(halves).sum(axis=1), len(y) - design.shape[1]
     logs = np.log(grid) @ (1 - np.array(widths)) - freedom / 2 * np.log(squares)
     points = rng.choice(
-        len(grid), N_DRAWS, p=softmax(logs - np.log(roots.diagonal(0, 1, 2)).sum(1))
+        len(grid), n_draws, p=softmax(logs - np.log(roots.diagonal(0, 1, 2)).sum(1))
     )
-    sigma = np.sqrt(squares[points] / rng.chisquare(freedom, N_DRAWS))[:, None]
-    theta = halves[points] + sigma * rng.standard_normal((N_DRAWS, whole.shape[1]))
+    sigma = np.sqrt(squares[points] / rng.chisquare(freedom, n_draws))[:, None]
+    theta = halves[points] + sigma * rng.standard_normal((n_draws, whole.shape[1]))
     for point in np.unique(points):
         theta[points == point] = solve_triangular(roots[point].T, theta[points == point].T).T
     return theta, sigma, sigma * grid[points]
 
 
-def mixed(design: np.ndarray, effects: Sequence[np.ndarray], y: np.ndarray, rng: Rng) -> Fit:
-    theta, sigma, scales = mixed_posterior(design, effects, y, rng)
+def mixed(
+    design: np.ndarray,
+    effects: Sequence[np.ndarray],
+    y: np.ndarray,
+    rng: Rng,
+    n_draws: int = N_DRAWS,
+) -> Fit:
+    theta, sigma, scales = mixed_posterior(design, effects, y, rng, n_draws=n_draws)
     mean = theta @ np.hstack([design, *effects]).T
     return normal_fit(y, mean, sigma, np.c_[theta, sigma, scales], rng)
 

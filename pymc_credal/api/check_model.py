@@ -25,6 +25,7 @@ from pymc_credal.backend.options import Options
 from pymc_credal.diagnostics.diagnosis import (
     Diagnosis,
 )
+from pymc_credal.diagnostics.estimates.explain import Estimates
 from pymc_credal.diagnostics.models.explain import explain_models, settings_of
 from pymc_credal.diagnostics.nodes.levels import explain_levels
 from pymc_credal.errors import InputError
@@ -43,6 +44,7 @@ def check_model(
     observed: Any = None,
     given: Any = None,
     discover: bool = True,
+    estimates: Any = None,
     loo: bool | None = None,
     censored: Any = None,
     statistics: Mapping[str, Callable[[Any], float]] | None = None,
@@ -79,6 +81,10 @@ def check_model(
         They also give the interactions, and the neighbours in time and space.
     discover : bool
         Also check along the covariates, groups and time that the model or the fit holds.
+    estimates : str, list or dict, optional
+        What to give credal intervals for: names in the posterior, or a dict of DataArrays over
+        chain and draw; with several fits, a dict of them by fit. By default, up to 50 values of the
+        variables that are not effects of rows or groups. An empty list gives none.
     loo : bool, optional
         Check each observation against its leave-one-out predictive, by PSIS. By default, whenever
         the fit has a pointwise log likelihood, or `model` can compute one. True makes its absence
@@ -139,6 +145,7 @@ def check_model(
         observed=observed,
         given=given,
         discover=discover,
+        estimates=estimates,
         by=by,
         loo=loo,
         censored=censored,
@@ -155,17 +162,20 @@ def check_model(
         settings = {"group": group, **settings_of(labelled), "nan_policy": nan_policy}
         chosen = {"coords": coords, "obs_dims": obs_dims, "sample_dims": sample_dims}
         settings |= {name: repr(value) for name, value in chosen.items() if value is not None}
+        estimated = Estimates.of(labelled, options, are_named=estimates is not None)
+        settings |= {"estimates": "named"} if estimates is not None else {}
         what = "the data" if labelled.graph is None else "the data and the parameters"
         null = f"{what} come from {origin}."
         header = Header("model check", null, "in-sample", options, settings)
         if labelled.graph is not None:
             arguments = NodeArguments(given=given, censored=censored, discover=discover)
-            return finish(header, _run_levels(loo, labelled, arguments, obs_dims is None, options))
+            check = _check(labelled, options)
+            diagnosis = _run_levels(loo, labelled, check, arguments, obs_dims is None)
+            return finish(header, estimated.added_to(diagnosis, check))
         if labelled.by is None:
-            return finish(header, _run(loo, labelled, options))
-        return finish_groups(
-            header, partial(_run, loo), split_groups(labelled), labelled.by.name, correction
-        )
+            return finish(header, _run(loo, estimated, labelled, options))
+        run = partial(_run, loo, estimated.weighed())
+        return finish_groups(header, run, split_groups(labelled), labelled.by.name, correction)
 
 
 def _checked_statistics(statistics: Any) -> dict[str, Callable[[Any], float]]:
@@ -176,24 +186,28 @@ def _checked_statistics(statistics: Any) -> dict[str, Callable[[Any], float]]:
     return dict(zip(vertex_names(statistics, "statistics"), statistics.values(), strict=True))
 
 
-def _run(loo: bool | None, labelled: LabelledPredictive, options: Options) -> Diagnosis:
-    return explain_models(
-        labelled, ModelCheck(labelled.data, labelled.series, VIEW_KINDS, options), loo
-    )
+def _check(labelled: LabelledPredictive, options: Options) -> ModelCheck:
+    return ModelCheck(labelled.data, labelled.series, VIEW_KINDS, options)
+
+
+def _run(
+    loo: bool | None, estimated: Estimates, labelled: LabelledPredictive, options: Options
+) -> Diagnosis:
+    check = _check(labelled, options)
+    return estimated.added_to(explain_models(labelled, check, loo), check, labelled.among)
 
 
 def _run_levels(
     loo: bool | None,
     labelled: LabelledPredictive,
+    check: ModelCheck,
     arguments: NodeArguments,
     may_score_data: bool,
-    options: Options,
 ) -> Diagnosis:
     assert labelled.graph is not None
-    read = partial(read_graph, labelled.models[0], labelled.graph, rng=options.rng("nodes"))
+    read = partial(read_graph, labelled.models[0], labelled.graph, rng=check.options.rng("nodes"))
     try:
         graph = read(arguments)
     except InputError:  # Nodes have no rows to omit, so given= may not fit them.
         graph, may_score_data = read(NodeArguments(discover=arguments.discover)), False
-    check = ModelCheck(labelled.data, labelled.series, VIEW_KINDS, options)
     return explain_levels(labelled, check, graph, loo, may_score_data)

@@ -18,6 +18,7 @@ from pymc_credal.api.check_model import check_model
 from pymc_credal.cli.csv_columns import read_columns
 from pymc_credal.cli.demo import run_demo
 from pymc_credal.errors import CredalError, CredalWarning, InputError, ShapeError
+from pymc_credal.reporting.estimates import has_estimates
 from pymc_credal.reporting.page import report
 from pymc_credal.reporting.tables import summary
 from pymc_credal.results.result import CredalResult
@@ -43,6 +44,12 @@ FORWARDED: dict[str, dict[str, Any]] = {
     "discover": {
         "action": argparse.BooleanOptionalAction,
         "help": "also check along the covariates that the fits hold (the default), or do not",
+    },
+    "estimates": {
+        "nargs": "+",
+        "action": "extend",
+        "metavar": "NAME",
+        "help": "variables of the posterior, for a table of intervals that allow for the misfit",
     },
     "by": {"metavar": "NAME", "help": "run one test for each value of this covariate"},
     "correction": {"help": "over the groups of --by: holm (the default) or fdr"},
@@ -170,6 +177,9 @@ def _check(options: argparse.Namespace) -> int:
     if options.report is not None:
         report(result, options.report)
     text = _as_json(result) if options.json else repr(result)
+    if "estimates" in settings and not options.json:
+        table = summary(result, kind="estimate")
+        text += f"\n\n{table.to_string(float_format='{:.4g}'.format, na_rep='-')}"
     encoding = sys.stdout.encoding or "utf-8"
     print(text.encode(encoding, "backslashreplace").decode(encoding))
     return REJECTED if options.fail_on_reject and result.reject.any() else 0
@@ -221,6 +231,9 @@ def _as_json(result: CredalResult) -> str:
         "conclusive": bool(result.conclusive.all()),
         "inconclusive_reasons": list(dict.fromkeys(filter(None, reasons))),
         "findings": records(summary(result, kind="finding")),
+        "estimates": records(summary(result, kind="estimate"))
+        if has_estimates(result.dataset)
+        else [],
         "verdict": "\n".join(verdict_lines(result.dataset)),
         "tests": records(summary(result)),
         "vertices": records(summary(result, kind="vertex")),

@@ -7,6 +7,7 @@ import numpy as np
 
 from pymc_credal.backend.options import Options
 from pymc_credal.backend.records import Array, Caveat, Covariate, Variables, Verdict
+from pymc_credal.faults.mending import Named
 
 VIEW_FIELDS = ("aspect", "context", "outcome")
 
@@ -22,6 +23,7 @@ class Diagnosis:
     method: str | None = None  # if it depends on what the data allowed
     caveats: tuple[Caveat, ...] = ()
     method_notes: tuple[str, ...] = ()  # routine, so the report has them and the verdict does not
+    named: tuple[Named | None, ...] = ()  # each finding's mend, if it has one, for the estimates
 
     def why_inconclusive(self, rejected: bool) -> str:
         """Empty if the verdict is of the user's model. With ``by=``, it comes after the test."""

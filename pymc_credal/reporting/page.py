@@ -18,9 +18,11 @@ import xarray as xr
 from pymc_credal.api.credal_set import CredalSet
 from pymc_credal.errors import CredalWarning, listing, warn
 from pymc_credal.reporting.bounds import as_bounds, quantity_of
+from pymc_credal.reporting.estimates import has_estimates
 from pymc_credal.reporting.plots.bounds import plot_bounds
 from pymc_credal.reporting.plots.calibration import plot_calibration
 from pymc_credal.reporting.plots.credal import plot_credal
+from pymc_credal.reporting.plots.estimates import plot_estimates
 from pymc_credal.reporting.plots.groups import plot_groups
 from pymc_credal.reporting.plots.hulls import models_coincide, plot_hulls
 from pymc_credal.reporting.plots.nodes import plot_nodes
@@ -158,6 +160,10 @@ def _answer(shown: Any) -> Iterator[str]:
         yield _table(
             summary(shown, kind="vertex").drop(columns="unpinned", errors="ignore"), MAX_LEADING
         )
+    if has_estimates(shown.dataset) and not is_stacked(shown.dataset):
+        level = f"{100 * (1 - shown.dataset.attrs['alpha']):g}%"
+        yield f"<h4>Estimates, with {level} intervals that allow for the misfit</h4>"
+        yield _table(summary(shown, kind="estimate"))
 
 
 def _all_figures(shown: Any) -> Iterator[str]:
@@ -188,6 +194,7 @@ def _figures(result: CredalResult) -> Iterator[str]:
         (plot_nodes, "The nodes", job == "nodes"),
         (plot_calibration, "Calibration", job == "forecasts"),
         (plot_witness, "Where the difference lies", has_values),
+        (plot_estimates, "Estimates", has_estimates(dataset)),
         (plot_credal, "Cumulative distributions", has_values),
         (plot_weights, "Weights", mixed),
         (plot_hulls, "Map of the hulls", mixed and is_mapped),

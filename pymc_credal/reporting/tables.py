@@ -11,6 +11,7 @@ from pymc_credal.adapters.arguments import check_choice
 from pymc_credal.api.credal_set import CredalSet
 from pymc_credal.errors import InputError
 from pymc_credal.reporting.bounds import bounds_table, is_set_or_bounds
+from pymc_credal.reporting.estimates import estimate_rows
 from pymc_credal.results.result import CredalResult
 from pymc_credal.results.schema import (
     compares_values,
@@ -23,11 +24,13 @@ from pymc_credal.results.words.verdict import remarks
 
 Shown = CredalResult | CredalSet | xr.Dataset | Mapping[Any, CredalResult | CredalSet | xr.Dataset]
 Row = dict[str, Any]
-LEVELS = ("result", "group", "vertex", "view", "node", "rank")
+LEVELS = ("result", "group", "vertex", "view", "node", "rank", "estimate")
 
 
 def summary(
-    result_or_dict: Shown, *, kind: Literal["tests", "finding", "vertex", "node", "view"] = "tests"
+    result_or_dict: Shown,
+    *,
+    kind: Literal["tests", "finding", "estimate", "vertex", "node", "view"] = "tests",
 ) -> pd.DataFrame:
     """Tabulate a result, a credal set or its bounds, or a dict of one of those kinds.
 
@@ -36,11 +39,13 @@ def summary(
     result_or_dict : CredalResult, CredalSet or Dataset of bounds, or a dict of them
         A dict's keys, and the groups of ``by=``, become levels of the index. A set gives the
         bounds on its means; with ``kind="vertex"``, each vertex's own value.
-    kind : {"tests", "finding", "vertex", "node", "view"}
+    kind : {"tests", "finding", "estimate", "vertex", "node", "view"}
         ``"tests"``: a row for each test, with its p-value, its decision, whether that is
         conclusive, and the distance. For an ensemble, ``even_*`` are those of its average.
         ``"finding"``: each fault in words, the most specific first, with its size and the range
         that the model expects. After a pass, those that came nearest.
+        ``"estimate"``: for `check_model`, each estimate's posterior mean and sd, the sd that holds
+        if the model is wrong, where each mend would move it, and its credal interval.
         ``"node"``: for `check_nodes`, each node's p-value, or why it was skipped.
         ``"vertex"``: each vertex's weight in the nearest mixture, and for a model its p-value
         alone; for inclusion and equality, each tested vertex's adjusted p-value and the vertex
@@ -208,6 +213,7 @@ def _node_rows(dataset: xr.Dataset) -> list[Row]:
 ROWS = {
     "tests": _test_rows,
     "finding": _finding_rows,
+    "estimate": estimate_rows,
     "vertex": _vertex_rows,
     "node": _node_rows,
     "view": _view_rows,

@@ -16,6 +16,7 @@ import xarray as xr
 from pymc_credal.backend.pvalues import holm
 from pymc_credal.backend.records import Array
 from pymc_credal.diagnostics.curves import unique_names
+from pymc_credal.diagnostics.estimates.table import estimate_variables
 from pymc_credal.results.schema import (
     JOBS,
     TOO_SMALL,
@@ -195,6 +196,15 @@ def _to_format_3(dataset: xr.Dataset) -> xr.Dataset:
         dataset = _with_defaults(
             dataset, {"even_adjusted_p_value": Default(_old_even, ("forecasts",))}
         )
+    return _with_no_estimates(dataset) if dataset.attrs["job"] == "models" else dataset
+
+
+def _with_no_estimates(dataset: xr.Dataset) -> xr.Dataset:
+    blank = estimate_variables({}, dataset.sizes)
+    dataset = _making_way(dataset, blank).assign_coords(estimate=blank.pop("estimate"))
+    for name, (dims, values) in blank.items():
+        array = xr.DataArray(values, dims=dims)
+        dataset[name] = array if "observation" in dims else _spread(array, dataset, dims)
     return dataset
 
 

@@ -22,6 +22,7 @@ MARKERS = {
     "vertex": "weights",
     "tested_vertex": "vertex_p_value",
     "replicate": "null_distribution",
+    "estimate": "estimate_mean",
 }
 Fit = TypeVar("Fit")
 

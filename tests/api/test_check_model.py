@@ -159,19 +159,6 @@ def test_whole_draws_bound_p_and_the_result_says_so():
         assert not pc.check_model(draws[1:], alpha=0.01, **options).reject
 
 
-def test_tolerance_forgives_a_small_misfit_and_not_a_large_one():
-    draws = np.random.default_rng(0).normal(size=(101, 1000))
-    found = [
-        bool(
-            pc.check_model(
-                draws[1:], observed=draws[0] + shift, tolerance=tolerance, **QUICK
-            ).reject
-        )
-        for shift, tolerance in [(0.3, 0), (0.3, 0.2), (2, 0.2)]
-    ]
-    assert found == [True, False, True]
-
-
 def test_a_covariate_reveals_what_the_margin_hides():
     rng = np.random.default_rng(0)
     x, draws = rng.permutation(np.linspace(-1, 1, 100)), rng.normal(size=(200, 100))

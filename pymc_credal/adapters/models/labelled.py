@@ -12,6 +12,7 @@ from pymc_credal.adapters.censored import refuse_as_covariate
 from pymc_credal.adapters.chunks import select_along
 from pymc_credal.adapters.discovery import Search
 from pymc_credal.adapters.models import censoring
+from pymc_credal.backend.estimates.records import Estimands
 from pymc_credal.backend.lattice import Rounding
 from pymc_credal.backend.models.censoring import find_censoring
 from pymc_credal.backend.options import Options
@@ -46,6 +47,8 @@ class LabelledPredictive:
     search: Search = field(default_factory=Search)  # covariates that are not yet among the data's
     #: If these are all of one fit's own rows, and its model is at hand.
     graph: FittedGraph | None = None
+    estimands: tuple[Estimands | None, ...] = ()  # for each model, if they were fitted to the data
+    among: Array | None = None  # if these are only some of the observations, their positions
 
     @property
     def series(self) -> list[str]:
@@ -72,6 +75,8 @@ class LabelledPredictive:
                 censoring=None if data.censoring is None else data.censoring[rows],
             ),
             observations=self.observations[rows],
+            estimands=(),  # They are of the whole fit.
+            among=rows,
             by=self.by and cov.take_covariate(self.by, rows),
             unit=self.unit and cov.take_covariate(self.unit, rows),
         )

@@ -27,7 +27,7 @@ class NotPointwiseError(InputError):
     """One log likelihood covers several observations, as it does when they depend on each other."""
 
 
-def _pointwise_density(
+def pointwise_density(
     source: FittedModel, outcome: Outcome, to_common: Match, obs_dims: Sequence[str]
 ) -> tuple[Variable, tuple[str, ...]]:
     """A variable's log likelihood in the common order, unread, and its sample dimensions."""
@@ -55,7 +55,7 @@ def _pointwise_density(
 
 def check_pointwise(source: FittedModel, versions: Versions, obs_dims: Sequence[str]) -> None:
     for outcome, to_common in versions:
-        _pointwise_density(source, outcome, to_common, obs_dims)
+        pointwise_density(source, outcome, to_common, obs_dims)
 
 
 def masked_rows(source: FittedModel, versions: Versions, obs_dims: Sequence[str]) -> Array | bool:
@@ -63,7 +63,7 @@ def masked_rows(source: FittedModel, versions: Versions, obs_dims: Sequence[str]
     masked: Array | bool = False
     for outcome, to_common in versions:
         with suppress(InputError):
-            variable, dims = _pointwise_density(source, outcome, to_common, obs_dims)
+            variable, dims = pointwise_density(source, outcome, to_common, obs_dims)
             few = variable.isel(thin(variable, dims, N_PROBED))
             is_zero = (np.asarray(as_cube(few, dims, obs_dims, "log_likelihood")) == 0).all((0, 2))
             masked = masked | (is_zero & ~is_zero.all())
@@ -81,7 +81,7 @@ def loo_weights(
     """Weights (draw, observation) that leave each of `rows` out, and their Pareto k."""
     cubes = []
     for outcome, to_common in versions:
-        variable, dims = _pointwise_density(source, outcome, to_common, obs_dims)
+        variable, dims = pointwise_density(source, outcome, to_common, obs_dims)
         used, repeats = np.unique(_draw_positions(source, outcome, dims), return_inverse=True)
         cube = select_along(as_cube(variable, dims, obs_dims, "log_likelihood"), rows)
         cubes.append(select_along(cube, used, 0))
@@ -114,7 +114,7 @@ def _weights_and_k(repeats: Array, efficiency: float, density: Array) -> Array:
     return np.vstack([weights / weights.sum(axis=0), np.where(finite, pareto_k, np.nan)])
 
 
-def _draw_labels(array: xr.DataArray, dims: Sequence[str]) -> pd.DataFrame:
+def _draw_labels(array: xr.DataArray | xr.Dataset, dims: Sequence[str]) -> pd.DataFrame:
     """One row for each draw; a stacked dimension gives its chain and draw."""
     shape = {dim: array.sizes[dim] for dim in dims}
     columns = {}
@@ -126,16 +126,19 @@ def _draw_labels(array: xr.DataArray, dims: Sequence[str]) -> pd.DataFrame:
     return pd.DataFrame(columns)
 
 
-def _draw_positions(source: FittedModel, outcome: Outcome, dims: Sequence[str]) -> Array:
-    """For each predictive draw, the log likelihood's draw with the same parameters."""
-    assert outcome.log_likelihood is not None
-    draws, density = outcome.draws, outcome.log_likelihood
-    if tuple(dims) == source.sample_dims == ("chain", "draw") and all(
-        draws.get_index(dim).is_unique and draws.get_index(dim).equals(density.get_index(dim))
+def draw_positions(
+    draws: xr.DataArray | xr.Dataset,
+    dims: Sequence[str],
+    among: xr.DataArray | xr.Dataset,
+    their_dims: Sequence[str],
+) -> Array | None:
+    """For each draw, the other's with the same parameters. None if the labels do not tell."""
+    if tuple(dims) == tuple(their_dims) == ("chain", "draw") and all(
+        draws.get_index(dim).is_unique and draws.get_index(dim).equals(among.get_index(dim))
         for dim in dims
     ):
         return np.arange(draws.sizes["chain"] * draws.sizes["draw"])  # the usual case, quickly
-    ours, theirs = _draw_labels(draws, source.sample_dims), _draw_labels(density, dims)
+    ours, theirs = _draw_labels(draws, dims), _draw_labels(among, their_dims)
     if set(theirs) <= set(ours) and not theirs.duplicated().any():
         wanted = pd.MultiIndex.from_frame(ours[list(theirs)])
         positions = np.asarray(pd.MultiIndex.from_frame(theirs).get_indexer(wanted))
@@ -144,6 +147,15 @@ def _draw_positions(source: FittedModel, outcome: Outcome, dims: Sequence[str]) 
         renumbered = any(a < b and set(ours[n]) == set(range(a)) for a, b, n in counts)
         if (positions >= 0).all() and not renumbered:
             return positions
+    return None
+
+
+def _draw_positions(source: FittedModel, outcome: Outcome, dims: Sequence[str]) -> Array:
+    """For each predictive draw, the log likelihood's draw with the same parameters."""
+    assert outcome.log_likelihood is not None
+    draws, density = outcome.draws, outcome.log_likelihood
+    if (positions := draw_positions(draws, source.sample_dims, density, dims)) is not None:
+        return positions
     shape = {dim: size for dim, size in draws.sizes.items() if dim in source.sample_dims}
     density_shape = {dim: size for dim, size in density.sizes.items() if dim in dims}
     raise InputError(

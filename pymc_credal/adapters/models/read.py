@@ -26,6 +26,7 @@ from pymc_credal.adapters.models.encoding import (
     encode_draws,
     with_ties,
 )
+from pymc_credal.adapters.models.estimands import read_estimands
 from pymc_credal.adapters.models.found import with_found
 from pymc_credal.adapters.models.influence import HELD_OUT, read_influence
 from pymc_credal.adapters.models.labelled import LabelledPredictive, Origin, check_observation_count
@@ -204,6 +205,7 @@ def _read(fits: Any, arguments: CheckArguments, stack: ExitStack) -> LabelledPre
         unit=unit[0] if unit else None,
         search=_search(sources, scopes, shared, arguments, rows, table),
         graph=graph,
+        estimands=read_estimands(arguments.estimates, sources, shared, rows, fitted),
     )
 
 

@@ -36,6 +36,7 @@ class CheckArguments:
     censored: Any = None
     model: Any = None
     discover: bool | None = None  # None only takes dates, and only for neighbours
+    estimates: Any = ()  # None takes the default ones
     obs_dims: Any = None
     sample_dims: Any = None
     coords: Mapping[str, Any] | None = None

@@ -81,9 +81,11 @@ def explain_verdict(
     variables["weight_interval"] = ("vertex", "bound"), intervals
     variables["contribution"] = ("observation",), fitted.contributions
     variables |= covariate_variables(labelled.data.covariates, labelled.search.unused)
+    shown_findings: Sequence[Candidate] = ()
     if verdict.weighed or others is not None:
         found = ModelFindings(check, verdict, labelled, others or ())
         variables |= found.variables() | deciding_vertex(verdict, labelled.models)
+        shown_findings = found.shown if verdict.p_value <= options.alpha else ()
     each_k = [influence.pareto_k for influence in labelled.data.influences]
     if any(k is not None for k in each_k):
         unknown = np.full(len(labelled.observations), np.nan)
@@ -99,6 +101,7 @@ def explain_verdict(
         None,
         caveats,
         tuple(_left_out(check)),
+        tuple(one.named for one in shown_findings),
     )
 
 

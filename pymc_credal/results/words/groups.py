@@ -9,6 +9,7 @@ from pymc_credal.backend.records import Array
 from pymc_credal.errors import listing
 from pymc_credal.results.schema import in_own_order, remarks_of, spoken
 from pymc_credal.results.words.decisions import common_reason, decision
+from pymc_credal.results.words.estimates import estimate_lines
 from pymc_credal.results.words.forecasts import even_fault
 from pymc_credal.results.words.shared import finding_texts
 
@@ -43,7 +44,7 @@ def group_lines(dataset: xr.Dataset) -> list[str]:
         least = dataset["adjusted_p_value"].values[passed].min()
         count = f"{passed.sum():,} {'other ' * bool(lines)}group{'s' * int(passed.sum() > 1)}"
         lines.append(f"Not rejected in {count} (the least adjusted p is {least:.2g}).")
-    return lines
+    return lines + estimate_lines(dataset)
 
 
 def pooled_remarks(dataset: xr.Dataset, kind: str) -> list[str]:

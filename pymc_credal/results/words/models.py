@@ -3,6 +3,7 @@
 import xarray as xr
 
 from pymc_credal.backend.records import Array
+from pymc_credal.results.words.estimates import estimate_lines
 from pymc_credal.results.words.shared import (
     MAX_LISTED,
     finding_texts,
@@ -19,6 +20,7 @@ def model_lines(dataset: xr.Dataset) -> list[str]:
     return [
         *view_lines(dataset),
         *rival_lines(dataset),
+        *estimate_lines(dataset),
         *unseen_lines(dataset),
         *covariate_lines(dataset),
         *mixture_lines(dataset),

@@ -1,0 +1,1 @@
+"""What a misfit does to a fit's estimates, on arrays."""

@@ -1,0 +1,186 @@
+"""Where a further term in the mean would move each estimate, from the one fit that there is.
+
+1. Refit the mean with the term, beside the columns that the model is known to have.
+2. The model's own part of the predictor changes along those columns. An estimate follows by its
+   covariance, over the draws, with the replicates' score along that change.
+3. The model may have further directions. They absorb a share of what is left of the term, which
+   shows as extra variance of whole draws along it, and the term must then be that much larger.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pymc_credal.backend.estimates.refit import Family, Refit, refit
+from pymc_credal.backend.estimates.replicates import Replicates
+from pymc_credal.backend.records import Array
+
+N_BATCHES = 20  # of consecutive draws, for the jackknife
+NEW = 0.01  # the share of a term that must lie beyond the model's columns
+LEAST_SHARE = 0.05  # keeps ratios finite; their errors then swamp the answer
+CLEAR = 4  # standard errors, for a covariance to count
+OWN = 0.9  # the correlation of an estimate's influences with a term's, if it is its coefficient
+MAX_CARRIED = 32  # columns of a term whose uncertainty is added; more are the effects of groups
+
+HELD = "the model has that term already, and a prior holds it back"
+UNSETTLED = "the data do not pin the new term down"
+
+
+class UntoldError(Exception):
+    """Why no number can be given."""
+
+
+@dataclass(frozen=True)
+class Term:
+    """A mend of the mean."""
+
+    columns: Array  # (row, k), in the linear predictor
+    prior_sds: Array  # (k,)
+
+
+@dataclass(frozen=True)
+class Moves:
+    """Each is (estimate,)."""
+
+    move: Array
+    error: Array  # from the draws, and from what they leave open about the model
+    added_variance: Array  # by the new coefficients, if the model's variances are right
+    follows_mean: Array  # a scale does not, and no first-order move holds for it
+
+
+@dataclass(frozen=True)
+class Mover:
+    """One outcome of one fit."""
+
+    estimates: Array  # (predictive draw, estimate)
+    are_bounded: Array  # (estimate,)
+    replicates: Replicates
+    family: Family
+    observed: Array  # (row,)
+    known: Array  # (row, column): what the model is known to have in its linear predictor
+    influence: Array | None  # (estimate, row)
+    leverages: Array  # (row,): the variance of its mean over the posterior, over that of its noise
+    leverage_error: float
+    is_sole: bool  # no other outcome informs the coefficients of `known`
+
+    def moves(self, term: Term) -> Moves:
+        n_known = self.known.shape[1]
+        if self._length(self._beyond(term.columns)) < NEW * self._length(term.columns):
+            raise UntoldError(HELD)
+        before, after = self._refit(Term(term.columns[:, :0], np.zeros(0))), self._refit(term)
+        change = self.known @ (after.coefficients[:n_known] - before.coefficients)
+        curved = change - self.known @ (after.first_step[:n_known] - before.first_step)
+        left = self._beyond(term.columns @ after.coefficients[n_known:])
+        self._refuse_own(left)
+        carried = term.columns[:, : MAX_CARRIED * (term.columns.shape[1] <= MAX_CARRIED)]
+        # With no change to speak of, the level shows how the model answers to its own columns.
+        probe = change if self._length(change) > 1e-6 or not n_known else self.known[:, 0]
+        means = np.c_[np.ones(len(left)), self.known, left, self._fitted]
+        directions = np.c_[change, left, probe, curved, carried, means]
+        _, slopes, variances = self.family.at(0)
+        weights = directions * (slopes / variances)[:, None]
+        sums, spread = self.replicates.sums(weights)
+        noises = self.replicates.variances / (1 + self.leverages + [[0], [self.leverage_error]])
+        noise, other_noise = noises @ np.square(weights[:, 1:3])
+        response = _Response(self.estimates, sums[:, :3], self.is_sole)
+        move, error, gain, growth = response.moves(noise, other_noise)
+        centred = self.estimates - self.estimates.mean(axis=0)
+        covariances = gain * centred.T @ sums / len(sums)
+        of_term = covariances[:, 4 : 4 + carried.shape[1]]
+        own = slice(n_known, n_known + carried.shape[1])
+        added = growth * np.einsum("ej,jk,ek->e", of_term, after.covariance[own, own], of_term)
+        # A real refit weighs the rows by its own family, so it differs from this one by chance.
+        error = np.sqrt(
+            np.square(error)
+            + np.square(self.family.guessed * covariances[:, 3] / 2)
+            + max(1 - 1 / gain, 0) * added
+        )
+        # The scale of some effects goes with the fitted values too, since it sets their shrinkage.
+        of_means = sums[:, -means.shape[1] :]
+        plainly, at_all = (_follow(centred, one, spread) for one in (of_means[:, :-2], of_means))
+        return Moves(move, error, added, plainly | (at_all & ~self.are_bounded))
+
+    def _refit(self, term: Term) -> Refit:
+        prior_sds = np.r_[np.full(self.known.shape[1], np.inf), term.prior_sds]
+        found = refit(self.family, self.observed, np.c_[self.known, term.columns], prior_sds)
+        if found is None:
+            raise UntoldError(UNSETTLED)
+        return found
+
+    @property
+    def _fitted(self) -> Array:
+        means = self.family.means
+        return np.asarray(np.log(means) if self.family.link == "log" else means - means.mean())
+
+    def _length(self, columns: Array) -> float:
+        return float((self.family.information @ np.square(columns)).sum())
+
+    def _beyond(self, columns: Array) -> Array:
+        roots = np.sqrt(self.family.information)
+        taken = np.linalg.lstsq((self.known.T * roots).T, (columns.T * roots).T)[0]
+        return np.asarray(columns - self.known @ taken)
+
+    def _refuse_own(self, left: Array) -> None:
+        """A coefficient that a tight prior holds shows no direction, but rows still pull it."""
+        if self.influence is None:
+            return
+        means, slopes, variances = self.family.at(0)
+        pulls = left * (self.observed - means) * slopes / variances
+        lengths = np.linalg.norm(self.influence, axis=1) * np.linalg.norm(pulls)
+        if (np.abs(self.influence @ pulls) > OWN * lengths).any():
+            raise UntoldError(HELD)
+
+
+@dataclass(frozen=True)
+class _Response:
+    estimates: Array  # (draw, estimate)
+    sums: Array  # (draw, 3): the replicates' scores along the change, what is left, and the probe
+    is_sole: bool
+
+    def moves(self, noise: Array, other_noise: Array) -> tuple[Array, Array, float, float]:
+        """The moves, their errors, the gain on a covariance, and how much larger the term is.
+
+        `noise` is the variance of the last two sums given the parameters, and may be `other_noise`.
+        """
+        every = np.ones(len(self.sums), bool)
+        batches = np.arange(len(every)) * N_BATCHES // len(every)
+        parts, followed, growth = self._parts(every, noise)
+        others = np.array([self._parts(batches != b, noise)[0] for b in range(N_BATCHES)])
+        errors = np.sqrt(N_BATCHES - 1) * others.std(axis=0)
+        # Most often the model has no further direction, and all of the second part is noise.
+        kept = np.maximum(1 - np.square(2 * errors[1] / (np.abs(parts[1]) + 1e-300)), 0)
+        move = parts[0] + kept * parts[1]
+        by_leverage = (self._parts(every, other_noise)[0] - parts).sum(axis=0)
+        # Draws follow their own columns less under a firm prior, and also if the score is not
+        # linear in the outcome, as with heavy tails. Only the second calls for the gain.
+        by_gain = move * (1 - followed) / 2
+        by_draws = np.sqrt(N_BATCHES - 1) * others.sum(axis=1).std(axis=0)
+        error = np.sqrt(np.square([by_draws, by_leverage, by_gain]).sum(axis=0))
+        return move, error, 1 / followed if self.is_sole else 1, growth
+
+    def _parts(self, draws: Array, noise: Array) -> tuple[Array, float, float]:
+        """(2, estimate) moves: by the known columns, and by others."""
+        estimates, sums = self.estimates[draws], self.sums[draws]
+        covariances = sums[:, :2].T @ (estimates - estimates.mean(axis=0)) / len(sums)
+        # Whole draws vary as the noise does, and as the posterior of the mean does besides.
+        absorbed, followed = np.divide(
+            sums[:, 1:3].var(axis=0) - noise, noise, out=np.array([0.0, 1.0]), where=noise > 0
+        )
+        followed = max(followed, LEAST_SHARE)
+        gain = 1 / followed if self.is_sole else 1
+        growth = 1 / max(1 - gain * absorbed, LEAST_SHARE)
+        return gain * growth * covariances * [[1], [-1]], followed, growth
+
+
+def _follow(centred: Array, sums: Array, spread: Array) -> Array:
+    """Whether each estimate goes with the replicates' mean, and more so than with their spread."""
+    design = np.c_[sums, spread] - np.c_[sums, spread].mean(axis=0)
+    design /= np.linalg.norm(design, axis=0) + 1e-300
+    total = np.square(centred).sum(axis=0)
+    by_mean, by_both = (
+        np.square(part @ np.linalg.lstsq(part, centred, 1e-6)[0]).sum(axis=0) / total
+        for part in (design[:, :-1], design)
+    )
+    count = sums.shape[1]
+    chance = (count + CLEAR * np.sqrt(2 * count) + CLEAR) / len(centred)
+    return np.asarray((by_mean > 2 * chance) & (by_both - by_mean < by_mean / 4 + chance))

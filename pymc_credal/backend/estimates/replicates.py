@@ -1,0 +1,63 @@
+"""Two passes over one model's predictive draws: each row's moments, and weighted sums of rows."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from pymc_credal.backend.models.tiles import Piece, Slab, sweep, thin
+from pymc_credal.backend.options import Options
+from pymc_credal.backend.records import Array, Predictive
+
+N_SORTED = 200  # draws, from which a row's bulk is read
+REACH = 3  # times the width of the bulk, past which a draw is drawn in
+
+
+@dataclass(frozen=True)
+class Replicates:
+    """One series of one model's draws, drawn in to bounds so that heavy tails cannot drown them."""
+
+    data: Predictive
+    model: int
+    series: int
+    options: Options
+    bounds: Array  # (row, 2)
+    means: Array  # (row,)
+    variances: Array
+
+    @classmethod
+    def of(
+        cls, data: Predictive, model: int, series: int, to_bulk: bool, options: Options
+    ) -> "Replicates":
+        visit = partial(_moments, series, 0 if to_bulk else REACH)
+        table = np.concatenate(sweep(visit, data, [model], options, "Moving the estimates")[1])
+        return cls(data, model, series, options, table[:, :2], table[:, 2], table[:, 3])
+
+    def sums(self, weights: Array) -> tuple[Array, Array]:
+        """(draw, column) sums of the errors by (row, column) weights, and each draw's spread."""
+        by_row = [self.bounds, self.means, self.variances, weights]
+        visit, label = partial(_sums, self.series), "Moving the estimates"
+        found = sweep(visit, self.data, [self.model], self.options, label, by_row=by_row)[0]
+        return found[0], found[1]
+
+
+def _draws(slab: Slab, series: int) -> Array:
+    """(row, draw)"""
+    return np.asarray(slab.beside(slab.draws[0])[series, :, 1:])
+
+
+def _moments(series: int, reach: float, slab: Slab) -> Piece:
+    draws = _draws(slab, series)
+    low, high = np.quantile(thin(draws.T, N_SORTED), [0.05, 0.95], axis=0)
+    margin = np.where(high > low, reach * (high - low), np.inf)
+    bounds = np.c_[low - margin, high + margin]
+    draws = draws.clip(bounds[:, :1], bounds[:, 1:])
+    return 0, [np.c_[bounds, draws.mean(axis=1), draws.var(axis=1)]]
+
+
+def _sums(
+    series: int, slab: Slab, bounds: Array, means: Array, variances: Array, weights: Array
+) -> Piece:
+    errors = _draws(slab, series).clip(bounds[:, :1], bounds[:, 1:]) - means[:, None]
+    precisions = np.divide(1, variances, out=np.zeros(len(means)), where=variances > 0)
+    return [errors.T @ weights, precisions @ np.square(errors)], []

@@ -1,0 +1,1 @@
+"""What a model check's findings do to the user's estimates."""
