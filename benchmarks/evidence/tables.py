@@ -202,7 +202,6 @@ def rows() -> Iterator[Row]:
 
     for name, draw in {
         "Chains as arrays, ρ = 0.95, 1,000 draws": partial(chain, 0.95, 1000, 1),
-        "The same, ρ = 0.99": partial(chain, 0.99, 1000, 1),
         "The same, ρ = 0.3, 200 draws": partial(chain, 0.3, 200, 1),
         "One column of 10 with ρ = 0.9, 10,000 draws": partial(chain, 0.9, 10_000, 10),
         "Metropolis chains of a gamma law": metropolis,
@@ -213,6 +212,14 @@ def rows() -> Iterator[Row]:
         "The same, shuffled": partial(copies, True),
     }.items():
         yield null(name, partial(pair, draw))
+    # Five effective draws a side are too few for any level, so this row has no target.
+    too_short = partial(pair, partial(chain, 0.99, 1000, 1))
+    yield Row(
+        "tables-level",
+        "Chains too short: ρ = 0.99, 1,000 draws",
+        too_short,
+        {"full": Arm(rejects, COUNT)},
+    )
     yield null("A unit of 1,500 and 299 of 5, gamma outcomes", partial(giant, 1500, 300))
     yield null(
         "Power-0.3 draws against 4,000 reweighted, d = 1", partial(power_scaled, 0.3, 1, 4000, 1)

@@ -146,3 +146,11 @@ def test_what_was_read_into_the_rows_is_said(rng):
     assert "none counts for more than 15 rows" in text
     with pytest.raises(pc.InputError, match=r"independent=True.*unit="):
         pc.specification_test(case.left, case.right, unit="id", independent=True)
+
+
+def test_a_rejection_of_rows_that_drift_too_slowly_is_inconclusive(rng):
+    walk = rng.normal(size=400).cumsum()
+    with pytest.warns(pc.CredalWarning, match="Too few independent"):
+        result = pc.specification_test(walk + 200, [rng.normal(size=400)], **QUICK)
+    assert result.reject
+    assert "drift too slowly" in result.dataset["inconclusive_reason"].item()

@@ -79,9 +79,9 @@ def _draw(
     return centre.expand_dims(draw=count, axis=-1).copy(data=draws)
 
 
-def refuse_few_draws(members: Mapping[str, xr.DataArray]) -> None:
+def refuse_few_draws(count: int) -> None:
     """Two values for each member are most often its mean and its standard deviation."""
-    if (count := next(iter(members.values())).sizes["draw"]) < MIN_DRAWS:
+    if count < MIN_DRAWS:
         raise InputError(
             f"probabilities has {count} draws of each member, and needs at least {MIN_DRAWS}. "
             f"Draw more, or pool them as (case, draw). {AS_NORMAL}"

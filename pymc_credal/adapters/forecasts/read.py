@@ -154,7 +154,7 @@ def _read(
             fits = fits if several else dict(split_draws(first, axis, member_dims))
             notes += doubt_sorted_draws(fits, axis, stated is not None)
             if not several and all("draw" in member.dims for member in fits.values()):
-                refuse_few_draws(fits)
+                refuse_few_draws(next(iter(fits.values())).sizes["draw"])
             return _regression(fits, truth, arguments, stack, notes)
         if not several and not {*first.dims} & {*MEMBER_DIMS}:  # Members may well be in order.
             notes += doubt_sorted_draws({"model": table}, axis, stated is not None)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from pymc_credal.adapters.samples.read import Matched
-from pymc_credal.backend.records import Array, Variables
+from pymc_credal.backend.records import Array, Caveat, Variables
 from pymc_credal.backend.samples.full import HullPair, Hypothesis
 from pymc_credal.backend.samples.run import HullTest
 from pymc_credal.diagnostics.diagnosis import Diagnosis, source_variables, verdict_variables
@@ -51,7 +51,8 @@ def explain_samples(
     variables["bandwidth"] = (), features.bandwidths[features.middle]
     warnings = (*matched.warnings, *_warnings(test, sources))
     notes = (*matched.notes, *_notes(test, sources), *test.verdict.notes)
-    return Diagnosis(variables, notes, warnings, matched.n_omitted)
+    caveats = tuple(_caveats(test, sources))
+    return Diagnosis(variables, notes, warnings, matched.n_omitted, caveats=caveats)
 
 
 def _name_sides(hypothesis: Hypothesis, pair: HullPair, known: Variables) -> tuple[str, str]:
@@ -95,6 +96,15 @@ def _notes(test: HullTest, sources: Array) -> Iterator[str]:
             f"{test.columns.names[at]} ({test.column_effects[at].distance:.2g})" for at in beyond
         )
         yield f"Beyond the tolerance, each by its own distance: {listing(distances)}."
+
+
+def _caveats(test: HullTest, sources: Array) -> Iterator[Caveat]:
+    if drifting := [at for at in test.unmixed() if at in test.dependence.chains]:
+        yield Caveat(
+            f"The rows drift too slowly to show their own noise in: {listing(sources[drifting])}. "
+            "Pass longer series or, if their order means nothing, independent=True.",
+            of_pass=False,
+        )
 
 
 def _warnings(test: HullTest, sources: Array) -> Iterator[str]:
