@@ -144,8 +144,9 @@ def mixed(
     y: np.ndarray,
     rng: Rng,
     n_draws: int = N_DRAWS,
+    most: float = 4,
 ) -> Fit:
-    theta, sigma, scales = mixed_posterior(design, effects, y, rng, n_draws=n_draws)
+    theta, sigma, scales = mixed_posterior(design, effects, y, rng, most, n_draws)
     mean = theta @ np.hstack([design, *effects]).T
     return normal_fit(y, mean, sigma, np.c_[theta, sigma, scales], rng)
 

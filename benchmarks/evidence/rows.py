@@ -36,6 +36,7 @@ class Arm:
     follows: str | None = None
     #: For a method that is not this library's, the packages that implement it, if any.
     peer: tuple[str, ...] | None = None
+    is_median: bool = False  # of what is read, in place of its mean
 
     @property
     def has_target(self) -> bool:

@@ -57,11 +57,12 @@ def measure(row: Row, names: Sequence[str], pool: Executor, rerun: bool) -> dict
     cells = {}
     for name in names:
         design = Design.of(row.arms[name])
-        rate = Rate.of(read(name, range(design.count)))
+        rate_of = Rate.of_median if row.arms[name].is_median else Rate.of
+        rate = rate_of(read(name, range(design.count)))
         if rerun and rate.misses(design):
             # An exact test misses by chance too, so a miss is decided on more data sets, all fresh.
             fresh = range(design.count, (1 + design.rerun) * design.count)
-            rate = Rate.of(read(name, fresh), is_rerun=True)
+            rate = rate_of(read(name, fresh), is_rerun=True)
         cells[name] = Cell(design, rate, round(seconds[name], 1), None)
     return cells
 

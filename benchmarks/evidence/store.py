@@ -56,6 +56,15 @@ class Rate:
             lower, upper = mean - 1.96 * sem(outcomes), mean + 1.96 * sem(outcomes)
         return cls(*(round(float(x), 8) for x in (mean, lower, upper)), len(outcomes), is_rerun)
 
+    @classmethod
+    def of_median(cls, values: Sequence[float], is_rerun: bool = False) -> "Rate":
+        """With the 95% interval of its order statistics. Of no values, it misses any ceiling."""
+        if not len(values):
+            return cls(1, 0, 1, 0, is_rerun)
+        reach = min(0.98 / len(values) ** 0.5, 0.5)
+        found = np.quantile(values, [0.5, 0.5 - reach, 0.5 + reach])
+        return cls(*(round(float(x), 8) for x in found), len(values), is_rerun)
+
     def misses(self, design: Design, surely: bool = False) -> bool:
         """`surely` is for too few data sets to judge the rate itself: its interval must miss."""
         lower, upper = (self.lower, self.upper) if surely else (self.value, self.value)

@@ -65,7 +65,7 @@ def compared_draws(model: ModelAdapter, groups: Groups, what: str) -> tuple[Draw
     shape = [posterior.sizes[dim] for dim in dims]
     if (total := math.prod(shape)) < MIN_DRAWS:
         raise InputError(f"{what} has {total} draws, and the check needs {MIN_DRAWS}. Draw more.")
-    chosen = np.unravel_index(np.linspace(0, total - 1, min(total, N_DRAWS)).astype(int), shape)
+    chosen = np.unravel_index(spaced_draws(total), shape)
     places = {dim: xr.Variable("<draw>", at) for dim, at in zip(dims, chosen, strict=True)}
     model.check_data(groups, what)
     _check_labels(model, posterior, what)
@@ -75,6 +75,11 @@ def compared_draws(model: ModelAdapter, groups: Groups, what: str) -> tuple[Draw
     # Discrete variables have steps of their own, and Gibbs steps leave no statistics to show it.
     by_nuts = all(rv.dtype.startswith("float") for rv in model.graph.free_RVs)
     return draws, by_nuts and _density_agrees(model, draws, _stored_density(groups, places), what)
+
+
+def spaced_draws(total: int) -> Array:
+    """Which of a posterior's draws the nodes are scored at."""
+    return np.linspace(0, total - 1, min(total, N_DRAWS)).astype(int)
 
 
 def _picked(dataset: xr.Dataset, places: dict[str, Any]) -> xr.Dataset:

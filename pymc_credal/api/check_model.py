@@ -169,9 +169,8 @@ def check_model(
         header = Header("model check", null, "in-sample", options, settings)
         if labelled.graph is not None:
             arguments = NodeArguments(given=given, censored=censored, discover=discover)
-            check = _check(labelled, options)
-            diagnosis = _run_levels(loo, labelled, check, arguments, obs_dims is None)
-            return finish(header, estimated.added_to(diagnosis, check))
+            diagnosis = _run_levels(loo, estimated, labelled, arguments, obs_dims is None, options)
+            return finish(header, diagnosis)
         if labelled.by is None:
             return finish(header, _run(loo, estimated, labelled, options))
         run = partial(_run, loo, estimated.weighed())
@@ -199,15 +198,18 @@ def _run(
 
 def _run_levels(
     loo: bool | None,
+    estimated: Estimates,
     labelled: LabelledPredictive,
-    check: ModelCheck,
     arguments: NodeArguments,
     may_score_data: bool,
+    options: Options,
 ) -> Diagnosis:
     assert labelled.graph is not None
-    read = partial(read_graph, labelled.models[0], labelled.graph, rng=check.options.rng("nodes"))
+    read = partial(read_graph, labelled.models[0], labelled.graph, rng=options.rng("nodes"))
     try:
         graph = read(arguments)
     except InputError:  # Nodes have no rows to omit, so given= may not fit them.
         graph, may_score_data = read(NodeArguments(discover=arguments.discover)), False
-    return explain_levels(labelled, check, graph, loo, may_score_data)
+    check = _check(labelled, options)
+    diagnosis = explain_levels(labelled, check, graph, loo, may_score_data)
+    return estimated.added_to(diagnosis, check, nodes=graph.nodes)

@@ -7,6 +7,7 @@
    shows as extra variance of whole draws along it, and the term must then be that much larger.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,12 +18,16 @@ from pymc_credal.backend.records import Array
 
 N_BATCHES = 20  # of consecutive draws, for the jackknife
 NEW = 0.01  # the share of a term that must lie beyond the model's columns
+#: That share times the draws, below which they may have mistaken the term for one of those columns.
+#: The two differ by the root of an eighth of this, in standard errors.
+TOLD_APART = 50
 LEAST_SHARE = 0.05  # keeps ratios finite; their errors then swamp the answer
 CLEAR = 4  # standard errors, for a covariance to count
 OWN = 0.9  # the correlation of an estimate's influences with a term's, if it is its coefficient
 MAX_CARRIED = 32  # columns of a term whose uncertainty is added; more are the effects of groups
 
 HELD = "the model has that term already, and a prior holds it back"
+NOISY = "the draws leave it open; draw more, or refit"
 UNSETTLED = "the data do not pin the new term down"
 
 
@@ -65,8 +70,9 @@ class Mover:
 
     def moves(self, term: Term) -> Moves:
         n_known = self.known.shape[1]
-        if self._length(self._beyond(term.columns)) < NEW * self._length(term.columns):
-            raise UntoldError(HELD)
+        share = self._length(self._beyond(term.columns)) / (self._length(term.columns) + 1e-300)
+        if share < max(NEW, TOLD_APART / len(self.estimates)):
+            raise UntoldError(HELD if share < NEW else NOISY)
         before, after = self._refit(Term(term.columns[:, :0], np.zeros(0))), self._refit(term)
         change = self.known @ (after.coefficients[:n_known] - before.coefficients)
         curved = change - self.known @ (after.first_step[:n_known] - before.first_step)
@@ -97,7 +103,9 @@ class Mover:
         )
         # The scale of some effects goes with the fitted values too, since it sets their shrinkage.
         of_means = sums[:, -means.shape[1] :]
-        plainly, at_all = (_follow(centred, one, spread) for one in (of_means[:, :-2], of_means))
+        plainly, at_all = (
+            follow_mean(centred, one, spread) for one in (of_means[:, :-2], of_means)
+        )
         return Moves(move, error, added, plainly | (at_all & ~self.are_bounded))
 
     def _refit(self, term: Term) -> Refit:
@@ -143,23 +151,20 @@ class _Response:
         `noise` is the variance of the last two sums given the parameters, and may be `other_noise`.
         """
         every = np.ones(len(self.sums), bool)
-        batches = np.arange(len(every)) * N_BATCHES // len(every)
         parts, followed, growth = self._parts(every, noise)
-        others = np.array([self._parts(batches != b, noise)[0] for b in range(N_BATCHES)])
-        errors = np.sqrt(N_BATCHES - 1) * others.std(axis=0)
+        errors = jackknife(lambda draws: self._parts(draws, noise)[0], len(every))
         # Most often the model has no further direction, and all of the second part is noise.
         kept = np.maximum(1 - np.square(2 * errors[1] / (np.abs(parts[1]) + 1e-300)), 0)
         move = parts[0] + kept * parts[1]
-        by_leverage = (self._parts(every, other_noise)[0] - parts).sum(axis=0)
+        by_leverage = self._parts(every, other_noise)[0][2] - parts[2]
         # Draws follow their own columns less under a firm prior, and also if the score is not
         # linear in the outcome, as with heavy tails. Only the second calls for the gain.
         by_gain = move * (1 - followed) / 2
-        by_draws = np.sqrt(N_BATCHES - 1) * others.sum(axis=1).std(axis=0)
-        error = np.sqrt(np.square([by_draws, by_leverage, by_gain]).sum(axis=0))
+        error = np.sqrt(np.square([errors[2], by_leverage, by_gain]).sum(axis=0))
         return move, error, 1 / followed if self.is_sole else 1, growth
 
     def _parts(self, draws: Array, noise: Array) -> tuple[Array, float, float]:
-        """(2, estimate) moves: by the known columns, and by others."""
+        """(3, estimate) moves: by the known columns, by others, and by both."""
         estimates, sums = self.estimates[draws], self.sums[draws]
         covariances = sums[:, :2].T @ (estimates - estimates.mean(axis=0)) / len(sums)
         # Whole draws vary as the noise does, and as the posterior of the mean does besides.
@@ -169,10 +174,18 @@ class _Response:
         followed = max(followed, LEAST_SHARE)
         gain = 1 / followed if self.is_sole else 1
         growth = 1 / max(1 - gain * absorbed, LEAST_SHARE)
-        return gain * growth * covariances * [[1], [-1]], followed, growth
+        known, others = gain * growth * covariances
+        return np.array([known, -others, known - others]), followed, growth
 
 
-def _follow(centred: Array, sums: Array, spread: Array) -> Array:
+def jackknife(statistic: Callable[[Array], Array], n_draws: int) -> Array:
+    """The Monte Carlo error of a function of the draws that a mask keeps."""
+    batches = np.arange(n_draws) * N_BATCHES // n_draws
+    others = np.array([statistic(batches != batch) for batch in range(N_BATCHES)])
+    return np.asarray(np.sqrt(N_BATCHES - 1) * others.std(axis=0))
+
+
+def follow_mean(centred: Array, sums: Array, spread: Array) -> Array:
     """Whether each estimate goes with the replicates' mean, and more so than with their spread."""
     design = np.c_[sums, spread] - np.c_[sums, spread].mean(axis=0)
     design /= np.linalg.norm(design, axis=0) + 1e-300

@@ -4,12 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pymc_credal.backend.features import Support
 from pymc_credal.backend.link import LEAST_MEAN
 from pymc_credal.backend.records import Array
 
 MAX_ITERATIONS, CONVERGED = 50, 1e-6
 MAX_STEP = 2.0  # on the scale of a log or a logit link
 LEAST_VARIANCE = 1e-4  # of the median one: a row that the model is all but sure of has no say
+ORDINAL = 1.4  # times a binomial's variance. Ordered classes have about twice it
 POISSON = 1.1  # the variance over the mean, below which the rest is the parameters' uncertainty
 
 
@@ -22,11 +24,18 @@ class Family:
     variances: Array  # given the parameters
     #: Under a log link, the part of the variance that grows as the mean, not as its square.
     counting: Array
+    classes: tuple[float, float] | None = None  # the first and the last, if they have an order
 
     @classmethod
-    def of(cls, link: str, means: Array, variances: Array, are_counts: bool) -> "Family":
+    def of(cls, link: str, means: Array, variances: Array, support: Support) -> "Family":
+        are_counts = support.integer or support.binary
         least = LEAST_MEAN if are_counts else LEAST_VARIANCE * np.median(variances) + 1e-300
         variances = np.maximum(variances, least)
+        if len(support.values) > 2:
+            low, high = min(support.values), max(support.values)
+            inner = means.clip(low + LEAST_MEAN, high - LEAST_MEAN)
+            if np.median(variances * (high - low) / (inner - low) / (high - inner)) > ORDINAL:
+                return cls("logit", inner, variances, variances, (low, high))
         if link != "identity":
             means = np.maximum(means, LEAST_MEAN if are_counts else 1e-300)
         if link == "log" and are_counts and np.median(variances / means) < POISSON:
@@ -41,6 +50,13 @@ class Family:
         if self.link == "log":
             variances = self.counting * ratio + (self.variances - self.counting) * ratio**2
             return self.means * ratio, self.means * ratio, variances
+        if self.classes:  # Their mean bends about as that of a binomial between those ends.
+            low, high = self.classes
+            chances = (self.means - low) / (high - low)
+            total = 1 + chances * (ratio - 1)
+            slopes = (high - low) * chances * (1 - chances) * ratio / total**2
+            means = low + (high - low) * chances * ratio / total
+            return means, slopes, self.variances * ratio / total**2
         # A binomial's chance shows in its variance, so its trials need not be known.
         total = 1 + np.clip(1 - self.variances / self.means, 0, 1) * (ratio - 1)
         slopes = self.variances * ratio / total**2
@@ -59,6 +75,8 @@ class Family:
     @property
     def guessed(self) -> float:
         """The share of the variance whose way of following the mean is not known."""
+        if self.classes:
+            return 1.0
         return float(np.mean(1 - self.counting / self.variances)) if self.link == "log" else 0.0
 
 

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from pymc_credal.backend.models.tiles import Piece, Slab, sweep, thin
+from pymc_credal.backend.models.tiles import Piece, Slab, as_series, sweep, thin
 from pymc_credal.backend.options import Options
 from pymc_credal.backend.records import Array, Predictive
 
@@ -42,22 +42,24 @@ class Replicates:
 
 
 def _draws(slab: Slab, series: int) -> Array:
-    """(row, draw)"""
-    return np.asarray(slab.beside(slab.draws[0])[series, :, 1:])
+    """(draw, row)"""
+    return np.asarray(as_series(np.moveaxis(slab.draws[0], 2, 0), slab.n_levels)[series], float)
 
 
 def _moments(series: int, reach: float, slab: Slab) -> Piece:
     draws = _draws(slab, series)
-    low, high = np.quantile(thin(draws.T, N_SORTED), [0.05, 0.95], axis=0)
+    low, high = np.quantile(thin(draws, N_SORTED), [0.05, 0.95], axis=0)
     margin = np.where(high > low, reach * (high - low), np.inf)
     bounds = np.c_[low - margin, high + margin]
-    draws = draws.clip(bounds[:, :1], bounds[:, 1:])
-    return 0, [np.c_[bounds, draws.mean(axis=1), draws.var(axis=1)]]
+    errors = draws.clip(*bounds.T)
+    errors -= (means := errors.mean(axis=0))
+    return 0, [np.c_[bounds, means, np.einsum("si,si->i", errors, errors) / len(errors)]]
 
 
 def _sums(
     series: int, slab: Slab, bounds: Array, means: Array, variances: Array, weights: Array
 ) -> Piece:
-    errors = _draws(slab, series).clip(bounds[:, :1], bounds[:, 1:]) - means[:, None]
+    errors = _draws(slab, series).clip(*bounds.T)
+    errors -= means
     precisions = np.divide(1, variances, out=np.zeros(len(means)), where=variances > 0)
-    return [errors.T @ weights, precisions @ np.square(errors)], []
+    return [errors @ weights, np.square(errors) @ precisions], []

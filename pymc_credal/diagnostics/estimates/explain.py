@@ -7,18 +7,17 @@ from typing import Any
 import numpy as np
 
 from pymc_credal.adapters.models.read import LabelledPredictive
-from pymc_credal.backend.estimates.moves import UntoldError
+from pymc_credal.backend.estimates.moves import NOISY, UntoldError
 from pymc_credal.backend.estimates.records import Estimands
 from pymc_credal.backend.estimates.widths import MIN_GROUPS, Width
 from pymc_credal.backend.models.check import ModelCheck
 from pymc_credal.backend.options import Options
-from pymc_credal.backend.records import PRIOR, Array, Covariate
+from pymc_credal.backend.records import PRIOR, Array, Covariate, Node
 from pymc_credal.diagnostics.diagnosis import Diagnosis
 from pymc_credal.diagnostics.estimates import dependence
 from pymc_credal.diagnostics.estimates.intervals import Fitted, Moved, Widened, hull
-from pymc_credal.diagnostics.estimates.mending import Mending
+from pymc_credal.diagnostics.estimates.mending import CENSORED, OF_LINK, Mending
 from pymc_credal.diagnostics.estimates.table import NOT_OF_MEAN, estimate_variables
-from pymc_credal.diagnostics.estimates.terms import OF_LINK
 from pymc_credal.faults.mending import Named
 
 IN_DOUBT = "the posterior is in doubt"
@@ -26,7 +25,6 @@ INCONCLUSIVE = "the rejection is inconclusive"
 OF_GROUP = "it is a fault of one group; check without by="
 OF_MIXTURE = "it is a fault of a mixture of the models"
 OF_PRIOR = "it is a fault of a prior"
-NOISY = "the draws leave it open; draw more, or refit"
 
 
 @dataclass(frozen=True)
@@ -68,12 +66,16 @@ class Estimates:
         return self._fitted[model]
 
     def added_to(
-        self, diagnosis: Diagnosis, check: ModelCheck, rows: Array | None = None
+        self,
+        diagnosis: Diagnosis,
+        check: ModelCheck,
+        rows: Array | None = None,
+        nodes: Sequence[Node] = (),
     ) -> Diagnosis:
         """`rows` are those of the check, if it is of one group."""
         variables = diagnosis.variables
         sizes = {dim: len(variables[dim][1]) for dim in ("finding", "vertex", "observation")}
-        table = _Table(self, diagnosis, check, rows)
+        table = _Table(self, diagnosis, check, rows, nodes)
         values = self._attempt(table.values)
         notes = ("The estimates could not be computed; name some with estimates= to see why.",)
         return replace(
@@ -99,6 +101,7 @@ class _Table:
     diagnosis: Diagnosis
     check: ModelCheck
     rows: Array | None
+    nodes: Sequence[Node]
 
     def values(self) -> dict[str, Any]:
         if not (models := self._standing()):
@@ -165,7 +168,7 @@ class _Table:
         """For each finding, its move or the reason for none; and that of all mends at once."""
         fitted = widened.fitted
         influence = None if fitted.influence is None else fitted.influence.mean(axis=0)
-        mending = Mending(self.check, model, fitted.estimands, influence)
+        mending = Mending(self.check, model, fitted.estimands, influence, self.nodes)
 
         def moved(some: Sequence[Named]) -> Moved | str:
             covariates = self.estimates.covariates
@@ -187,6 +190,8 @@ class _Table:
 
     def _outside_the_mean(self, label: str, named: Named | None) -> str:
         """Most such mends only weigh the rows anew, which the width allows for."""
+        if named is not None and named.found.site.subject.kind == "censored":
+            return CENSORED  # What lies beyond them rests on the shape of the law.
         if named is not None:
             return OF_LINK * (named.found.site.fault.topic == "values")
         return OF_PRIOR * (PRIOR.aspect in self._get("view_aspect")[self._get("view") == label])

@@ -10,15 +10,13 @@ from pymc_credal.backend.bases import beyond
 from pymc_credal.backend.estimates.moves import Term, UntoldError
 from pymc_credal.backend.models.absorption import FEW_LEVELS
 from pymc_credal.backend.models.check import ModelCheck
-from pymc_credal.backend.records import FITTED, Array, Covariate
+from pymc_credal.backend.records import Array, Covariate
 from pymc_credal.faults import columns
 from pymc_credal.faults.record import Mended
 
 VAGUE = 30  # times its fitted size: the prior sd of a coefficient that a refit would leave free
 MAX_VALUES = 2**24  # of a term's columns; past this only its fitted sum is refitted
 
-OF_EFFECTS = "it is a fault of the effects"
-OF_LINK = "it would change what the estimates mean"
 OTHER_ROWS = "its rows are not those of the check"
 
 
@@ -30,11 +28,7 @@ class Placed:
 
 def place(found: Mended, check: ModelCheck, known: Mapping[str, Array]) -> Placed:
     """`known` holds the model's own columns along each covariate."""
-    site, subject = found.site, found.site.subject
-    if subject.kind == "effects":
-        raise UntoldError(OF_EFFECTS)
-    if FITTED in site.about:
-        raise UntoldError(OF_LINK)
+    site = found.site
     series, matrix = _series(found, check), found.mend.columns
     # A few coefficients are left free, and many are shrunk as the mend shrinks them.
     is_few = matrix.shape[1] <= columns.N_FEW and site.views[0].kind.along != "curve"
@@ -49,6 +43,16 @@ def place(found: Mended, check: ModelCheck, known: Mapping[str, Array]) -> Place
         rest = beyond(matrix, own)
         matrix = matrix if rest is None else rest.astype(float)
     return Placed(series, Term(matrix, np.full(matrix.shape[1], sd)))
+
+
+def among_effects(found: Mended) -> tuple[Array, Array]:
+    """The (effect,) term, and the (effect, column) lines that the model has for those effects."""
+    site, subject, term = found.site, found.site.subject, found.term
+    lines = {one.about: one.matrix for one in subject.directions}
+    if found.mend.columns.shape[1] > 1 and (own := lines.get(site.about[:1])) is not None:
+        term = term - own @ np.linalg.lstsq(own, term)[0]
+    level = np.ones((len(term), int(bool(site.about))))
+    return term, np.hstack([level, *lines.values()])
 
 
 def covariates_of(check: ModelCheck) -> dict[str, Covariate]:

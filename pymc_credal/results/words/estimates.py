@@ -13,8 +13,9 @@ from pymc_credal.wording import rounded
 
 MOVED = 0.5  # sds, from which a move is worth a word
 WIDER = 1.25  # likewise, the ratio of two intervals. True models reach it by chance
-WIDER_UNASKED = 2.0  # after a pass, if no estimate was named
+NEWS = 2.0  # the ratio of two sds that is worth a word after a pass, if no estimate was named
 PULLS = 1.0  # sds, by which one observation must pull an estimate to be named
+STEADY = "no interval widens much"
 #: Few report an intercept or a scale, so any other estimate speaks before these.
 NUISANCE = re.compile(r"(.*\[)?(intercept|const|level)\]?|sigma|sd|.*_sigma", re.IGNORECASE)
 
@@ -25,22 +26,18 @@ def estimate_lines(dataset: xr.Dataset) -> list[str]:
         return []
     is_due = bool((dataset["reject"] & dataset["conclusive"]).any()) or "estimates" in dataset.attrs
     if is_stacked(dataset):
-        parts = _of_groups(dataset) if is_due else []
+        parts = (_of_groups(dataset) or [STEADY]) * is_due
     elif is_due:
-        parts = [*_moves(dataset), *_widths(dataset, WIDER), *_rivals(dataset)]
-        parts = parts or _no_news(dataset)
+        parts = [*_moves(dataset), *(_widths(dataset) or [STEADY]), *_rivals(dataset)]
     else:
-        is_known = dataset["estimate_robust_reason"] == "" and dataset["conclusive"]
-        parts = [*(_widths(dataset, WIDER_UNASKED) if is_known else ()), *_rivals(dataset)]
+        is_news = (dataset["estimate_robust_sd"] > NEWS * dataset["estimate_sd"]).any()
+        parts = [
+            *(_widths(dataset) if is_news and dataset["conclusive"] else ()),
+            *_rivals(dataset),
+        ]
     owner = dataset["estimate_vertex"].values
     whose = f" of {owner}" if dataset.sizes["vertex"] > 1 and not is_stacked(dataset) else ""
     return [f"Estimates{whose}: {'; '.join(parts)}."] if parts else []
-
-
-def _no_news(dataset: xr.Dataset) -> list[str]:
-    if dataset["estimate_mended"].notnull().any():
-        return [f"no mend moves one by more than {MOVED:g} sd, and their intervals hold"]
-    return ["their intervals hold as they are"]
 
 
 def _foremost(dataset: xr.Dataset, sizes: Array, least: float) -> tuple[int, ...] | None:
@@ -68,6 +65,9 @@ def _moves(dataset: xr.Dataset) -> Iterator[str]:
     elif place := _foremost(dataset, moves / sds, MOVED):
         label = dataset["estimate"].values[place[1]]
         yield f"mending {place[0] + 1} may move {label} a little, within the Monte Carlo error"
+    elif np.isfinite(mended).any():
+        numbers = " or ".join(map(str, 1 + np.flatnonzero(np.isfinite(mended).any(axis=1))))
+        yield f"mending {numbers} moves no parameter of the mean by more than {MOVED:g} sd"
     for number, reasons in enumerate(dataset["estimate_mended_reason"].values, 1):
         is_open = (reasons != "") & ((reasons != NOT_OF_MEAN) | (reasons == NOT_OF_MEAN).all())
         if is_open.any():
@@ -85,16 +85,16 @@ def _ratios(dataset: xr.Dataset, name: str) -> Array:
     return np.asarray(_lengths(dataset, name) / np.where(fitted > 0, fitted, np.nan))
 
 
-def _widths(dataset: xr.Dataset, least: float) -> list[str]:
+def _widths(dataset: xr.Dataset) -> list[str]:
     if reason := max(np.ravel(dataset["estimate_robust_reason"]).tolist()):
         return [f"how wide their intervals should be cannot be told ({reason})"]
     ratios = _ratios(dataset, "estimate_robust_interval")
-    if not (place := _foremost(dataset, ratios, least)):
+    if not (place := _foremost(dataset, ratios, WIDER)):
         return []
     one = dataset.isel(estimate=place[-1])
     label, ratio = one["estimate"].item(), rounded(ratios[place])
     text = f"the interval of {label} should be {ratio} times as wide"
-    if (ratios >= least).reshape(-1, ratios.shape[-1]).any(axis=0).sum() > 1:
+    if (ratios >= WIDER).reshape(-1, ratios.shape[-1]).any(axis=0).sum() > 1:
         text = f"intervals should be wider, that of {label} {ratio} times as wide"
     return [text, *(() if is_stacked(dataset) else _pull(one))]
 
@@ -119,4 +119,4 @@ def _rivals(dataset: xr.Dataset) -> Iterator[str]:
 def _of_groups(dataset: xr.Dataset) -> list[str]:
     reasons = set(np.ravel(dataset["estimate_mended_reason"]).tolist()) - {""}
     untold = ["where the groups' mends move them cannot be told"] * bool(reasons)
-    return [*untold, *_widths(dataset, WIDER)] or ["their intervals hold as they are"]
+    return [*untold, *_widths(dataset)]
