@@ -142,6 +142,12 @@ class TestMoves:
         assert low < refit - 2 * found["estimate_sd"] < found["estimate_mean"] < high
         assert "mending 1 moves b from " in str(result)
 
+    def test_a_curved_quantity_is_not_moved_along_a_line(self):
+        fit, given, _ = confounded()
+        wanted = {"gap": np.square(fit.posterior["b"] - 1.7)}
+        found = pc.check_model(fit, given=given, estimates=wanted, **QUICK).dataset
+        assert np.isnan(found["estimate_mended"].item(0))
+
     def test_a_scale_gets_no_move(self):
         found = confounded()[2].dataset.sel(estimate="sigma")
         assert np.isnan(found["estimate_mended"][0])
@@ -285,7 +291,7 @@ class TestTheCall:
             (lambda b: {"c": b.mean("draw")}, "which are not the draws"),
             (lambda b: {"c": b.isel(draw=slice(0, None, 2))}, "which are not the draws"),
             (lambda b: {"c": b.where(b > b.mean())}, 'NaN or infinite draws of "c"'),
-            (lambda b: {"c": 0 * b}, "which is a constant"),
+            (lambda b: {"c": b > b.mean()}, "which is a constant or an event"),
             (lambda b: {"c": {"other": b}}, "has other, but the fits are: model"),
         ],
     )
@@ -297,7 +303,9 @@ class TestTheCall:
     def test_the_interval_spans_the_rivals_that_stand_and_no_other(self):
         y, twin = X + NOISE, X + 0.1 * W
         fits = {"x": line(X, y), "twin": line(twin / 2, y), "flat": line(W / 50, y)}
-        result = pc.check_model(fits, given={"x": X}, **QUICK)
+        fits["flat"]["posterior/own"] = fits["flat"].posterior["a"]
+        result = pc.check_model(fits, given={"x": X}, estimates=["b", "own"], **QUICK)
+        assert "The best model lacks the estimates own" in str(result)
         assert (result.dataset["vertex_p_value"] > 0.05).values.tolist() == [True, True, False]
         ends = [
             fits[name].posterior["b"].quantile(q) for name, q in [("x", 0.025), ("twin", 0.975)]

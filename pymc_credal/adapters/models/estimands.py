@@ -122,9 +122,13 @@ def _read(
                 f'estimates has NaN or infinite draws of "{own[is_usable.argmin()]}". Mend the '
                 "formula, or select other values."
             )
-        kept = np.flatnonzero(is_usable & (table != table[:1]).any(axis=0))
+        is_between = (table.min(axis=0) < table) & (table < table.max(axis=0))
+        kept = np.flatnonzero(is_usable & is_between.any(axis=0))
         if wanted and not len(kept):
-            raise InputError(f'estimates has "{name}", which is a constant. Leave it out.')
+            raise InputError(
+                f'estimates has "{name}", which is a constant or an event, and so has no interval. '
+                "Name the quantity behind it, or leave it out."
+            )
         labels += [own[place] for place in kept]
         origin = wanted[name] if wanted and isinstance(wanted[name], str) else name
         names += [origin] * len(kept)

@@ -32,7 +32,9 @@ def default_names(source: FittedModel, dims: Sequence[str], n_rows: int, most: i
     counts = {name: count for name, count in counts.items() if not INTERNAL.fullmatch(name)}
     long = [name for name, count in counts.items() if count >= MIN_GROUPS]
     scalars = [name for name, count in counts.items() if count == 1]
-    effects = [name for name in long if _are_effects(name, scalars, source)]
+    effects = [
+        name for name in long if counts[name] != n_rows and _are_effects(name, scalars, source)
+    ]
     # What is computed from effects has their length, and what is computed for rows has theirs.
     lengths = {n_rows, *(counts[name] for name in effects)}
     chosen: list[str] = []

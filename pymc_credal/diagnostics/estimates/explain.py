@@ -18,6 +18,7 @@ from pymc_credal.diagnostics.estimates import dependence
 from pymc_credal.diagnostics.estimates.intervals import Fitted, Moved, Widened, hull
 from pymc_credal.diagnostics.estimates.mending import CENSORED, OF_LINK, Mending
 from pymc_credal.diagnostics.estimates.table import NOT_OF_MEAN, estimate_variables
+from pymc_credal.errors import listing
 from pymc_credal.faults.mending import Named
 
 IN_DOUBT = "the posterior is in doubt"
@@ -81,9 +82,15 @@ class Estimates:
         return replace(
             diagnosis,
             variables=variables | estimate_variables(values or {}, sizes),
+            notes=(*diagnosis.notes, *self._lacking((values or {}).get("estimate", ()))),
             method_notes=diagnosis.method_notes + notes * (values is None),
             named=(),
         )
+
+    def _lacking(self, shown: Sequence[str]) -> Iterator[str]:
+        named = [label for one in self.estimands if one and self.are_named for label in one.labels]
+        if lacking := [label for label in dict.fromkeys(named) if label not in shown]:
+            yield f"The best model lacks the estimates {listing(lacking)}. Check their fit alone."
 
     def _attempt(self, function: Callable[..., Any], *arguments: Any) -> Any:
         try:

@@ -17,6 +17,7 @@ from pymc_credal.backend.records import Array
 
 ROWS = "observations"
 SWAMPED = 3  # a move is told if it is this many errors, or if its error is below an sd
+BY_CHANCE = 6  # standard errors of a skewness, if the draws were independent
 BROKEN = "the log likelihood is NaN or infinite for some observations"
 
 
@@ -56,6 +57,13 @@ class Fitted:
         return np.quantile(self.estimands.unbounded, [self.alpha / 2, 1 - self.alpha / 2], axis=0)
 
     @cached_property
+    def skew(self) -> Array:
+        """Its size beyond chance."""
+        scores = (self.estimands.unbounded - self.centre) / self.sd
+        chance = BY_CHANCE * np.sqrt(6 / len(scores))
+        return np.asarray(np.maximum(np.abs(np.mean(scores**3, axis=0)) - chance, 0))
+
+    @cached_property
     def by_row(self) -> list[Width]:
         return [] if self.influence is None else [widths.by_row(self.influence, ROWS)]
 
@@ -89,14 +97,16 @@ class Widened:
     def mended(self, moves: Moves, is_by_group: bool) -> "Moved":
         """A width by group has the uncertainty of the groups' new effects in it already."""
         fitted = self.fitted
+        # Skew may be a quantity's curvature in the parameters, which a linear move leaves out.
+        error = np.hypot(moves.error, fitted.skew * np.square(moves.move) / (6 * fitted.sd))
         growth = np.sqrt(1 + moves.added_variance / np.square(fitted.sd))
         sd = np.maximum(self.sd, growth * fitted.sd) if is_by_group else growth * self.sd
-        reach = np.hypot(self.reach * sd / self.sd, ndtri(1 - fitted.alpha / 2) * moves.error)
+        reach = np.hypot(self.reach * sd / self.sd, ndtri(1 - fitted.alpha / 2) * error)
         bearable = np.maximum(np.fmax(sd, growth * fitted.sd), np.abs(moves.move) / SWAMPED)
-        is_swamped = ~(moves.error <= bearable)
+        is_swamped = ~(error <= bearable)
         move = np.where(is_swamped | ~moves.follows_mean, np.nan, moves.move)
         interval = fitted.centre + move + reach * np.array([[-1], [1]])
-        return Moved(move, moves.error + 0 * move, sd + 0 * move, interval, moves.follows_mean)
+        return Moved(move, error + 0 * move, sd + 0 * move, interval, moves.follows_mean)
 
 
 @dataclass(frozen=True)
