@@ -62,7 +62,7 @@ def _describe_level(found: Mended) -> Description | None:
     if not is_borne_out or np.sign(mean := errors.mean()) != np.sign(found.coefficients[0]):
         return None
     title = of_predictions(TOO_LOW if mean > 0 else TOO_HIGH).capitalize()
-    measure = f"the {subject.noun} average {rounded(mean)}{subject.unit}"
+    measure = f"the {subject.noun} average {rounded(mean)}{subject.unit} and not 0"
     mend = "the same units for data and draws, or " * scores.are_apart + "a free intercept"
     return Description(title, measure, mend, mean, Show("outcome"))
 

@@ -58,10 +58,24 @@ def name_faults(sites: Sequence[Site], alpha: float) -> list[Named]:
     """Those of one subject, the one that matters most first. The last may lack support."""
     if not sites:
         return []
+    subject, spread = sites[0].subject, [site for site in sites if site.fault is SPREAD]
+    is_matched = any(map(_is_matched, spread))
+    evidence, named = _search(sites, alpha, is_matched)
+    # A fitted dispersion overshoots if it has to cover another fault, such as extra zeros.
+    may_overshoot = subject.scores.support.integer and not lacks_dispersion(subject)
+    if may_overshoot and not is_matched and any(site.strongest.downward for site in spread):
+        better, others = _search(sites, alpha, True)
+        if better > evidence and others and others[0].support >= 0:
+            return others
+    return named
+
+
+def _search(sites: Sequence[Site], alpha: float, frees_scale: bool) -> tuple[float, list[Named]]:
+    """The evidence for the mended model, and its faults. A free scale is no fault."""
     is_apart = sites[0].scores.are_apart  # Then nothing finer can be read from the scores.
     has_gains = sites[0].subject.is_sound and not is_apart
-    base, chosen = _refitted(sites)
-    sites = _open_sites(sites, alpha)
+    base, chosen = _refitted(sites, frees_scale)
+    sites = [s for s in _open_sites(sites, alpha) if not (frees_scale and s.fault is SPREAD)]
     fit, needed = base, -np.log(alpha)
     for _ in range(0 if is_apart and chosen else MAX_MENDS):
         used = [chosen[one.mend] for one in fit.terms if one.mend in chosen]
@@ -75,7 +89,7 @@ def name_faults(sites: Sequence[Site], alpha: float) -> list[Named]:
         fit = pruned
     chosen = {one.mend: chosen[one.mend] for one in fit.terms if one.mend in chosen}
     named = sorted(_by_topic(fit, base, chosen, needed), key=lambda one: -one.loss)
-    return _with_gains(named, fit, chosen) if has_gains else named
+    return fit.evidence, _with_gains(named, fit, chosen) if has_gains else named
 
 
 def _is_matched(site: Site) -> bool:
@@ -97,7 +111,7 @@ def _is_matched(site: Site) -> bool:
     return bool(excess * np.sqrt(len(errors)) * (-1 if site.strongest.downward else 1) < BORNE_OUT)
 
 
-def _refitted(sites: Sequence[Site]) -> tuple[Fit, dict[Mend, Site]]:
+def _refitted(sites: Sequence[Site], frees_scale: bool) -> tuple[Fit, dict[Mend, Site]]:
     """Let every mend move what a refit would: the level, and all else that the fit has matched."""
     subject, scores = sites[0].subject, sites[0].scores
     ones = np.ones((len(scores), 1))
@@ -112,7 +126,7 @@ def _refitted(sites: Sequence[Site]) -> tuple[Fit, dict[Mend, Site]]:
     terms = [Term.of(level, scores, width=2 * max(abs(float(scores.centres.mean())), 1))]
     if lines:
         terms.append(Term.of(Mend("link", np.hstack(lines)), scores, width=len(lines) ** 0.5))
-    if any(site.fault is SPREAD and _is_matched(site) for site in sites):
+    if frees_scale:
         terms.append(Term.of(Mend("scale", ones), scores))
     chosen = dict(zip([level], (site for site in sites if site.fault is LOCATION), strict=False))
     terms[0] = replace(terms[0], odds=sum(np.log(site.share) for site in chosen.values()))
@@ -134,7 +148,6 @@ def _open_sites(sites: Sequence[Site], alpha: float) -> list[Site]:
         for site in sites
         if site.fault is not LOCATION
         and not (needs_dispersion and site.fault.topic == "scale" and site.about)
-        and not (site.fault is SPREAD and _is_matched(site))
         and not (skips_fitted and FITTED in site.about)
         # Scores that depend on each other would gain from mends under a true model too.
         # And what the fit has absorbed, a refit would absorb again.

@@ -1,4 +1,4 @@
-"""Covariates that nobody named: where they are found, what they are called, and what is left out."""
+"""Covariates that nobody named: where they are found, their names, and what is left out."""
 
 from dataclasses import replace
 
@@ -43,18 +43,17 @@ def by_matrix():
 
 
 def by_coefficients():
-    return pm.Normal("b_dose", 0, 9) * X + pm.Normal("b_age", 0, 9) * W
+    return pm.Normal("dose", 0, 9) * X + pm.Normal("age", 0, 9) * W
 
 
 @pytest.mark.parametrize(
     ("line", "source"), [(by_data, "model data"), (by_matrix, "graph"), (by_coefficients, "graph")]
 )
 def test_a_graphs_columns_are_named_as_the_user_would(line, source):
-    fit, model = regression(line, b=BETA[:, 1:], b_dose=BETA[:, 1], b_age=BETA[:, 2])
+    fit, model = regression(line, b=BETA[:, 1:], dose=BETA[:, 1], age=BETA[:, 2])
     fit = fit[[rv.name for rv in model.free_RVs]]
-    fit = (
-        fit.rename(b_dim_0="term").assign_coords(term=["dose", "age"]) if line is by_matrix else fit
-    )
+    if line is by_matrix:
+        fit = fit.rename(b_dim_0="term").assign_coords(term=["dose", "age"])
     for check in pc.check_model, pc.check_nodes:
         result = check(fit, model=model, **QUICK)
         assert result.dataset["likely_fault"].item().endswith("bend by age")
@@ -62,7 +61,8 @@ def test_a_graphs_columns_are_named_as_the_user_would(line, source):
 
 
 def test_the_model_in_context_is_used_only_if_it_is_the_fits_own():
-    fit, model = regression(by_data, b=BETA[:, 1:])
+    posterior, model = regression(by_data, b=BETA[:, 1:])
+    fit = xr.DataTree.from_dict({"posterior": posterior})
     with model:
         assert "Checked along dose and age" in str(pc.check_model(fit, **QUICK))
         assert not sources(pc.check_model(fit, discover=False, **QUICK))

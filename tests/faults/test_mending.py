@@ -94,10 +94,11 @@ def test_a_term_that_the_model_holds_calls_for_a_wider_prior(rng):
 
 
 def test_two_ordinary_covariates_are_not_called_space(rng):
-    fit = faults.regression("field", rng, size=3)
-    east, north = (fit.options["given"][name] for name in ("east", "north"))
-    assert "Missed surface in ash and slag" in str(check(fit.given(ash=east, slag=north)))
-    assert "Spatial correlation" in str(check(fit.given(east=east, north=north)))
+    x, w = rng.uniform(-1, 1, (2, 300))
+    y = rng.normal(np.sin(6 * x) * np.sin(6 * w), 0.5)
+    fit = posteriors.linear(with_intercept(x, w), y, rng, 300)
+    assert texts(check(fit.given(ash=x, slag=w)))[0].startswith("Missed surface in ash and slag")
+    assert texts(check(fit.given(east=x, north=w)))[0].startswith("Spatial correlation")
 
 
 def test_a_picture_shows_the_mend_nearer_to_the_data_than_the_model(rng):
@@ -111,3 +112,9 @@ def test_a_picture_shows_the_mend_nearer_to_the_data_than_the_model(rng):
 def test_each_view_belongs_to_one_fault():
     keys = [(kind.aspect, kind.along) for fault in FAULTS for kind in fault.views]
     assert len(set(keys)) == len(keys) < len(VIEW_KINDS)
+
+
+def test_a_dispersion_that_its_prior_keeps_too_high_is_named(rng):
+    y, mean = rng.poisson(8, 200), rng.normal(8, 0.3, (400, 1))
+    fit = posteriors.Fit(y, rng.poisson(rng.gamma(4, mean / 4, (400, 200))), mean)
+    assert re.match("Underdispersion.*wider prior", texts(check(fit))[0])

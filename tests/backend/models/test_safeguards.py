@@ -30,6 +30,10 @@ def unaided(fit):
     return replace(fit, log_likelihood=None)
 
 
+def notes_of(result):
+    return result.dataset.attrs["method_notes"]
+
+
 def p_of(result, view):
     return float(result.dataset["view_p_value"].sel(view=view))
 
@@ -97,8 +101,8 @@ class TestRegimes:
         left_out, limited = check(fit), check(unaided(fit))
         assert left_out.dataset.attrs["method"] == "leave-one-out"
         assert min(left_out.p_value, limited.p_value) > 0.05
-        assert "limited" not in str(left_out)
-        assert "The check was limited" in str(limited)
+        assert left_out.conclusive
+        assert not limited.conclusive
         assert "pm.compute_log_likelihood" in str(limited)
 
     def test_where_psis_fails_it_is_not_used_even_if_insisted_on(self, rng):
@@ -114,14 +118,13 @@ class TestRegimes:
         groups = np.eye(40)[np.repeat(np.arange(40), 5)]
         y = groups @ rng.normal(size=40) + rng.normal(size=200) + 6 * (np.arange(200) % 67 == 0)
         result = check(unaided(posteriors.mixed(np.ones((200, 1)), [groups], y, rng)))
-        assert "limited" in str(result)
+        assert "limited" in notes_of(result)
         assert p_of(result, "outliers") <= 0.05
 
     def test_each_group_has_its_own_regime(self, rng):
         result = check(true_models.by_size(1.5, rng))
         assert not result.reject.any()
-        assert "limited" in str(result.sel(1))
-        assert "limited" not in str(result.sel(40))
+        assert result.conclusive.to_series().to_dict() == {1: False, 40: True}
 
     def test_undoing_the_fit_restores_the_residuals_variance(self, rng, monkeypatch):
         x = np.linalg.qr(rng.normal(size=(900, 31)))[0]
@@ -230,13 +233,13 @@ class TestDependentDraws:
     def test_one_log_likelihood_for_each_draw_is_a_sign(self, load_fit):
         with read_models(load_fit("huron_ar2")) as labelled:
             assert labelled.data.influences[0].whole
-        assert "kept whole" in str(pc.check_model(load_fit("huron_ar2"), random_seed=1))
+        assert "kept whole" in notes_of(pc.check_model(load_fit("huron_ar2"), random_seed=1))
 
-    def test_bare_draws_are_kept_whole_and_the_verdict_says_so(self, rng):
+    def test_bare_draws_are_kept_whole_and_the_result_says_so(self, rng):
         draws = rng.normal(rng.normal(0, 3, (300, 1)), 1, (300, 80))
         result = check(Fit(rng.normal(3, 1, 80), draws))
         assert not result.reject
-        assert "needs its fit" in str(result)
+        assert "needs its fit" in notes_of(result)
 
     def test_regression_calibration_warns_of_dependent_draws_and_of_like_neighbours(self, rng):
         y, *draws = true_models.paths(np.zeros(101), np.full(101, 0.8), np.full(101, 0.6), 150, rng)

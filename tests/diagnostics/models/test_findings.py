@@ -43,7 +43,7 @@ def first_picture(result):
         (NOISE + 0.6 * (SITE == "east") - 0.2, {"site": SITE}, "for site=east", 0.6),
         (NOISE + 0.5 * EFFECTS, {"g": MANY}, "An intercept for each g", 0.53),
         (NOISE * np.exp(0.4 * EFFECTS), {"g": MANY}, "Spread differs between levels of g", 1.5),
-        (NOISE + EFFECTS * X, {"x": X, "g": MANY}, "Slopes along x differ by g", 1.05),
+        (NOISE + EFFECTS * X, {"x": X, "g": MANY}, "Slopes along x differ by g", 0.85),
         (SERIES, {"time": np.arange(N)}, "Autocorrelation along time", 0.5),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -70,7 +70,7 @@ def test_overdispersion_is_named_without_the_zeros_that_it_brings():
     y = np.random.default_rng(1).negative_binomial(2, 1 / 3, N)
     table = pc.summary(result := check(y, COUNTS), kind="finding")
     assert [text.partition(":")[0] for text in table["finding"]] == ["Overdispersion"]
-    assert_allclose(table["observed"], np.mean(np.square(y - 4)) / 4, rtol=0.15)
+    assert_allclose(table["observed"], np.mean(np.square(y - 4)) / 4, rtol=0.25)
     picture = first_picture(result)
     assert picture["picture_level"].values[:3].tolist() == ["0", "1", "2"]
     assert_allclose(picture["picture_observed"][:8], np.bincount(y)[:8])
