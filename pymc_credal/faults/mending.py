@@ -60,18 +60,17 @@ def name_faults(sites: Sequence[Site], alpha: float) -> list[Named]:
         return []
     subject, spread = sites[0].subject, [site for site in sites if site.fault is SPREAD]
     is_matched = any(map(_is_matched, spread))
-    evidence, named = _search(sites, alpha, is_matched)
     # A fitted dispersion overshoots if it has to cover another fault, such as extra zeros.
     may_overshoot = subject.scores.support.integer and not lacks_dispersion(subject)
     if may_overshoot and not is_matched and any(site.strongest.downward for site in spread):
-        better, others = _search(sites, alpha, True)
-        if better > evidence and others and others[0].support >= 0:
+        others = _search(sites, alpha, frees_scale=True)
+        if others and others[0].support >= 0:
             return others
-    return named
+    return _search(sites, alpha, is_matched)
 
 
-def _search(sites: Sequence[Site], alpha: float, frees_scale: bool) -> tuple[float, list[Named]]:
-    """The evidence for the mended model, and its faults. A free scale is no fault."""
+def _search(sites: Sequence[Site], alpha: float, frees_scale: bool) -> list[Named]:
+    """A scale that is free is moved with every mend, and is no fault."""
     is_apart = sites[0].scores.are_apart  # Then nothing finer can be read from the scores.
     has_gains = sites[0].subject.is_sound and not is_apart
     base, chosen = _refitted(sites, frees_scale)
@@ -89,7 +88,7 @@ def _search(sites: Sequence[Site], alpha: float, frees_scale: bool) -> tuple[flo
         fit = pruned
     chosen = {one.mend: chosen[one.mend] for one in fit.terms if one.mend in chosen}
     named = sorted(_by_topic(fit, base, chosen, needed), key=lambda one: -one.loss)
-    return fit.evidence, _with_gains(named, fit, chosen) if has_gains else named
+    return _with_gains(named, fit, chosen) if has_gains else named
 
 
 def _is_matched(site: Site) -> bool:

@@ -244,6 +244,7 @@ class TestDependentDraws:
     def test_regression_calibration_warns_of_dependent_draws_and_of_like_neighbours(self, rng):
         y, *draws = true_models.paths(np.zeros(101), np.full(101, 0.8), np.full(101, 0.6), 150, rng)
         separate, options = rng.normal(size=(100, 150)), {"n_resamples": 99, "random_seed": 1}
+        options["independent"] = True
         with pytest.warns(pc.CredalWarning, match="cases depend on each other"):
             pc.calibration_test([np.array(draws)], y, **options)
         with pytest.warns(pc.CredalWarning, match="cases depend on each other"):

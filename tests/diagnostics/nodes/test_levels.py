@@ -30,9 +30,8 @@ def test_a_meta_analysis_gets_a_full_check(rng):
     passed = pc.check_model(true.fit, **true.options, **QUICK)
     assert passed.conclusive
     assert not passed.reject
-    assert "along latitude" in str(
-        pc.check_model(sloped.fit, **sloped.options, **QUICK).dataset["finding_text"].values[0]
-    )
+    rejected = pc.check_model(sloped.fit, **sloped.options, **QUICK)
+    assert "along latitude" in rejected.dataset["finding_text"].values[0]
 
 
 def test_a_prior_in_conflict_with_the_data_comes_first(rng):
