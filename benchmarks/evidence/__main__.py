@@ -125,7 +125,7 @@ def _parser() -> argparse.ArgumentParser:
     add = parser.add_argument
     add("--only", default="", metavar="PATTERN", help='a regular expression for "table: row"')
     add("--force", action="store_true", help="count our arms as stale, whatever their stamps")
-    add("--sample", action="store_true", help="with --check: a few rows of each table, for CI")
+    add("--sample", action="store_true", help="with --check: a row of each table, for CI")
     add("--tolerant", action="store_true", help="allow for another CPU or other library versions")
     add("--broken", action="store_true", help="break the reference law, and store nothing")
     add("--workers", type=int, default=os.cpu_count(), help="processes; by default one a core")

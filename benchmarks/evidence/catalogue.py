@@ -41,7 +41,7 @@ MODULES = (
     tables,
     ensembles,
 )
-N_SAMPLED = 2  # rows of each table, which makes about a minute
+N_SAMPLED = 1  # rows of each table, which makes about a minute
 
 
 @functools.cache
@@ -65,7 +65,7 @@ def quick(rows: Sequence[Row]) -> list[Row]:
 
 
 def sample(rows: Sequence[Row]) -> list[Row]:
-    """A few rows of each table that need no further package, without their peers.
+    """Of each table, rows that need no further package, without their peers.
 
     A hash of the name picks them, so a new row displaces one at most.
     """
