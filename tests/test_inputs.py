@@ -259,10 +259,10 @@ def newcomb(load_fit):
 
 
 def test_a_predictive_under_another_name_is_listed_and_can_be_paired(newcomb):
-    fit = edited(newcomb, posterior_predictive=lambda g: g.rename(passage="passage_rep"))
-    with pytest.raises(pc.InputError, match="passage_rep"):
+    fit = edited(newcomb, posterior_predictive=lambda g: g.rename(passage="simulated"))
+    with pytest.raises(pc.InputError, match="simulated"):
         check(fit)
-    assert_same(check(fit, var_names={"passage": "passage_rep"}), check(newcomb))
+    assert_same(check(fit, var_names={"passage": "simulated"}), check(newcomb))
 
 
 @pytest.mark.parametrize(
@@ -360,8 +360,8 @@ def test_the_log_likelihood_or_an_argument_says_what_an_observation_is(
 def test_a_bambi_fit_takes_covariates_as_an_array_a_series_or_a_frame(load_fit):
     fit, days = load_fit("sleepstudy_bambi"), np.tile(np.arange(10), 18)
     first = check(fit, given=days)
-    assert_same(check(fit, given=pd.Series(days, name="Days")), first)
-    assert_same(check(fit, given=pd.DataFrame({"Days": days})), first)
+    assert_same(check(fit, given=pd.Series(days, name="dose")), first)
+    assert_same(check(fit, given=pd.DataFrame({"dose": days})), first)
 
 
 def test_a_fit_with_only_prior_groups_and_huge_draws_is_checked(load_fit):
@@ -371,7 +371,7 @@ def test_a_fit_with_only_prior_groups_and_huge_draws_is_checked(load_fit):
         name: fit[name].to_dataset() for name in ("prior", "prior_predictive", "observed_data")
     }
     result = check(xr.DataTree.from_dict(groups), group="prior_predictive")
-    assert_same(result, check(fit, group="prior_predictive"))
+    assert_same(result, check(fit, group="prior_predictive", discover=False))
     assert result.dataset["distance"] > 0.05
 
 

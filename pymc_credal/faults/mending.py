@@ -17,7 +17,7 @@ from pymc_credal.faults.fitting import Fit, Mend, Term, fit_terms
 from pymc_credal.faults.likelihood import log_likelihoods
 from pymc_credal.faults.mean import BORNE_OUT, LEVELS, LOCATION, TREND
 from pymc_credal.faults.record import Description, Fault, Mended, Site, Subject
-from pymc_credal.faults.scores import Scores
+from pymc_credal.faults.scores import LEAST_SHARE, Scores
 from pymc_credal.faults.spread import SPREAD, lacks_dispersion
 
 MAX_MENDS = 7
@@ -100,7 +100,7 @@ def _is_matched(site: Site) -> bool:
     if scores.support.integer:
         if site.fault is SPREAD:  # whose view is of the residuals already
             return False
-        errors = (scores.values - scores.means) / scores.sds
+        errors = (scores.values - scores.means) / np.maximum(scores.sds, LEAST_SHARE * scores.units)
     errors = errors - errors.mean()
     if site.fault is not SPREAD and basis is not None:
         terms = basis[site.subject.rows] * errors[:, None]
@@ -159,7 +159,8 @@ def _open_sites(sites: Sequence[Site], alpha: float) -> list[Site]:
 
 def _is_noise(scores: Scores) -> bool:
     """Whether the fitted values differ by little more than their Monte Carlo error."""
-    return bool(scores.means.var() < 4 * np.square(scores.sds).mean() / scores.scale.count)
+    means, sds = (one / scores.units.max() for one in (scores.means, scores.sds))
+    return bool(means.var() < 4 * np.square(sds).mean() / scores.scale.count)
 
 
 def _is_one_covariate(subject: Subject) -> bool:

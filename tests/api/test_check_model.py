@@ -78,7 +78,7 @@ def test_the_default_call_does_not_reject(fit_path, name):
     result = pc.check_model(fit_path(name), random_seed=1)
     assert not result.reject
     assert result.conclusive
-    assert "leave-one-out prediction" in str(result)
+    assert result.dataset.attrs["method"] == "leave-one-out"
 
 
 @pytest.mark.parametrize(

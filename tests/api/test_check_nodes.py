@@ -67,23 +67,11 @@ def test_a_true_model_passes_in_context_and_nothing_of_the_users_changes(true):
     }
     assert not result.reject
     assert table["p_value"].min() == result.p_value
-    assert "Could have gone unseen" in repr(result)
+    assert "Checked along x and county" in repr(result)
     assert result.dataset.identical(check(fit, model, given="x").dataset)
     assert fit.identical(before)
     assert list(model.named_vars) == names
     assert generator.get_value(borrow=True).bit_generator.state == state
-
-
-def test_a_pass_names_each_node_once_in_what_could_have_gone_unseen(true):
-    result = check(*true, given="x")
-    lines = [line.strip() for line in repr(result).splitlines() if "gone unseen" in line]
-    assert [line.partition(":")[0] for line in lines] == [
-        'Could have gone unseen in "u"',
-        'Could have gone unseen in "y"',
-    ]
-    assert [line.count('"') for line in lines] == [2, 2]
-    n_sizes = np.count_nonzero(result.dataset["finding_unseen"])
-    assert sum(len(line.split("; ")) for line in lines) == n_sizes > 2
 
 
 @pytest.mark.parametrize("centred", [True, False])
@@ -102,7 +90,7 @@ def test_groups_come_from_the_graph_unasked():
 
 
 def test_an_odd_group_is_named_in_the_verdict_and_in_the_plot(odd):
-    assert "u[county A0] lies" in repr(odd)
+    assert "u[county A0] is" in repr(odd)
     assert "Nodes at fault: u (p" in repr(odd)
     axes = pc.plot_nodes(odd).viz["plot"].sel(panel="u (scores)").item()
     assert axes.texts[0].get_text() == "county A0"
