@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import logsumexp
 
 from pymc_credal.backend.features import MAX_RESIDUAL
-from pymc_credal.backend.records import FITTED, Array, Covariate, Family, ViewKind, is_named
+from pymc_credal.backend.records import FITTED, GIVEN, Array, Covariate, Family, ViewKind, is_named
 from pymc_credal.faults import columns
 from pymc_credal.faults.columns import N_FEW, place, step_of, the
 from pymc_credal.faults.fitting import Fit, Mend
@@ -114,7 +114,8 @@ def _describe_trend(found: Mended) -> Description:
 
 
 def _unseen_trend(site: Site) -> Unseen | None:
-    if site.is_held:
+    # What was found in the model and is not held is an offset, a scale or a number of trials.
+    if site.is_held or site.x.source not in (GIVEN, "coordinate"):
         return None
     (x, unit), (per, step) = columns.line(site.x.values), step_of(site.x)
     return Unseen(

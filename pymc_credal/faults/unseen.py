@@ -23,9 +23,9 @@ class Missable:
 
 
 def missable_sizes(sites: Sequence[Site], critical: float, is_fitted: bool) -> list[Missable]:
-    """One for each of a few kinds. `critical` is the strength at which a view rejects."""
+    """One of each kind, along its main covariate. A view rejects at the strength `critical`."""
     found: dict[object, Missable] = {}
-    for site in sites:
+    for site in sorted((site for site in sites if site.about), key=lambda site: -site.x.priority):
         view = site.views[0]
         if site.fault in found or site.fault.unseen is None or view.absorbed or view.number is None:
             continue

@@ -11,6 +11,7 @@ from scipy.special import ndtri_exp
 from pymc_credal.adapters.detached import Detached, Draws, count_of, draws_at
 from pymc_credal.adapters.interpreter import quietly
 from pymc_credal.adapters.nodes.gaussian import Whiten, whitening
+from pymc_credal.adapters.pymc_models import CIRCULAR
 from pymc_credal.backend import angles
 from pymc_credal.backend.lattice import Rounding, find_rounding, lattice_of
 from pymc_credal.backend.records import Array, Conditional
@@ -169,6 +170,7 @@ def _by_ranks(node: Detached, size: int, sides: Array | None, rounding: Rounding
     n_rivals = n_rivals if node.dist.dtype.startswith("float") else FEWEST_RIVALS
     own, draw = values_of(node), _sampler(node, size)
     time = (-node.op.ndim_supp, 1) if type(node.op).__name__ == "RandomWalkRV" else None
+    known: dict[str, Array] = {}
 
     def at(draws: Draws, count: int) -> Conditional:
         seen = own(draws)[:, None]
@@ -176,8 +178,11 @@ def _by_ranks(node: Detached, size: int, sides: Array | None, rounding: Rounding
         if rounding is not None:
             both[:, :1] = rounding.nearest(both[:, :1])
             both[:, 1:] = rounding.of_draws(both[:, 1:], axis=1)
-        if type(node.op).__name__ == "VonMisesRV":
-            both = angles.unwrapped(both, angles.direction([draw(draws, N_PROBED)], axis=1))
+        if type(node.op).__name__ in CIRCULAR:
+            centres = angles.direction([draw(draws, N_PROBED)], axis=1)
+            # All draws must take the same side of the cut, or their average would mean nothing.
+            centres = angles.unwrapped(centres, known.setdefault("centres", centres[:1]))
+            both = angles.unwrapped(both, centres)
         if time is not None:  # the steps of a random walk are independent
             both -= np.roll(both, 1, time[0])
         if sides is not None:
