@@ -155,7 +155,7 @@ def _run_group(job: Job) -> Any:
         diagnosis = run(group, options)
     except TooSmallError as error:
         return error
-    return replace(diagnosis, variables=with_witnesses(diagnosis.variables))
+    return replace(diagnosis, variables=with_witnesses(diagnosis.variables), named=())
 
 
 def _adjust(p_values: Array, correction: str) -> Array:

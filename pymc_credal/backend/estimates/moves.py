@@ -69,44 +69,50 @@ class Mover:
     is_sole: bool  # no other outcome informs the coefficients of `known`
 
     def moves(self, term: Term) -> Moves:
-        n_known = self.known.shape[1]
+        directions, covariance = self._directions(term)
+        self._refuse_own(directions["left"])
+        _, slopes, variances = self.family.at(0)
+        weights = {name: (one.T * slopes / variances).T for name, one in directions.items()}
+        sums, spread = self.replicates.sums(weights)
+        noises = self.replicates.variances / (1 + self.leverages + [[0], [self.leverage_error]])
+        response = _Response(
+            self.estimates, np.c_[sums["change"], sums["left"], sums["probe"]], self.is_sole
+        )
+        move, error, gain, growth = response.moves(
+            *noises @ np.square(np.c_[weights["left"], weights["probe"]])
+        )
+        centred = self.estimates - self.estimates.mean(axis=0)
+        of_term, curved = (gain * centred.T @ sums[k] / len(centred) for k in ("term", "curved"))
+        added = growth * np.einsum("ej,jk,ek->e", of_term, covariance, of_term)
+        # A real refit weighs the rows by its own family, so it differs from this one by chance.
+        by_family = np.square(self.family.guessed * curved[:, 0] / 2) + max(1 - 1 / gain, 0) * added
+        # The scale of some effects goes with the fitted values too, since it sets their shrinkage.
+        plainly = follow_mean(centred, sums["known"], spread)
+        at_all = follow_mean(centred, np.c_[sums["known"], sums["left"], sums["fitted"]], spread)
+        follows = plainly | (at_all & ~self.are_bounded)
+        return Moves(move, np.sqrt(np.square(error) + by_family), added, follows)
+
+    def _directions(self, term: Term) -> tuple[dict[str, Array], Array]:
+        """What the replicates are summed along, and the covariance of the term's coefficients."""
         share = self._length(self._beyond(term.columns)) / (self._length(term.columns) + 1e-300)
         if share < max(NEW, TOLD_APART / len(self.estimates)):
             raise UntoldError(HELD if share < NEW else NOISY)
+        n_known, n_new = self.known.shape[1], term.columns.shape[1]
         before, after = self._refit(Term(term.columns[:, :0], np.zeros(0))), self._refit(term)
         change = self.known @ (after.coefficients[:n_known] - before.coefficients)
-        curved = change - self.known @ (after.first_step[:n_known] - before.first_step)
-        left = self._beyond(term.columns @ after.coefficients[n_known:])
-        self._refuse_own(left)
-        carried = term.columns[:, : MAX_CARRIED * (term.columns.shape[1] <= MAX_CARRIED)]
-        # With no change to speak of, the level shows how the model answers to its own columns.
-        probe = change if self._length(change) > 1e-6 or not n_known else self.known[:, 0]
-        means = np.c_[np.ones(len(left)), self.known, left, self._fitted]
-        directions = np.c_[change, left, probe, curved, carried, means]
-        _, slopes, variances = self.family.at(0)
-        weights = directions * (slopes / variances)[:, None]
-        sums, spread = self.replicates.sums(weights)
-        noises = self.replicates.variances / (1 + self.leverages + [[0], [self.leverage_error]])
-        noise, other_noise = noises @ np.square(weights[:, 1:3])
-        response = _Response(self.estimates, sums[:, :3], self.is_sole)
-        move, error, gain, growth = response.moves(noise, other_noise)
-        centred = self.estimates - self.estimates.mean(axis=0)
-        covariances = gain * centred.T @ sums / len(sums)
-        of_term = covariances[:, 4 : 4 + carried.shape[1]]
-        own = slice(n_known, n_known + carried.shape[1])
-        added = growth * np.einsum("ej,jk,ek->e", of_term, after.covariance[own, own], of_term)
-        # A real refit weighs the rows by its own family, so it differs from this one by chance.
-        error = np.sqrt(
-            np.square(error)
-            + np.square(self.family.guessed * covariances[:, 3] / 2)
-            + max(1 - 1 / gain, 0) * added
-        )
-        # The scale of some effects goes with the fitted values too, since it sets their shrinkage.
-        of_means = sums[:, -means.shape[1] :]
-        plainly, at_all = (
-            follow_mean(centred, one, spread) for one in (of_means[:, :-2], of_means)
-        )
-        return Moves(move, error, added, plainly | (at_all & ~self.are_bounded))
+        n_carried = n_new if n_new <= MAX_CARRIED else 0
+        directions = {
+            "change": change,
+            "curved": change - self.known @ (after.first_step[:n_known] - before.first_step),
+            "left": self._beyond(term.columns @ after.coefficients[n_known:]),
+            # With no change to speak of, the level shows how the model answers to its own columns.
+            "probe": change if self._length(change) > 1e-6 or not n_known else self.known[:, 0],
+            "term": term.columns[:, :n_carried],
+            "known": np.c_[np.ones(len(change)), self.known],
+            "fitted": self._fitted,
+        }
+        carried = slice(n_known, n_known + n_carried)
+        return directions, after.covariance[carried, carried]
 
     def _refit(self, term: Term) -> Refit:
         prior_sds = np.r_[np.full(self.known.shape[1], np.inf), term.prior_sds]

@@ -1,5 +1,6 @@
 """Two passes over one model's predictive draws: each row's moments, and weighted sums of rows."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 
@@ -33,12 +34,14 @@ class Replicates:
         table = np.concatenate(sweep(visit, data, [model], options, "Moving the estimates")[1])
         return cls(data, model, series, options, table[:, :2], table[:, 2], table[:, 3])
 
-    def sums(self, weights: Array) -> tuple[Array, Array]:
-        """(draw, column) sums of the errors by (row, column) weights, and each draw's spread."""
-        by_row = [self.bounds, self.means, self.variances, weights]
+    def sums(self, weights: Mapping[str, Array]) -> tuple[dict[str, Array], Array]:
+        """The errors' (draw, column) sums by some (row, ...) weights, and each draw's spread."""
+        blocks = [np.c_[one] for one in weights.values()]
+        by_row = [self.bounds, self.means, self.variances, np.hstack(blocks)]
         visit, label = partial(_sums, self.series), "Moving the estimates"
-        found = sweep(visit, self.data, [self.model], self.options, label, by_row=by_row)[0]
-        return found[0], found[1]
+        sums, spread = sweep(visit, self.data, [self.model], self.options, label, by_row=by_row)[0]
+        parts = np.split(sums, np.cumsum([one.shape[1] for one in blocks])[:-1], axis=1)
+        return dict(zip(weights, parts, strict=True)), spread
 
 
 def _draws(slab: Slab, series: int) -> Array:

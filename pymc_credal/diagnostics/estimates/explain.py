@@ -208,9 +208,8 @@ class _Table:
             return OF_GROUP
         if self._get("deciding_vertex") != self._get("vertex")[model]:
             return OF_MIXTURE
-        return self.estimates.doubts[model] or INCONCLUSIVE * bool(
-            self.diagnosis.why_inconclusive(rejected=True)
-        )
+        is_inconclusive = bool(self.diagnosis.why_inconclusive(rejected=True))
+        return self.estimates.doubts[model] or INCONCLUSIVE * is_inconclusive
 
 
 def _as_labelled(widened: Widened, labels: Sequence[str]) -> Array:
@@ -230,8 +229,8 @@ def _by_finding(each: Sequence[Moved | str], fitted: Fitted) -> dict[str, Any]:
             rows.append((unknown, unknown, unknown, np.c_[unknown, unknown], [one] * len(mean)))
             continue
         centre = estimands.to_scale(mean) + one.move
-        steps = (estimands.from_scale(centre + side * fitted.sd / 100) for side in (1, -1))
-        slope = 50 * np.subtract(*steps) / fitted.sd
+        step = fitted.sd / 100  # for the slope that takes an sd back to the estimate's own units
+        slope = (estimands.from_scale(centre + step) - estimands.from_scale(centre)) / step
         reasons = np.where(one.follows_mean, np.where(np.isnan(one.move), NOISY, ""), NOT_OF_MEAN)
         interval = estimands.from_scale(one.interval).T
         rows.append(

@@ -42,9 +42,8 @@ class Mending:
             raise UntoldError(OF_LINK)
         if len({found.site.subject.name for found in mends}) > 1:
             raise UntoldError(APART)
-        return (self._of_effects if mends[0].site.subject.kind == "effects" else self._of_data)(
-            mends
-        )
+        are_effects = mends[0].site.subject.kind == "effects"
+        return self._of_effects(mends) if are_effects else self._of_data(mends)
 
     def _of_effects(self, mends: Sequence[Mended]) -> Moves:
         name, draws = mends[0].site.subject.name, self.estimands.unbounded
