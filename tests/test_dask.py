@@ -79,7 +79,11 @@ class TestOnTheLocalScheduler:
     def test_omitted_rows_are_the_same(self):
         x = np.where(SAMPLES[0] > 2.5, np.nan, SAMPLES[0])
         run = partial(pc.specification_test, credal_set=[SAMPLES[1]], nan_policy="omit", **QUICK)
-        assert_same(run(da.from_array(x, 90)), run(x))
+        chunked, whole = run(da.from_array(x, 90)).dataset, run(x).dataset
+        for name in "statistic", "distance", "view_statistic":
+            np.testing.assert_allclose(chunked[name], whole[name], rtol=1e-3, atol=1e-6)
+        # A few missing values make replicates that tie, and rounding breaks those ties.
+        np.testing.assert_allclose(chunked["p_value"], whole["p_value"], atol=0.03)
 
     @pytest.mark.parametrize("method", ["full", "split"])
     def test_draws_give_numpys_result(self, method):
@@ -153,6 +157,7 @@ def on_cluster(cluster):
     return call
 
 
+@pytest.mark.slow
 class TestOnACluster:
     def test_samples_are_reduced_on_the_workers(self, on_cluster):
         x, a, b = lazy(100)

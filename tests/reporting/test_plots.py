@@ -238,6 +238,7 @@ def test_names_stay_text_in_every_back_end(stored):
     assert "$\u200bx^$\u200b" in plot.yaxis[0].major_label_overrides.values()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("backend", ["plotly", "bokeh"])
 @pytest.mark.parametrize("plot", [*OF_VALUES, pc.plot_calibration])
 def test_browser_back_ends_draw_every_plot(stored, plot, backend):

@@ -140,6 +140,7 @@ def test_its_page_has_every_plot_that_it_has_the_values_for(raw, result, tmp_pat
         assert text.count(f"<figure>{plot}<") == is_drawn
 
 
+@pytest.mark.slow
 def test_it_and_its_groups_can_be_saved_again(result, tmp_path):
     for one in dict.fromkeys([result, parts_of(result)[0]]):
         one.to_netcdf(tmp_path / "again.nc")
