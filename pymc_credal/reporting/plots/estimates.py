@@ -93,7 +93,7 @@ def plot_estimates(
         _intervals(pane, rival, at + 2.2 * APART, "a rival model", color=MAIN, width=1.2)
     for number, (places, marker) in enumerate(zip(mended.values, MARKERS, strict=False), 1):
         told = np.isfinite(places)
-        style = {"color": ACCENT, "marker": marker, "size": 60}
+        style = {"color": ACCENT, "marker": marker, "size": 60, "width": 1.5}
         pane.points(places[told], at[told] + APART, f"after mending {number}", **style)
     zeros = standard(0).values
     near = (low < zeros) & (zeros < high)
