@@ -27,7 +27,7 @@ def test_every_job_gives_the_same_finding_variables(shift):
     }
     for result in results:
         variables = result.dataset.variables.items()
-        assert {name: v.dtype.kind for name, v in variables if "finding" in v.dims} == expected
+        assert {name: v.dtype.kind for name, v in variables if v.dims == ("finding",)} == expected
 
 
 @pytest.mark.parametrize(

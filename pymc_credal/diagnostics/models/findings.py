@@ -44,10 +44,9 @@ class ModelFindings:
         if self.verdict.p_value <= alpha:
             return collect.fault_variables(self.shown, always, self.verdict.p_value)
         regime, critical = self.test.regime, float(np.quantile(self.verdict.null, 1 - alpha))
-        is_told = regime.rule == "held out" or not regime.whole
-        is_told &= len(self.labelled.observations) <= MAX_MEASURED and bool(
-            self.check.data.covariates
-        )
+        # The sizes hold for independent rows that were all seen, and all measured.
+        is_told = (regime.rule == "held out" or not regime.whole) and not regime.censored
+        is_told &= bool(self.check.data.covariates) and bool(self.rows.all())
         sites = self._sites(self._suspects[0]) if is_told and self._suspects else []
         missable = missable_sizes(sites, critical, regime.rule != "held out")
         return collect.unseen_variables(missable, always, alpha)
