@@ -75,9 +75,9 @@ def _stamp(key: Key, names: Sequence[str]) -> stamps.Stamped:
 
 
 def _judge(key: Key, name: str, indices: range) -> tuple[list[Any], float]:
-    row, start = catalogue.all_rows()[key], time.perf_counter()
+    row, start = catalogue.all_rows()[key], time.process_time()
     outcomes = [row.arms[name].judge(row.data_set(index), index) for index in indices]
-    return [np.asarray(one, float).tolist() for one in outcomes], time.perf_counter() - start
+    return [np.asarray(one, float).tolist() for one in outcomes], time.process_time() - start
 
 
 def _break_library() -> None:

@@ -215,7 +215,7 @@ def edges_for(observed: Array, draws: Array, support: Support) -> Array:
         return np.asarray((known[1:] + known[:-1]) / 2 if len(known) > 1 else known + 0.5)
     cuts = np.quantile(pooled, np.arange(1, N_RANGES) / N_RANGES, method="lower")
     if support.integer:
-        return np.union1d(cuts, [-1, 0]) + 0.5
+        return np.asarray(np.union1d(cuts, [-1, 0]) + 0.5)
     return np.asarray(np.union1d(cuts, [BELOW_ZERO, 0] if support.has_zeros else []))
 
 
