@@ -142,5 +142,5 @@ def _numbers(one: xr.Dataset) -> str:
 def _ticks(low: float, high: float) -> list[float]:
     """Only under the intervals, and not under the numbers."""
     steps = np.outer(10.0 ** np.arange(-1, 16), [1, 2, 5]).ravel()
-    step = steps[min(np.searchsorted(steps, (high - low) / 9), len(steps) - 1)]
+    step = steps[min(int(np.searchsorted(steps, (high - low) / 9)), len(steps) - 1)]
     return [float(k * step) + 0.0 for k in np.arange(np.ceil(low / step), high / step)]
