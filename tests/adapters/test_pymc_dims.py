@@ -67,7 +67,7 @@ def censored():
 
 def transformed():
     a = pmd.Normal("a", dims="g", default_transform=transforms.log_transform)
-    pmd.Poisson("y", a + pmd.LogNormal("b"), observed=along(GROUP[:4], "g"))
+    pmd.Exponential("y", a + pmd.LogNormal("b"), observed=along(GROUP[:4] + 0.5, "g"))
 
 
 def built(declare):
