@@ -144,6 +144,7 @@ SINGLE_LEVEL = (
         0.22,
         bends("fitted value"),
         ("Pregibon", peers.pregibon),
+        curve=lambda chance: np.square(chance - 0.5),
     ),
     Fault(
         "+ 0.25x₀²",

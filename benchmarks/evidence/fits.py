@@ -15,6 +15,8 @@ from benchmarks.evidence.rows import ALPHA, CEILINGS, N_SETS, Arm, Rng, Row, at_
 N_SLOW, N_LARGER = 200, 100
 N_FEW = 30  # enough for CI to see a bias, which at this size rejects most data sets
 RIGHT, WRONG = 2, 1  # a rejection, by whether it names the planted fault
+LOO_PIT = peer(peers.loo_pit, peers.N_LOO_PIT, "arviz-stats")
+CHECKMODEL = peer(peers.checkmodel, N_SETS, "checkmodel", "statsmodels")
 
 
 def check(fit: Fit, seed: int) -> pc.CredalResult:
@@ -40,6 +42,8 @@ def diagnoses(fault: faults.Fault, fit: Fit, seed: int) -> int:
     dataset = check(fit, seed).dataset
     if not dataset["reject"]:
         return 0
+    if not dataset.sizes["finding"]:
+        return WRONG
     first = dataset.isel(finding=0)
     name, direction = first["finding"].item(), first["finding_direction"].item()
     if name not in fault.right_views:
@@ -158,10 +162,12 @@ def power_rows() -> Iterator[Row]:
             arms = {
                 "power": power,
                 "right finding first": named,
-                "LOO-PIT": peer(peers.loo_pit, peers.N_LOO_PIT, "arviz-stats"),
+                "LOO-PIT": LOO_PIT,
                 "specialist": specialist,
                 "at α/10": strict,
             }
+            if planted is faults.SINGLE_LEVEL:
+                arms["checkmodel"] = CHECKMODEL
             yield Row(table, fault.name, fault.simulate, arms, facts={"test used": name})
     arms = {
         "alone": Arm(partial(rejects_first, 1), N_SETS),
@@ -170,6 +176,21 @@ def power_rows() -> Iterator[Row]:
     yield Row(
         "fit-rivals", "Gamma(4, 0.5) noise against N(x, 1)", partial(among_far_models, 8), arms
     )
+
+
+def alarm_rows() -> Iterator[Row]:
+    """The planted faults' own models with no fault, since power means little without the level."""
+    arms = {
+        "check_model": Arm(rejects, N_SETS, at_most=CEILINGS[N_SETS], rerun=3),
+        "LOO-PIT": LOO_PIT,
+        "checkmodel": CHECKMODEL,
+    }
+    for name, simulate in [
+        ("Linear", partial(faults.regression, "none")),
+        ("Poisson", partial(faults.counts, "zeros", size=0)),
+        ("Logistic", partial(faults.bent_logit, size=0)),
+    ]:
+        yield Row("fit-alarms", name, simulate, arms)
 
 
 def rejected(outcomes: Sequence[float]) -> list[bool]:
@@ -182,5 +203,6 @@ def named_rightly(outcomes: Sequence[float]) -> list[bool]:
 
 def rows() -> Iterator[Row]:
     yield from power_rows()
+    yield from alarm_rows()
     yield from level_rows()
     yield from larger_rows()

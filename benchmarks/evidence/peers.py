@@ -1,4 +1,4 @@
-"""What `check_model` is compared with: ArviZ's LOO-PIT, and classical tests that know the fault.
+"""What `check_model` is compared with: LOO-PIT, checkmodel, and tests that know the fault.
 
 Each takes a fit and a seed, and returns a p-value. The classical ones refit the data themselves.
 """
@@ -27,6 +27,26 @@ def loo_pit(fit: Fit, seed: int) -> float:
         warnings.simplefilter("ignore")
         values = pit_values(fit.tree(), random_state=seed, pareto_pit=True)["y"].values
     return float(array_stats.uniformity_test(values, method="pot_c")[0])
+
+
+def checkmodel(fit: Fit, seed: int) -> float:
+    """0 if its one call warns of anything, and else 1.
+
+    Of a Bayesian fit it checks only the predictive's mean and sd, so it gets a classical refit.
+    """
+    import checkmodel
+    import pandas as pd
+    import statsmodels.api as sm
+
+    y, design = pd.Series(fit.observed).astype(float), pd.DataFrame(_design(fit)).add_prefix("x")
+    if "time" in fit.options["given"]:  # It tests for autocorrelation only if the rows have dates.
+        y.index = design.index = pd.to_datetime(fit.options["given"]["time"], unit="D")
+    model = sm.OLS(y, design)
+    if (y % 1 == 0).all():
+        model = sm.GLM(y, design, sm.families.Binomial() if y.max() == 1 else sm.families.Poisson())
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        return float(checkmodel.check_model(model.fit(), random_state=seed).passed)
 
 
 def pearson(too_much: bool, fit: Fit, seed: int) -> float:

@@ -12,7 +12,7 @@ from pymc_credal.backend.scans import candidate_periods, waves
 from pymc_credal.faults import columns
 from pymc_credal.faults.columns import step_of
 from pymc_credal.faults.fitting import Fit, Mend
-from pymc_credal.faults.mean import IN_TIME, explained
+from pymc_credal.faults.mean import IN_TIME, WITH_LINE, explained
 from pymc_credal.faults.record import Description, Fault, Mended, Show, Site, Unseen
 from pymc_credal.wording import rounded
 
@@ -41,8 +41,9 @@ def _neighbours(site: Site, _: Fit) -> Iterator[Mend]:
     else:
         (earlier, later), weights = _pairs(site), np.ones(_pairs(site).shape[1])
     carry = sparse.csr_array((weights.ravel(), (later, earlier)), (count, count))
-    odds = IN_TIME * (not _in_plane(site) and site.x.is_time)
-    yield Mend("lag", np.ones((count, 1)), odds, carry)
+    # Along anything but time, a lag mostly stands in for a curve, or for the levels' own effects.
+    odds = IN_TIME if site.x.is_time else WITH_LINE * len(site.about)
+    yield Mend("lag", np.ones((count, 1)), 0 if _in_plane(site) else odds, carry)
 
 
 def _kriging(points: Array) -> tuple[Array, Array]:

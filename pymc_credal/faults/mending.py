@@ -74,11 +74,11 @@ def _search(sites: Sequence[Site], alpha: float, frees_scale: bool) -> list[Name
     is_apart = sites[0].scores.are_apart  # Then nothing finer can be read from the scores.
     has_gains = sites[0].subject.is_sound and not is_apart
     base, chosen = _refitted(sites, frees_scale)
-    sites = [s for s in _open_sites(sites, alpha) if not (frees_scale and s.fault is SPREAD)]
+    open_sites = [s for s in _open_sites(sites, alpha) if not (frees_scale and s.fault is SPREAD)]
     fit, needed = base, -np.log(alpha)
     for _ in range(0 if is_apart and chosen else MAX_MENDS):
         used = [chosen[one.mend] for one in fit.terms if one.mend in chosen]
-        if (best := _best_mend([s for s in sites if s not in used], fit, fit is base)) is None:
+        if (best := _best_mend([s for s in open_sites if s not in used], fit, fit is base)) is None:
             break
         chosen[best.mend], pruned = best.site, _pruned(best.fit, len(base.terms), needed)
         margin = needed * (len(pruned.terms) - len(fit.terms))
@@ -88,6 +88,9 @@ def _search(sites: Sequence[Site], alpha: float, frees_scale: bool) -> list[Name
         fit = pruned
     chosen = {one.mend: chosen[one.mend] for one in fit.terms if one.mend in chosen}
     named = sorted(_by_topic(fit, base, chosen, needed), key=lambda one: -one.loss)
+    if not named and (tried := [site for site in chosen.values() if site.fault is not LOCATION]):
+        # They mimicked a fault that they do not bear out, so look for it without them.
+        return _search([site for site in sites if site not in tried], alpha, frees_scale)
     return _with_gains(named, fit, chosen) if has_gains else named
 
 

@@ -11,6 +11,7 @@ import pymc_credal as pc
 from benchmarks.evidence import faults, fits, naming, posteriors
 from benchmarks.evidence.posteriors import with_intercept
 from pymc_credal.faults.catalogue import FAULTS, VIEW_KINDS
+from pymc_credal.faults.mean import BEND
 
 QUICK = {"n_resamples": 199, "random_seed": 1}
 
@@ -118,3 +119,10 @@ def test_a_dispersion_that_its_prior_keeps_too_high_is_named(rng):
     y, mean = rng.poisson(8, 200), rng.normal(8, 0.3, (400, 1))
     fit = posteriors.Fit(y, rng.poisson(rng.gamma(4, mean / 4, (400, 200))), mean)
     assert re.match("Underdispersion.*wider prior", texts(check(fit))[0])
+
+
+def test_a_mend_that_bears_out_no_fault_gives_way_to_the_next(monkeypatch, rng):
+    fit = faults.regression("square", rng, size=4)
+    assert fits.check(fit, 0).dataset["likely_fault"] == "bend by x0"
+    monkeypatch.setitem(vars(BEND), "describe", lambda found: None)
+    assert fits.check(fit, 0).dataset["likely_fault"] == "mean by x0"
