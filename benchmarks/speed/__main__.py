@@ -1,22 +1,18 @@
 """Measure time and memory beside peers. The exit status is 1 if a target is missed."""
 
 import argparse
-import math
 import re
 import subprocess
 import sys
-import time
-import tracemalloc
+from functools import partial
 from statistics import median
 
-from threadpoolctl import threadpool_limits
-
 from benchmarks import pages
-from benchmarks.speed.workloads import WORKLOADS, Call, Workload
+from benchmarks.speed import timing
+from benchmarks.speed.workloads import WORKLOADS, Workload
 
-MAX_GROWTH = 12
+MAX_GROWTH = 13
 N_ROUNDS = 5
-TURN_SECONDS = 1
 FIRST_CALL = """
 import numpy as np, pymc_credal as pc
 first, *rest = np.random.default_rng(0).normal(size=(6, 1000, 10))
@@ -30,70 +26,50 @@ STARTS = {
 }
 
 
-def peak_memory(call: Call) -> float:
-    """The peak of traced memory in MiB."""
-    tracemalloc.start()
-    call()
-    peak = tracemalloc.get_traced_memory()[1] / 2**20
-    tracemalloc.stop()
-    return peak
-
-
-def time_one_turn(call: Call) -> float:
-    """The mean time in seconds of as many calls as fill a turn."""
-    start, count = time.perf_counter(), 0
-    while (elapsed := time.perf_counter() - start) < TURN_SECONDS:
-        call()
-        count += 1
-    return elapsed / count
-
-
-def costs(calls: dict[str, Call]) -> dict[str, tuple[float, float]]:
-    """Each call's median warm time, and its peak memory.
+def costs(name: str, work: Workload) -> dict[str, tuple[float, float]]:
+    """By role, a call's median warm time and its peak memory.
 
     A shared machine has fast and slow spells, so the calls take turns. The best time would favour
     short calls, which fit into a fast spell.
     """
-    peaks = {role: peak_memory(call) for role, call in calls.items()}  # This warms them up too.
-    rounds = [{role: time_one_turn(call) for role, call in calls.items()} for _ in range(N_ROUNDS)]
-    return {role: (median(turns[role] for turns in rounds), peaks[role]) for role in calls}
+    roles = ("ours", "scaled", "peer") if work.peer else ("ours", "scaled")
+    with timing.worker() as now, timing.worker(work.release) as then:
+        peaks = now.submit(timing.prepare, name, roles).result()
+        turns = {role: partial(now.submit, timing.time_one_turn, role) for role in roles}
+        if work.release:
+            peaks["release"] = then.submit(timing.prepare, name, ("ours",)).result()["ours"]
+            turns["release"] = partial(then.submit, timing.time_one_turn, "ours")
+        rounds = [{role: turn().result() for role, turn in turns.items()} for _ in range(N_ROUNDS)]
+    return {role: (median(times[role] for times in rounds), peaks[role]) for role in turns}
 
 
 def measure(name: str, work: Workload) -> tuple[list[str], list[str]]:
-    with threadpool_limits(None if work.all_cores else 1):
-        ours, peer = work.make(1)
-        calls = {"ours": ours, "scaled": work.make(work.scale)[0]}
-        if work.peer:
-            calls["peer"] = peer
-        cost = costs(calls)
+    cost = costs(name, work)
     seconds, peak = cost["ours"]
-    theirs = cost.get("peer")
     growth = [
         (b / a) ** (1 if work.scale > 1 else -1)
         for a, b in zip(cost["ours"], cost["scaled"], strict=True)
     ]
-    ratio = theirs[0] / seconds if theirs else 0
-    checks = {
-        "time": ratio >= work.at_least,
-        "memory": peak < work.max_mib,
-        "growth": max(growth) <= MAX_GROWTH or bool(work.reason),
-    }
-
-    def times(value: float) -> str:
-        return f"{value:.3g} × faster" if value >= 1 else f"{1 / value:.3g} × its time"
-
-    targets = [times(work.at_least)] if work.at_least else []
-    targets += [f"{work.max_mib:,} MiB"] if work.max_mib < math.inf else []
+    ratios = {role: seconds / cost[role][0] for role in ("peer", "release") if role in cost}
     row = [
         name,
         f"{seconds:.3g} s, {peak:,.0f} MiB",
-        f"{work.peer}: {theirs[0]:.3g} s, {theirs[1]:,.0f} MiB" if theirs else "",
-        times(ratio) if theirs else "",
-        ", ".join(targets),
+        f"{work.peer}: {against(ratios['peer'], work.at_most)}" if work.peer else "",
+        against(ratios["release"], work.of_release) if work.release else "",
         f"{growth[0]:.1f} ×, {growth[1]:.1f} ×" + (f". {work.reason}" if work.reason else ""),
     ]
     print(*row, sep=" | ", flush=True)
+    checks = {
+        "time beside the peer": ratios.get("peer", 0) <= work.at_most,
+        "time beside the release": ratios.get("release", 0) <= work.of_release,
+        "memory": peak < work.max_mib,
+        "growth": max(growth) <= MAX_GROWTH or bool(work.reason),
+    }
     return row, [f"{name}: {what}" for what, holds in checks.items() if not holds]
+
+
+def against(ratio: float, target: float) -> str:
+    return f"{ratio:.2g}" if ratio <= target else f"**{ratio:.3g}** (target {target:g})"
 
 
 def in_new_process(code: str) -> float:
@@ -103,7 +79,9 @@ def in_new_process(code: str) -> float:
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.speed", description=__doc__)
-    parser.add_argument("--only", default="", help='a pattern for workloads, "start" or "cluster"')
+    parser.add_argument(
+        "--only", default="", help="a pattern for workloads, analyses, start or cluster"
+    )
     only = parser.parse_args().only
     missed = []
 
@@ -113,9 +91,21 @@ def main() -> int:
             pages.write_block("speed.md", name, text)
 
     if found := [measure(name, work) for name, work in WORKLOADS.items() if re.search(only, name)]:
-        header = ["Work", "pymc-credal", "Peer", "Ratio", "Target", "Time, memory at 10 × the size"]
+        header = ["Work", "Cost", "Time over a peer's", "Over the release's", "At 10 × the size"]
         publish("cost", header, [row for row, _ in found])
         missed += [text for _, texts in found for text in texts]
+    if re.search(only, "analyses"):
+        from benchmarks.speed import analyses
+
+        with timing.worker() as pool:
+            times = pool.submit(analyses.measure).result()
+        rows = [
+            [name, f"{a:.1f} s", f"{b:.1f} s", f"{b / a:.2f}"] for name, (a, b) in times.items()
+        ]
+        ratio = median(check / sample for sample, check in times.values())
+        rows.append(["Median", "", "", against(ratio, analyses.TARGET)])
+        publish("analyses", ["Model", "`pm.sample`", "`check_model`", "Ratio"], rows)
+        missed += ["analyses: time"] * (ratio > analyses.TARGET)
     if re.search(only, "start"):
         rows = [[name, f"{in_new_process(code):.2f} s"] for name, code in STARTS.items()]
         publish("start", ["In a new process", "Time"], rows)

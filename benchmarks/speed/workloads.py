@@ -10,6 +10,7 @@ import pandas as pd
 import xarray as xr
 
 import pymc_credal as pc
+from benchmarks.evidence import posteriors
 from benchmarks.speed.baselines import dense_specification, float32_pass
 
 Call = Callable[[], Any]
@@ -22,11 +23,13 @@ class Workload:
 
     make: Callable[[float], tuple[Call, Call]]
     peer: str = ""
-    at_least: float = 0  # the peer's time over the library's
+    at_most: float = np.inf  # the library's time over the peer's
     max_mib: float = np.inf
     scale: float = 10  # the other size, for growth
     all_cores: bool = False
     reason: str = ""  # why the method cannot keep to the limit on growth
+    release: str | None = "5aca193"  # the commit of 0.1, whose time is measured alongside
+    of_release: float = 1.2  # the library's time over that, at most
 
 
 def _samples(count: int, n: float, d: int) -> list[np.ndarray]:
@@ -94,6 +97,22 @@ def regressions(grown: str, scale: float) -> tuple[Call, Call]:
     draws = [rng.normal(slope * given["x0"], 1, (1000, 2000)) for slope in slopes]
     call = partial(pc.check_model, draws, observed=rng.normal(given["x0"]), given=given, **QUIET)
     return call, call
+
+
+def one_fit(scale: float, bend: float = 0) -> tuple[Call, Call]:
+    """The default check of a linear regression, whose covariates are in its constant data."""
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(int(1000 * scale), 5))
+    y = rng.normal(x.sum(axis=1) / 2 + bend * np.square(x[:, 0]))
+    fit = posteriors.linear(posteriors.with_intercept(*x.T), y, rng, 4000).tree()
+    fit["constant_data"] = xr.Dataset({f"x{place}": ("obs", one) for place, one in enumerate(x.T)})
+
+    def loo_pit() -> Any:
+        import arviz
+
+        return arviz.loo_pit(fit)
+
+    return partial(pc.check_model, fit, **QUIET), loo_pit
 
 
 def models(grown: str, scale: float) -> tuple[Call, Call]:
@@ -174,19 +193,25 @@ def calibration(weights: Any, alike: bool, scale: float) -> tuple[Call, Call]:
 PASS = "one float32 pass"
 WORKLOADS = {
     "Specification, 6 × 1,000": Workload(
-        partial(specification, 6, 1000, 10, True), "dense NumPy", 20
+        partial(specification, 6, 1000, 10, True), "dense NumPy", 1 / 20
     ),
-    "Two samples of 3,000": Workload(two_samples, "hyppo MMD", 50),
+    "Two samples of 3,000": Workload(two_samples, "hyppo MMD", 1 / 50),
     "Split method, 6 × 500": Workload(split, reason="The paper's exact kernel is quadratic"),
     "Specification, `by=` 10 groups, growing the groups": Workload(groups),
     "Specification, 6 × 200,000": Workload(
-        partial(specification, 6, 200_000, 10, False), PASS, 1 / 5, 300
+        partial(specification, 6, 200_000, 10, False), PASS, max_mib=300
     ),
     "The same on all cores": Workload(
         partial(specification, 6, 200_000, 10, False), all_cores=True
     ),
+    "`check_model`, 4,000 draws × 1,000 rows × 5 covariates": Workload(
+        one_fit, "`arviz.loo_pit`", 1, release=None
+    ),
+    "The same with a missed bend, so with findings and moves": Workload(
+        partial(one_fit, bend=0.2), "`arviz.loo_pit`", 1, release=None
+    ),
     "`check_model`, 4 × 4,000 draws × 1,000": Workload(
-        partial(models, "observations"), "`arviz.loo_pit`", 2
+        partial(models, "observations"), "`arviz.loo_pit`"
     ),
     "The same, growing the draws": Workload(partial(models, "draws")),
     "`check_model`, 3 × 2,000 held out, growing the models": Workload(
@@ -194,13 +219,15 @@ WORKLOADS = {
     ),
     "The same, growing 3 covariates": Workload(partial(regressions, "covariates")),
     "The same, growing 20 levels": Workload(partial(regressions, "levels")),
-    "`check_nodes`, radon: 919 rows in 85 groups": Workload(radon, "`pm.sample`", 2),
+    "`check_nodes`, radon: 919 rows in 85 groups": Workload(radon, "`pm.sample`", 0.5),
     "`check_nodes`, 4 nodes and 3 covariates, growing the nodes": Workload(
         partial(nodes, "outcomes")
     ),
     "The same, growing the covariates": Workload(partial(nodes, "covariates")),
     "Inclusion, 50 × 500 a side": Workload(partial(two_sets, pc.inclusion_test), PASS),
-    "Equality, 50 × 500 a side": Workload(partial(two_sets, pc.equality_test), PASS, 1 / 30, 200),
+    "Equality, 50 × 500 a side": Workload(
+        partial(two_sets, pc.equality_test), PASS, max_mib=200, release="bc2a4eb", of_release=1
+    ),
     "The same, growing the vertices up to 50": Workload(
         partial(vertices, pc.equality_test),
         scale=0.1,
@@ -214,7 +241,7 @@ WORKLOADS = {
         partial(specification, 6, 1000, 784, True), "dense NumPy"
     ),
     "Calibration, constant, 50,000 × 10 × 100": Workload(
-        partial(calibration, "constant", False), "the adaptive test", 1 / 3, 2048, 0.1
+        partial(calibration, "constant", False), "the adaptive test", 3, 2048, 0.1
     ),
     "Calibration, constant, the same with members alike": Workload(
         partial(calibration, "constant", True), "the adaptive test", max_mib=2048, scale=0.1

@@ -4,8 +4,9 @@ Sorted rows, and a few long runs, are alike at short range too. But a likeness t
 told from a trend, and is no sign of dependence. One that fades in time to leave about 20 blocks is.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy.special import log_ndtr, ndtri
@@ -35,7 +36,8 @@ class Likeness:
 
     log_p_value: float = 0.0  # for the strongest of several lags and features
     score: float = 0.0  # of all features at lag 1; standard normal for independent rows
-    is_local: bool = False  # it is no mere trend, nor a few runs
+    #: Whether it is no mere trend, nor a few runs. That is costly, and seldom needs asking.
+    is_local: Callable[[], bool] = bool
 
 
 def looks(n_rows: int) -> list[slice]:
@@ -52,13 +54,19 @@ def dependent(series: Sequence[Sequence[Array]], are_continuous: bool = True) ->
     Series that are tested together were mostly made alike, so their evidence is also pooled.
     """
     found = [[measure(features, are_continuous) for features in own] for own in series]
-    scores = np.array([own[0].score * own[0].is_local if own else 0.0 for own in found])
-    is_common = scores.clip(max=MAX_SAY).sum() > -ndtri(FALSE_ALARM) * np.sqrt(len(scores))
-    limit = np.log(FALSE_ALARM / max(sum(map(len, found)), 1))
+    firsts = [own[0] if own else Likeness() for own in found]
+    scores = np.array([one.score for one in firsts])
+    if _are_high(scores):
+        scores *= [one.is_local() for one in firsts]
+    is_common, limit = _are_high(scores), np.log(FALSE_ALARM / max(sum(map(len, found)), 1))
     return [
-        bool(is_common and score > 1) or any(o.is_local and o.log_p_value < limit for o in own)
+        bool(is_common and score > 1) or any(o.log_p_value < limit and o.is_local() for o in own)
         for own, score in zip(found, scores, strict=True)
     ]
+
+
+def _are_high(scores: Array) -> bool:
+    return bool(scores.clip(max=MAX_SAY).sum() > -ndtri(FALSE_ALARM) * np.sqrt(len(scores)))
 
 
 def measure(features: Array, are_continuous: bool) -> Likeness:
@@ -68,8 +76,8 @@ def measure(features: Array, are_continuous: bool) -> Likeness:
     if n_rows < MIN_ROWS or not n_features:
         return Likeness()
     # A weak and long memory shows only in the mean over many lags.
-    reaches = 3 ** np.arange(1 + int(np.log(n_rows / 30) / np.log(3)))
-    products = [_products(features, 1, reach) for reach in reaches.tolist()]
+    reaches = (3 ** np.arange(1 + int(np.log(n_rows / 30) / np.log(3)))).tolist()
+    products = [_products(features, 1, reach) for reach in reaches]
     by_feature = np.array([_scores(part) for part in products])
     summed = np.array([_scores(part.sum(axis=1)) for part in products])
     logs = np.minimum(log_ndtr(-summed), log_ndtr(-by_feature.max(axis=1)) + np.log(n_features))
@@ -77,16 +85,21 @@ def measure(features: Array, are_continuous: bool) -> Likeness:
     telling = by_feature[best] >= by_feature[best].max() / 2
     if not telling.any():
         return Likeness(score=float(summed[0]))
-    first, last = (max(round(n_rows * share), 2) for share in FAR_LAGS)
-    near = products[best][:, telling].mean(axis=1)
-    far = _products(features[:, telling], first, last).mean(axis=1)
+    is_longest = best == len(reaches) - 1 > 1
+    is_local = partial(_is_local, features[:, telling], reaches[best], is_longest, are_continuous)
+    return Likeness(float(logs[best] + np.log(2 * len(reaches))), float(summed[0]), is_local)
+
+
+def _is_local(features: Array, reach: int, is_longest: bool, are_continuous: bool) -> bool:
+    first, last = (max(round(len(features) * share), 2) for share in FAR_LAGS)
+    near = _products(features, 1, reach).mean(axis=1)
+    far = _products(features, first, last).mean(axis=1)
     fades = bool(far.mean() < FADED * near.mean())
-    if best == len(reaches) - 1 > 1:  # A faint trend shows at the longest reach, and fades by luck.
+    if is_longest:  # A faint trend shows at the longest reach, and fades by luck.
         fades &= bool(_scores(near[-len(far) :] - far) > 2)
-    is_local = fades or (are_continuous and _wanders(features[:, telling]))
-    is_local = is_local and not _cancels(features[:, telling])
-    is_local = is_local and _is_widespread(features[:, telling], near, int(reaches[best]))
-    return Likeness(float(logs[best] + np.log(2 * len(reaches))), float(summed[0]), bool(is_local))
+    if not (fades or (are_continuous and _wanders(features))):
+        return False
+    return not _cancels(features) and _is_widespread(features, near, reach)
 
 
 def block_length(features: Array) -> int:
@@ -128,8 +141,10 @@ def _standardised(features: Array) -> Array:
 
 def _products(features: Array, first: int, last: int) -> Array:
     """(row, feature): each value times the mean of those from `first` to `last` rows before it."""
-    sums = np.vstack([np.zeros(features.shape[1]), np.cumsum(features, axis=0)])
-    before = (sums[last - first + 1 : -first] - sums[: -last - 1]) / (last - first + 1)
+    before = features[:-last]
+    if first < last:
+        sums = np.vstack([np.zeros(features.shape[1]), np.cumsum(features, axis=0)])
+        before = (sums[last - first + 1 : -first] - sums[: -last - 1]) / (last - first + 1)
     # Centring leaves independent rows this little below zero.
     products: Array = features[last:] * before + 1 / (len(features) - 1)
     return products
@@ -137,7 +152,9 @@ def _products(features: Array, first: int, last: int) -> Array:
 
 def _scores(products: Array) -> Array:
     # Divided by their own size, since two rare values side by side would fool a normal test.
-    scores: Array = products.sum(axis=0) / np.sqrt(np.square(products).sum(axis=0) + 1e-30)
+    scores: Array = products.sum(axis=0) / np.sqrt(
+        np.einsum("i...,i...->...", products, products) + 1e-30
+    )
     return scores
 
 

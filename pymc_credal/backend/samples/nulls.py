@@ -38,7 +38,9 @@ class Resampler:
         keyed = [one.keys for one in self.samples if one.keys is not None]
         if keyed:
             keys, shared = np.unique(np.vstack(keyed), axis=0, return_inverse=True)
-            self._shared_signs = self._signs(options.rng("shared signs"), len(keys))
+            self._shared_signs = _as_signs(
+                self._bits(options.rng("shared signs"), len(keys)), len(keys)
+            )
             ends = np.cumsum(list(map(len, keyed)))
             indices = [i for i, one in enumerate(self.samples) if one.keys is not None]
             self._shared = dict(zip(indices, np.split(shared.ravel(), ends[:-1]), strict=True))
@@ -50,21 +52,22 @@ class Resampler:
         plain = [is_plain(one.sample) for one in self.samples]
         borrowed = self.thin * np.mean(own * sizes * plain) / sizes
         self.variances: Array = np.maximum(own, borrowed) + 1e-30
+        self._own_bits: dict[int, Array] = {}
         self._cache: dict[int, Array] = {}
         self._room = max(CACHE_BYTES // (4 * options.n_resamples * embedding.means.shape[1]), 2)
 
-    def _signs(self, rng: np.random.Generator, n_blocks: int, replicates: slice = ALL) -> Array:
+    def _bits(self, rng: np.random.Generator, n_blocks: int) -> Array:
         shape = self.options.n_resamples, -(-n_blocks // 8)
-        packed = rng.integers(256, size=shape, dtype=np.uint8)[replicates]
-        signs = np.unpackbits(packed, axis=1, count=n_blocks).view(np.int8)
-        return (2 * signs - 1).astype(np.float32)
+        return rng.integers(256, size=shape, dtype=np.uint8)
 
     def signs(self, index: int, replicates: slice = ALL) -> Array:
         """One sample's (replicate, block) signs."""
         one = self.samples[index]
-        if one.keys is None:
-            return self._signs(self.options.rng("signs", index), len(one.errors), replicates)
-        return self._shared_signs[replicates, self._shared[index]]
+        if one.keys is not None:
+            return self._shared_signs[replicates, self._shared[index]]
+        if index not in self._own_bits:
+            self._own_bits[index] = self._bits(self.options.rng("signs", index), len(one.errors))
+        return _as_signs(self._own_bits[index][replicates], len(one.errors))
 
     def slots(self, index: int) -> Array:
         """A number for each of a sample's blocks. Blocks that share a sign have the same."""
@@ -232,6 +235,11 @@ class Resampler:
         centred = ((features - chances @ features) / size).astype(np.float32)
         noise: Array = _multinomial(rng, size, chances, self.options.n_resamples) @ centred
         return noise
+
+
+def _as_signs(bits: Array, n_blocks: int) -> Array:
+    signs = np.unpackbits(bits, axis=1, count=n_blocks).view(np.int8)
+    return (2 * signs - 1).astype(np.float32)
 
 
 def _row_mass(sample: Sample) -> float:

@@ -21,6 +21,7 @@ STRAYS = View("far values")
 FEWEST = 3
 MOST = 64, 4_096  # and between these a twentieth of the rows. The kernels see more than that
 MAX_TAILS = 32
+N_POOLED = 16  # slabs whose ends are held at a time
 INNER = 20  # values inside a gap, which show how dense the column is there
 #: A gap sets values apart if it is this many times their neighbour's distance from the median.
 #: Student's t(3) then has such a tail about once in 4,000.
@@ -52,8 +53,9 @@ def find_tails(resampler: Resampler, voters: Array, columns: Columns) -> list[Ta
         return []
     depth = min(most + INNER, n_rows // 2)
     slabs = [slab for t in tables for _, slab in parallel.cut([t], 0, min(2**22 // width, SLAB))]
-    keep = partial(_ends, depth)
-    ends = parallel.fold(keep, slabs, lambda a, b: keep(np.hstack([a, b]).T), None)
+    parts = parallel.fold(lambda rows: [_ends(depth, rows)], slabs, partial(_pool, depth), None)
+    ends = _ends(depth, np.hstack(parts).T)
+    ends.sort(axis=1)
     # Both ends of each column as (end, value), each turned so that it falls toward the median.
     outward = np.vstack([ends[:, ::-1][:, :depth], -ends[:, :depth]])
     medians = np.median(resampler.embedding.pilot, axis=0)
@@ -90,12 +92,19 @@ def weigh_tails(
 
 
 def _ends(depth: int, rows: Array) -> Array:
-    """(column, value): the lowest and the highest values, in order."""
-    ordered = np.array(rows.T, np.float64, order="C")
-    ordered.sort(axis=1)
-    return (
-        ordered if len(rows) <= 2 * depth else np.hstack([ordered[:, :depth], ordered[:, -depth:]])
-    )
+    """(column, value): the lowest and the highest values."""
+    values = np.array(rows.T, np.float64, order="C")
+    if len(rows) <= 2 * depth:
+        return values
+    values.partition(depth, axis=1)
+    values[:, depth:].partition(-depth, axis=1)
+    return np.hstack([values[:, :depth], values[:, -depth:]])
+
+
+def _pool(depth: int, first: list[Array], second: list[Array]) -> list[Array]:
+    """Several samples' ends, reduced now and then so that memory stays bounded."""
+    parts = first + second
+    return parts if len(parts) < N_POOLED else [_ends(depth, np.hstack(parts).T)]
 
 
 def _counts_beyond_gaps(outward: Array, medians: Array, most: int) -> Array:
