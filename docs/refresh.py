@@ -6,13 +6,13 @@ From the repository's root: `python docs/refresh.py [PAGE ...]`. The picture is 
 import contextlib
 import io
 import re
-import shutil
 import sys
 import tempfile
 from pathlib import Path
 from typing import Any
 
 DOCS = Path(__file__).resolve().parent
+README = DOCS.parent / "README.md"
 BLOCK = re.compile(
     r"^```python\n(?P<code>(?:(?!```).*\n)*)```\n"
     r"(?:\n```text\n(?P<shown>(?:(?!```).*\n)*)```\n)?"
@@ -38,10 +38,8 @@ def refresh(page: Path) -> None:
 
 
 if __name__ == "__main__":
-    pages = [Path(name).resolve() for name in sys.argv[1:]] or sorted(DOCS.glob("*.md"))
-    # Some pages write files, so they run in a copy of what they read.
+    pages = [Path(name).resolve() for name in sys.argv[1:]] or [README, *DOCS.glob("*.md")]
+    # Some pages write files.
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        for data in "tests/fits", "pymc_credal/data":
-            shutil.copytree(DOCS.parent / data, data)
         for page in pages:
             refresh(page)

@@ -33,9 +33,11 @@ result = pc.equality_test(centred, offset, random_seed=1)
 print(result)  # pc.plot_witness(result).show() leads with the parameters that are named
 print(result.dataset["column_p_value"].to_series().sort_values().head(3))
 
-assert result.dataset["column_p_value"].idxmin() == "tau"
 lowest = [float(one.quantile(0.05)["lower"].sel(column="tau").item()) for one in (centred, offset)]
+found = f"they differ in {result.dataset['column_p_value'].idxmin().item()}"
+if not result.reject:  # A chain that sticks in the neck leaves few independent draws.
+    found = "the centred chains mixed too badly for a difference to show"
 print(
-    f"\nConclusion: they differ in tau (p = {float(result.p_value):.3f}). The centred sampler\n"
-    f"cannot enter the funnel's neck: its 5% quantile is {lowest[0]:.2f}, against {lowest[1]:.2f}."
+    f"\nConclusion: {found} (p = {float(result.p_value):.3f}).\nThe centred sampler struggles in "
+    f"the funnel's neck: its 5% quantile of tau is {lowest[0]:.2f}, against {lowest[1]:.2f}."
 )

@@ -1,4 +1,4 @@
-"""Kernel tests for credal sets of Bayesian models, priors, chains and ensembles."""
+"""Is my Bayesian model wrong, what should I change, and does it matter? Tests of credal sets."""
 
 from pymc_credal.api.calibration_test import calibration_test
 from pymc_credal.api.check_model import check_model
@@ -7,6 +7,7 @@ from pymc_credal.api.credal_set import CredalSet
 from pymc_credal.api.equality_test import equality_test
 from pymc_credal.api.fit_priors import fit_priors
 from pymc_credal.api.inclusion_test import inclusion_test
+from pymc_credal.api.load_data import load_data
 from pymc_credal.api.load_result import load_result
 from pymc_credal.api.plausibility_test import plausibility_test
 from pymc_credal.api.power import power
@@ -41,6 +42,7 @@ __all__ = [
     "equality_test",
     "fit_priors",
     "inclusion_test",
+    "load_data",
     "load_result",
     "plausibility_test",
     "plot_bounds",

@@ -1,7 +1,6 @@
 """The Python blocks of the README and the manual run, in order, page by page."""
 
 import re
-import shutil
 from pathlib import Path
 
 import pytest
@@ -16,9 +15,8 @@ def blocks(page, language):
 
 
 @pytest.fixture
-def checkout(tmp_path, monkeypatch):
-    for folder in "tests/fits", "pymc_credal/data":
-        shutil.copytree(ROOT / folder, tmp_path / folder)
+def elsewhere(tmp_path, monkeypatch):
+    """A folder with nothing of the repository in it."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MPLBACKEND", "agg")
 
@@ -28,7 +26,7 @@ PAGES = [page for page in sorted((ROOT / "docs").glob("*.md")) if blocks(page, "
 
 @pytest.mark.slow
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_a_page_of_the_manual_shows_the_verdicts_that_it_gets(page, checkout, capsys):
+def test_a_page_of_the_manual_shows_the_verdicts_that_it_gets(page, elsewhere, capsys):
     exec("\n".join(blocks(page, "python")), {"__name__": "manual"})
     printed = capsys.readouterr().out
     assert re.search("rejected|p_value", printed)
@@ -38,11 +36,6 @@ def test_a_page_of_the_manual_shows_the_verdicts_that_it_gets(page, checkout, ca
         assert all(fault in printed for fault in re.findall(r"  1\. [^:,]*", shown))
 
 
-def test_the_readme_shows_the_verdict_that_it_gets(checkout, capsys):
-    readme = ROOT / "README.md"
-    exec("\n".join(blocks(readme, "python")), {"__name__": "readme"})
-    shown, printed = blocks(readme, "text")[0].splitlines(), capsys.readouterr().out
-    # The draws, and so the later digits, depend on the sampler.
-    assert shown[0] in printed
-    assert shown[1].startswith("  1. Missed curve along times: for times")
-    assert shown[1].partition(":")[0] in printed
+def test_the_readme_and_the_start_page_show_one_example():
+    for language in "python", "text":
+        assert blocks(ROOT / "README.md", language) == blocks(ROOT / "docs/index.md", language)

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 
+import pymc_credal as pc
 from benchmarks.evidence import families, fits, posteriors
 from benchmarks.evidence.credal import N_DRAWS, column, fitter, indicators
 from benchmarks.evidence.families import Family, Regression
@@ -57,7 +57,7 @@ def quine(rng: Rng) -> Pair:
 
 
 def roaches(rng: Rng) -> Pair:
-    flats = pd.read_csv(ROOT / "pymc_credal/data/roaches.csv")
+    flats = pc.load_data("roaches")
     before = np.sqrt(flats["roach1"].to_numpy())
     given = {"before": (before - before.mean()) / before.std()}
     given |= {name: flats[name].to_numpy() for name in ("treatment", "senior")}
@@ -90,7 +90,7 @@ def epilepsy(rng: Rng) -> Pair:
 
 
 def boys(rng: Rng) -> Pair:
-    table = pd.read_csv(ROOT / "pymc_credal/data/oxboys.csv")
+    table = pc.load_data("oxboys")
     age, y, boy = (
         table["age"].to_numpy(),
         table["height"].to_numpy(),
@@ -105,7 +105,7 @@ def boys(rng: Rng) -> Pair:
 
 
 def whiteside(rng: Rng) -> Pair:
-    table = pd.read_csv(ROOT / "tests/fits/whiteside.csv")
+    table = pc.load_data("whiteside")
     after, outside = (table["Insul"] == "After").to_numpy() * 1.0, table["Temp"].to_numpy()
     product = (after - after.mean()) * (outside - outside.mean())
     fit, refit = (

@@ -2,12 +2,10 @@
 
 import logging
 import warnings
-from importlib import resources
 from typing import Any
 
-import pandas as pd
-
 from pymc_credal.api.check_model import check_model
+from pymc_credal.api.load_data import load_data
 from pymc_credal.results.result import CredalResult
 
 SEED = 1882
@@ -35,15 +33,10 @@ def run_demo() -> dict[str, CredalResult]:
     return results
 
 
-def _data(name: str) -> pd.DataFrame:
-    with (resources.files("pymc_credal") / "data" / f"{name}.csv").open() as file:
-        return pd.read_csv(file)
-
-
 def _speed_of_light(robust: bool) -> Any:
     import pymc as pm
 
-    passage = _data("newcomb")["passage"].to_numpy(float)
+    passage = load_data("newcomb")["passage"].to_numpy(float)
     with pm.Model() as model:
         mu, sigma = pm.Normal("mu", 25, 20), pm.HalfNormal("sigma", 20)
         if robust:
@@ -56,7 +49,7 @@ def _speed_of_light(robust: bool) -> Any:
 def _crash() -> Any:
     import pymc as pm
 
-    data = _data("mcycle")
+    data = load_data("mcycle")
     with pm.Model(coords={"obs": data.index}) as model:
         times = pm.Data("times", data["times"].to_numpy(), dims="obs")
         mean = pm.Normal("level", 0, 50) + pm.Normal("slope", 0, 5) * (times - 25)
@@ -68,7 +61,7 @@ def _crash() -> Any:
 def _growth() -> Any:
     import pymc as pm
 
-    data = _data("oxboys")
+    data = load_data("oxboys")
     boy, names = data["boy"].factorize()
     with pm.Model(coords={"boy": names, "obs": data.index}) as model:
         age = pm.Data("age", data["age"].to_numpy(), dims="obs")

@@ -30,7 +30,7 @@ LEVELS = ("result", "group", "vertex", "view", "node", "rank", "estimate")
 def summary(
     result_or_dict: Shown,
     *,
-    kind: Literal["tests", "finding", "estimate", "vertex", "node", "view"] = "tests",
+    kind: Literal["tests", "finding", "estimate", "model", "vertex", "node", "view"] = "tests",
 ) -> pd.DataFrame:
     """Tabulate a result, a credal set or its bounds, or a dict of one of those kinds.
 
@@ -39,7 +39,7 @@ def summary(
     result_or_dict : CredalResult, CredalSet or Dataset of bounds, or a dict of them
         A dict's keys, and the groups of ``by=``, become levels of the index. A set gives the
         bounds on its means; with ``kind="vertex"``, each vertex's own value.
-    kind : {"tests", "finding", "estimate", "vertex", "node", "view"}
+    kind : {"tests", "finding", "estimate", "model", "vertex", "node", "view"}
         ``"tests"``: a row for each test, with its p-value, its decision, whether that is
         conclusive, and the distance. For an ensemble, ``even_*`` are those of its average.
         ``"finding"``: each fault in words, the most specific first, with its size and the range
@@ -50,6 +50,7 @@ def summary(
         ``"vertex"``: each vertex's weight in the nearest mixture, and for a model its p-value
         alone; for inclusion and equality, each tested vertex's adjusted p-value and the vertex
         that weighs most in its nearest mixture.
+        ``"model"``: that table for rival models or priors, with an index of that name.
         ``"view"``: each view's p-value, adjusted over the views, the smallest first.
 
     Returns
@@ -64,7 +65,10 @@ def summary(
     >>> pc.summary({"twos": result}).loc["twos", ["p_value", "reject"]].tolist()
     [np.float64(0.001), np.True_]
     """
-    check_choice("kind", kind, tuple(ROWS))
+    check_choice("kind", kind, (*ROWS, "model"))
+    if kind == "model":
+        table = summary(result_or_dict, kind="vertex")
+        return table.rename_axis(["model" if n == "vertex" else n for n in table.index.names])
     named = named_results(result_or_dict, "result_or_dict")
     if not any(isinstance(one, CredalResult) for one in named.values()):
         tables = {name: bounds_table(one, kind) for name, one in named.items()}

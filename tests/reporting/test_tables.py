@@ -14,6 +14,11 @@ def test_each_test_and_each_group_has_a_row(stored):
     assert bounds.tolist() == stored("model_check").dataset["distance_interval"].values.tolist()
 
 
+def test_rival_models_are_called_models(stored):
+    models, vertices = (pc.summary(stored("model_check"), kind=one) for one in ("model", "vertex"))
+    pd.testing.assert_frame_equal(models, vertices.rename_axis("model"))
+
+
 def test_the_vertex_table_holds_the_weights_of_each_tested_group(stored):
     table = pc.summary(stored("by"), kind="vertex")
     assert table.index[0] == ("north", "high")
