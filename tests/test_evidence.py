@@ -25,6 +25,7 @@ from benchmarks.evidence import (
     samples,
     stamps,
     store,
+    summaries,
     true_models,
 )
 from benchmarks.evidence.__main__ import main
@@ -74,6 +75,11 @@ def test_the_pages_tables_are_what_the_stored_results_render():
     assert {name: pages.read_block(presenting.PAGE, name).strip() for name in marked} == rendered
 
 
+def test_the_quoted_figures_are_what_the_stored_results_render():
+    for (page, name), text in summaries.blocks(store.load_all()).items():
+        assert pages.read_block(page, name).strip() == text
+
+
 def test_the_sample_reaches_every_public_test_and_needs_no_further_package():
     sample = catalogue.sample(list(catalogue.all_rows().values()))
     assert {"level", "fit-power", "node-level", "calibration-level"} <= {r.table for r in sample}
@@ -107,6 +113,7 @@ def run(tmp_path, monkeypatch):
     (tmp_path / presenting.PAGE).write_text("<!-- small -->\n<!-- /small -->\n")
     monkeypatch.setattr(pages, "DOCS", tmp_path)
     monkeypatch.setattr(store, "FOLDER", tmp_path)
+    monkeypatch.setattr(summaries, "publish", lambda tables: None)
     monkeypatch.setattr(running, "workers", lambda *_: ThreadPoolExecutor(1))
     measure = running.measure
 

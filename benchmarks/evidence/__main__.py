@@ -1,4 +1,4 @@
-"""Measure the rows of the evidence that are stale, and render docs/evidence.md from the results.
+"""Measure the rows of the evidence that are stale, and render the manual's figures from them.
 
 The exit status is 1 if a target is missed, or with --check if a row is stale.
 """
@@ -7,12 +7,12 @@ import argparse
 import os
 import re
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import replace
 from importlib.metadata import PackageNotFoundError, version
 
-from benchmarks.evidence import catalogue, planning, presenting, running, stamps, store
+from benchmarks.evidence import catalogue, planning, presenting, running, stamps, store, summaries
 from benchmarks.evidence.rows import Row
 from benchmarks.evidence.store import Entry, Table
 
@@ -21,8 +21,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser = _parser()
     given = parser.parse_args(arguments)
     if given.render:
-        tables = store.load_all()
-        presenting.publish(tables, changed=tables)
+        _publish(changed=store.load_all())
         return 0
     rows = _chosen_rows(parser, given)
     tolerance = stamps.TOLERANT if given.tolerant else stamps.EXACT
@@ -49,7 +48,7 @@ def update(stale: Sequence[planning.Stale], rows: Sequence[Row], pool: Executor)
     print(f"Rows to measure: {len(stale)} of {len(rows)}, about {_minutes(stale)} on one core")
     for name, table in _redefined().items():
         store.save(name, table)
-        presenting.publish(store.load_all(), changed=[name])
+        _publish(changed=[name])
     for one in stale:
         row = one.row
         print(f"{row.label} ({one.reason})", flush=True)
@@ -59,9 +58,9 @@ def update(stale: Sequence[planning.Stale], rows: Sequence[Row], pool: Executor)
         cells |= {name: replace(c, stamp=one.stamped.stamps[name]) for name, c in measured.items()}
         table[row.name] = Entry(row.facts, cells)
         store.save(row.table, planning.as_defined(row.table, table, catalogue.all_rows()))
-        presenting.publish(store.load_all(), changed=[row.table])
+        _publish(changed=[row.table])
+    _publish(changed=[])
     tables = store.load_all()
-    presenting.publish(tables, changed=[])
     return _report_misses({row.label: tables[row.table][row.name] for row in rows}, surely=False)
 
 
@@ -77,6 +76,11 @@ def try_out(rows: Sequence[Row], pool: Executor, quick: bool) -> int:
         print(f"\n{name}\n\n{presenting.markdown(table)}\n", flush=True)
         entries |= {f"{name}: {row}": entry for row, entry in table.items()}
     return _report_misses(entries, surely=quick)
+
+
+def _publish(changed: Collection[str]) -> None:
+    presenting.publish(tables := store.load_all(), changed)
+    summaries.publish(tables)
 
 
 def _stale(

@@ -1,4 +1,4 @@
-"""The tables and figures of docs/evidence.md, from the stored results alone."""
+"""The tables and figures of docs/appendix.md, from the stored results alone."""
 
 from collections.abc import Collection, Mapping
 
@@ -6,7 +6,7 @@ from benchmarks import pages
 from benchmarks.evidence.rows import ALPHA
 from benchmarks.evidence.store import Cell, Design, Table
 
-PAGE = "evidence.md"
+PAGE = "appendix.md"
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7")  # Okabe and Ito's palette
 MARKERS = "os^D"
 OVERVIEW = ("level", "hard", "power")  # the tables in the first figure
@@ -36,21 +36,21 @@ def markdown(table: Table) -> str:
     targeted = any(cell.design.has_target for entry in entries for cell in entry.cells.values())
     lines = [
         [name]
-        + [_rate(entry.cells.get(arm)) for arm in arms]
-        + [_targets([cell.design for cell in entry.cells.values()])] * targeted
+        + [rate_text(entry.cells.get(arm)) for arm in arms]
+        + [target_text([cell.design for cell in entry.cells.values()])] * targeted
         + [str(entry.facts.get(fact, "")) for fact in facts]
         for name, entry in table.items()
     ]
     return pages.table(["Scenario", *arms, *["target"] * targeted, *facts], lines)
 
 
-def _rate(cell: Cell | None) -> str:
+def rate_text(cell: Cell | None) -> str:
     if cell is None or (rate := cell.rate) is None:
         return ""
     return f"{rate.value:z.3f}{'†' * rate.is_rerun} ({rate.lower:z.3f}–{rate.upper:.3f})"
 
 
-def _targets(designs: list[Design]) -> str:
+def target_text(designs: list[Design]) -> str:
     texts = [
         f"{design.at_least:g} to {design.at_most:g}"
         if design.at_least and design.at_most < 1
