@@ -45,7 +45,7 @@ def markdown(table: Table) -> str:
 
 
 def rate_text(cell: Cell | None) -> str:
-    if cell is None or (rate := cell.rate) is None:
+    if cell is None or (rate := cell.rate) is None or not rate.count:
         return ""
     return f"{rate.value:z.3f}{'†' * rate.is_rerun} ({rate.lower:z.3f}–{rate.upper:.3f})"
 

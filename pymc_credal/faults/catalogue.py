@@ -1,13 +1,13 @@
 """Every kind of fault. The model check and the node check both read this list."""
 
 from pymc_credal.backend.records import ViewKind
-from pymc_credal.faults import counts, dependence, mean, shape, spread
+from pymc_credal.faults import counts, dependence, interactions, mean, shape, spread
 from pymc_credal.faults.record import Fault
 from pymc_credal.faults.symptoms import BETWEEN_OUTCOMES
 
 FAULTS = tuple(
     record
-    for module in (mean, spread, shape, counts, dependence)
+    for module in (mean, interactions, spread, shape, counts, dependence)
     for record in vars(module).values()
     if isinstance(record, Fault)
 )

@@ -92,3 +92,10 @@ def place(covariate: Covariate, value: float) -> str:
         return f"{rounded(value / size, span / size / 3)} {unit}s"
     is_whole = (covariate.values[:100] == covariate.values[:100].round()).all() and span < 1e6
     return f"{value:.0f}" if is_whole and abs(value) < 1e9 else rounded(value, span / 3)
+
+
+def as_levels(covariate: Covariate) -> Covariate:
+    if covariate.levels is not None:
+        return covariate
+    distinct, codes = np.unique(covariate.values, return_inverse=True)
+    return Covariate(covariate.name, codes, tuple(f"{one:g}" for one in distinct))

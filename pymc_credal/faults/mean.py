@@ -1,4 +1,4 @@
-"""Faults in the mean: overall, along a covariate, and between covariates."""
+"""Faults in the mean: overall, and along one covariate."""
 
 from collections.abc import Iterator
 
@@ -8,7 +8,7 @@ from scipy.special import logsumexp
 from pymc_credal.backend.features import MAX_RESIDUAL
 from pymc_credal.backend.records import FITTED, GIVEN, Array, Covariate, Family, ViewKind, is_named
 from pymc_credal.faults import columns
-from pymc_credal.faults.columns import N_FEW, place, step_of, the
+from pymc_credal.faults.columns import N_FEW, as_levels, place, step_of, the
 from pymc_credal.faults.fitting import Fit, Mend
 from pymc_credal.faults.record import Description, Fault, Mended, Show, Site, Unseen
 from pymc_credal.wording import TOO_HIGH, TOO_LOW, of_predictions, rounded
@@ -267,7 +267,7 @@ def _levels(site: Site, _: Fit) -> Iterator[Mend]:
     )
 
 
-def _among_levels(found: Mended, unit: float, what: str) -> tuple[float, str]:
+def among_levels(found: Mended, unit: float, what: str) -> tuple[float, str]:
     """The size and the words: the odd one among a few levels, or the scatter among many."""
     (masks, names), site = found.mend.detail, found.site
     level, contrast = columns.odd_level(found.coefficients * unit, masks)
@@ -280,102 +280,13 @@ def _among_levels(found: Mended, unit: float, what: str) -> tuple[float, str]:
 
 def _describe_levels(found: Mended) -> Description:
     site, name = found.site, found.site.x.name
-    size, measure = _among_levels(found, found.unit, f"the mean of the {site.subject.noun}")
+    size, measure = among_levels(found, found.unit, f"the mean of the {site.subject.noun}")
     is_few = len(found.coefficients) <= N_FEW
     mend = _term_in(site, f"a term in {name}" if is_few else f"an intercept for each {name}")
     title = f"Missed differences between levels of {name}"
-    return Description(title, measure, mend, size, Show("mean", [_as_levels(site.x)]))
-
-
-def _as_levels(covariate: Covariate) -> Covariate:
-    if covariate.levels is not None:
-        return covariate
-    distinct, codes = np.unique(covariate.values, return_inverse=True)
-    return Covariate(covariate.name, codes, tuple(f"{one:g}" for one in distinct))
+    return Description(title, measure, mend, size, Show("mean", [as_levels(site.x)]))
 
 
 LEVELS = Fault(
     (ViewKind("mean", Family("levels", 0.8), "levels"),), "mean", _levels, _describe_levels
 )
-INTERACTIONS = Family("interaction", 1.3)
-
-
-def _product(site: Site, _: Fit) -> Iterator[Mend]:
-    (first, unit), (second, other) = (columns.line(one.values) for one in site.along)
-    yield Mend("link", (first * second - np.mean(first * second))[:, None], detail=(unit, other))
-
-
-def _describe_product(found: Mended) -> Description:
-    site, (x, other) = found.site, found.site.along
-    (per, step), (other_per, other_step) = step_of(x), step_of(other)
-    unit, other_unit = found.mend.detail
-    size = found.coefficients[0] * found.unit * (step / unit) * (other_step / other_unit)
-    measure = (
-        f"the slope per {per} {'grows' if size > 0 else 'falls'} by "
-        f"{rounded(abs(size))}{site.subject.unit} per {other_per}"
-    )
-    cuts = np.unique(np.quantile(other.values, [0.25, 0.5, 0.75], method="lower"))
-    cuts = cuts[cuts < other.values.max()]
-    names = [*(f"up to {place(other, cut)}" for cut in cuts), "above that"]
-    parts = Covariate(other.name, np.searchsorted(cuts, other.values), tuple(names))
-    title = f"Missed interaction of {x.name} and {other.name}"
-    return Description(title, measure, "their product", size, Show("slopes", [x, parts]))
-
-
-PRODUCT = Fault(
-    (ViewKind("interaction", INTERACTIONS, "product"),), "mean", _product, _describe_product
-)
-
-
-def _slopes(site: Site, _: Fit) -> Iterator[Mend]:
-    (x, unit), group = columns.line(site.x.values), site.along[1]
-    masks, names = columns.indicators(group)
-    within = masks * (x[:, None] - x @ masks / masks.sum(axis=0))
-    used = np.flatnonzero(np.square(within).sum(axis=0) > 1e-9)
-    if len(used) > 1:
-        names = [f"{group.name}={names[level]}" for level in used]
-        yield Mend("link", within[:, used] * unit, detail=(masks[:, used], names))
-
-
-def _describe_slopes(found: Mended) -> Description:
-    (x, group), (per, step) = found.site.along, step_of(found.site.x)
-    size, measure = _among_levels(found, found.unit * step, f"the slope per {per}")
-    mend = f"a slope for each {group.name}"
-    if len(found.coefficients) <= N_FEW:
-        mend = f"the interaction of {x.name} and {group.name}"
-    show = Show("slopes", [x, _as_levels(group)])
-    return Description(f"Slopes along {x.name} differ by {group.name}", measure, mend, size, show)
-
-
-SLOPES = Fault(
-    (ViewKind("interaction", INTERACTIONS, "slopes"),), "mean", _slopes, _describe_slopes
-)
-
-
-def _combinations(site: Site) -> Covariate:
-    first, second = map(_as_levels, site.along)
-    assert first.levels is not None
-    assert second.levels is not None
-    cells, codes = np.unique(np.c_[first.values, second.values], axis=0, return_inverse=True)
-    names = tuple(f"{first.levels[a]}, {second.levels[b]}" for a, b in cells)
-    return Covariate(f"{first.name} and {second.name}", codes.ravel(), names)
-
-
-def _cells(site: Site, _: Fit) -> Iterator[Mend]:
-    assert site.views[0].basis is not None
-    yield Mend("link", site.views[0].basis[site.subject.rows].astype(float))
-
-
-def _describe_cells(found: Mended) -> Description:
-    site, cells = found.site, _combinations(found.site)
-    masks, names = columns.indicators(cells)
-    effects = found.term @ masks / masks.sum(axis=0) * found.unit
-    level = int((np.abs(effects) * np.sqrt(masks.sum(axis=0))).argmax())
-    where = f"({', '.join(site.about)}) = ({names[level]})"
-    measure = f"for {where}, the {site.subject.noun} are {higher(effects[level], site)}"
-    measure += " than each of the two would make them"
-    mend, show = "an effect for each combination", Show("mean", [cells])
-    return Description(f"Missed interaction of {cells.name}", measure, mend, effects[level], show)
-
-
-CELLS = Fault((ViewKind("interaction", INTERACTIONS, "cells"),), "mean", _cells, _describe_cells)
