@@ -20,10 +20,10 @@ from pymc_credal.adapters.labels import (
     flat_labels,
     is_shuffle,
     match,
-    same_values,
     sizes,
 )
 from pymc_credal.adapters.ordered import ordered_covariate
+from pymc_credal.adapters.precision import same_values
 from pymc_credal.backend.records import FITTED, Array, Covariate
 from pymc_credal.errors import InputError, listing
 from pymc_credal.limits import MAX_COLUMNS, check_limit

@@ -20,7 +20,8 @@ from pymc_credal.adapters.fits import (
     way_to_make,
 )
 from pymc_credal.adapters.interpreter import quiet_sampling
-from pymc_credal.adapters.labels import axes_in, is_permutation, label_positions, same_values, sizes
+from pymc_credal.adapters.labels import axes_in, is_permutation, label_positions, sizes
+from pymc_credal.adapters.precision import same_values
 from pymc_credal.adapters.pymc_dims import as_tensor_model
 from pymc_credal.adapters.selection import infer_sample_dims
 from pymc_credal.backend.records import Array

@@ -2,15 +2,14 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 
 from pymc_credal.adapters import covariates as cov
-from pymc_credal.adapters.arguments import check_choice, check_nan_policy
+from pymc_credal.adapters.arguments import check_nan_policy
 from pymc_credal.adapters.constants import constants_of
 from pymc_credal.adapters.containers import (
     as_column,
@@ -21,18 +20,15 @@ from pymc_credal.adapters.containers import (
     named_fits,
     named_parts,
 )
-from pymc_credal.adapters.convergence import convergence_warnings
-from pymc_credal.adapters.fits import missing_group, open_fit
+from pymc_credal.adapters.fits import open_fit
 from pymc_credal.adapters.forecasts.cases import ForecastArguments, LabelledForecasts, pair_cases
-from pymc_credal.adapters.forecasts.classes import LOGITS, ROUNDING, SUM_ERROR
 from pymc_credal.adapters.forecasts.intervals import named_bounds, read_bounds
+from pymc_credal.adapters.forecasts.kinds import infer_kind, kind_of_labels, stated_kind
 from pymc_credal.adapters.forecasts.members import (
     MEMBER_DIMS,
     from_array,
     from_members,
-    peek,
     split_draws,
-    within_unit,
 )
 from pymc_credal.adapters.forecasts.numbers import (
     AS_DRAWS,
@@ -41,9 +37,14 @@ from pymc_credal.adapters.forecasts.numbers import (
     values_as_draws,
 )
 from pymc_credal.adapters.forecasts.quantiles import (
-    AS_QUANTILES,
     doubt_sorted_draws,
     read_quantiles,
+)
+from pymc_credal.adapters.forecasts.stored import (
+    Stored,
+    as_fit,
+    choose_variable,
+    fit_warnings,
 )
 from pymc_credal.adapters.labels import Dimension, axes_of, match
 from pymc_credal.adapters.models.read import (
@@ -52,34 +53,13 @@ from pymc_credal.adapters.models.read import (
     check_observation_count,
     read_models,
 )
-from pymc_credal.adapters.selection import select_vars
 from pymc_credal.backend.forecasts.dependence import FoundUnits, find_units
 from pymc_credal.backend.forecasts.records import Quantiles
 from pymc_credal.backend.records import Covariate, Influence
-from pymc_credal.errors import InputError, listing
+from pymc_credal.errors import InputError
 from pymc_credal.limits import MIN_DRAWS
 
 __all__ = ["LabelledForecasts", "read_forecasts", "with_found_units"]
-
-KINDS = ("classification", "regression", "interval", "quantile")
-_GROUPS = ("predictions", "posterior_predictive", "posterior")
-_IN_SAMPLE = (
-    "The predictions come from {}. If the labels were used in the fit, the test flatters the "
-    'model; use held-out cases, in the group "predictions".'
-)
-
-
-@dataclass(frozen=True)
-class _Stored:
-    """The variable chosen from a fit."""
-
-    groups: dict[str, xr.Dataset]
-    group: str
-    array: xr.DataArray
-
-    @property
-    def is_outcome(self) -> bool:
-        return self.array.name in self.groups.get("observed_data", ())
 
 
 @contextmanager
@@ -109,7 +89,7 @@ def _read(
     probabilities: Any, labels: Any, arguments: ForecastArguments, stack: ExitStack
 ) -> LabelledForecasts | LabelledPredictive:
     check_nan_policy(arguments.nan_policy)
-    kind = stated = _stated_kind(arguments.kind, arguments.classes, arguments.levels)
+    kind = stated = stated_kind(arguments.kind, arguments.classes, arguments.levels)
     classes, levels, member_dims = arguments.classes, arguments.levels, arguments.member_dims
     truth = _read_labels(labels)
     axis, values = axes_of(truth)[0], as_column(truth.to_numpy(), truth)
@@ -128,7 +108,7 @@ def _read(
                 "Pass the variable itself."
             )
         groups = stack.enter_context(open_fit(items[name], "probabilities", lone="predictions"))
-        stored[name] = _choose(groups, arguments, kind or _likely(values), len(axis))
+        stored[name] = choose_variable(groups, arguments, kind or kind_of_labels(values), len(axis))
     if not stored and (arguments.var_names is not None or arguments.group is not None):
         raise InputError("var_names and group choose from a fit, but probabilities is an array.")
     arrays = {
@@ -136,13 +116,10 @@ def _read(
         for name, item in items.items()
     }
     name, first = next(iter(arrays.items()))
-    kind = kind or _infer_kind(first, values, stored.get(name))
-    used = sorted({s.group for s in stored.values()} & set(_GROUPS[1:]))
-    notes = [_IN_SAMPLE.format(listing(used))] if used else []
-    for member, one in stored.items():
-        notes += convergence_warnings(one.groups, f'"{member}"')
+    kind = kind or infer_kind(first, values, stored.get(name))
+    notes = fit_warnings(stored)
     if kind == "regression":
-        fits = items | {name: _alone(one) for name, one in stored.items()}
+        fits = items | {name: as_fit(one) for name, one in stored.items()}
         if member_dims is not None and (stored or several):
             notes.append(
                 "member_dims was not used: in regression, each fit or entry of probabilities is "
@@ -208,19 +185,6 @@ def _regression(
     return as_recorded(replace(read, data=data, warnings=(*notes, *read.warnings)))
 
 
-def _stated_kind(kind: str | None, classes: Any, levels: Any) -> str | None:
-    """The kind, if it is named, or if only one has use for the arguments."""
-    if kind is not None:
-        check_choice("kind", kind, KINDS)
-    elif classes is not None or levels is not None:
-        kind = "quantile" if classes is None else "classification"
-    if classes is not None and kind in ("regression", "quantile"):
-        raise InputError(f'classes has no meaning with kind="{kind}". Leave one out.')
-    if levels is not None and kind != "quantile":
-        raise InputError(f'levels has no meaning with kind="{kind}". Leave one out.')
-    return kind
-
-
 def _read_labels(labels: Any) -> xr.DataArray:
     parts = list((named_parts(labels, "labels") or {}).values())
     truth = labelled(parts[0] if len(parts) == 1 else labels, "labels")
@@ -235,98 +199,7 @@ def _read_labels(labels: Any) -> xr.DataArray:
     return truth.compute()
 
 
-def _likely(labels: pd.Series) -> str | None:
-    """The kind that the labels alone imply; whole numbers could be classes or counts."""
-    if labels.dtype.kind not in "iuf":
-        return "classification"
-    return "regression" if (labels.dropna() % 1 != 0).any() else None
-
-
-def _infer_kind(array: xr.DataArray, labels: pd.Series, stored: _Stored | None) -> str:
-    kind = _likely(labels)
-    if kind == "classification":
-        return kind
-    if stored is not None and stored.is_outcome:
-        return "regression"
-    rows = peek(array)
-    values = rows[np.isfinite(rows)]
-    unit = bool(((values >= -ROUNDING) & (values <= 1 + SUM_ERROR)).all())
-    whole = bool((values % 1 == 0).all())
-    sums = np.nansum(rows, axis=-1)
-    constant = rows.ndim > 1 and sums.size > 1 and np.ptp(sums) <= 0.01 * abs(sums.flat[0]) > 0
-    ask = 'If they are predictive draws of a number, pass kind="regression". ' + AS_QUANTILES
-    if kind == "regression":
-        if unit and constant and abs(sums.flat[0] - 1) < 0.01:
-            raise InputError(
-                f"probabilities sum to 1 over classes, but labels are not whole numbers. "
-                f'Pass the classes that came true, with kind="classification". {ask}'
-            )
-        return kind
-    if unit and (not whole or (sums == 1).all()):
-        return "classification"
-    draws = "draw" in array.dims
-    if whole and (draws or not (unit or (sums == sums.flat[0]).all())):
-        return "regression"
-    if whole:
-        raise InputError(
-            "probabilities holds whole numbers, which could be votes or draws. If they are votes, "
-            f'pass them as shares from 0 to 1, with kind="classification". {ask}'
-        )
-    raise InputError(
-        f"probabilities run from {values.min():.3g} to {values.max():.3g}, and not from 0 to 1, "
-        f"yet labels are whole numbers. {LOGITS} {ask}"
-    )
-
-
-def _choose(
-    groups: dict[str, xr.Dataset], arguments: ForecastArguments, kind: str | None, count: int
-) -> _Stored:
-    """The one variable of a fit that holds its predictions for `count` cases."""
-    group, var_names = arguments.group, arguments.var_names
-    if group is not None and group not in groups:
-        raise missing_group(group, groups, "probabilities")
-    searched = [group] if group else [name for name in _GROUPS if name in groups]
-    pool = [
-        _Stored(groups, name, array)
-        for name in searched
-        for array in groups[name].data_vars.values()
-    ]
-    if var_names is not None:
-        present = [item.array.name for item in pool]
-        names = select_vars(present, var_names, None, f"the groups {listing(searched)}")
-        found = [item for item in pool if item.array.name in names]
-        found = [item for item in found if count in item.array.shape] or found
-    else:
-        # Held-out predictions never give way to those for training data of the same size.
-        found = [item for item in pool if item.group == searched[0] or searched[0] != _GROUPS[0]]
-        found = [item for item in found if count in item.array.shape]
-        shares = [item for item in found if not item.is_outcome and _holds_shares(item.array)]
-        draws = [item for item in found if item.group != "posterior" or group is not None]
-        draws = [item for item in draws if item.is_outcome] or draws
-        found = {"classification": shares, "regression": draws, None: shares or draws}[kind]
-    found = [item for item in found if item.group == found[0].group]
-    if len(found) != 1:
-        contents = "; ".join(f"{name} has: {listing(groups[name])}" for name in searched)
-        raise InputError(
-            f"probabilities must have one variable of class probabilities or predictive draws for "
-            f"the {count:,} labels, but {len(found)} fit ({contents or listing(groups)}). Choose "
-            "one with var_names= and group=; have the model store its probabilities with the draws."
-        )
-    return found[0]
-
-
-def _holds_shares(array: xr.DataArray) -> bool:
-    return array.dtype.kind == "f" and within_unit(array) and bool((peek(array) % 1 > 0).any())
-
-
-def _alone(stored: _Stored) -> xr.DataTree:
-    """A fit that holds only the chosen draws and their covariates."""
-    draws = stored.groups[stored.group][[stored.array.name]]
-    constants = xr.Dataset(constants_of(stored.groups, stored.group).arrays)
-    return xr.DataTree.from_dict({"predictions": draws, "predictions_constant_data": constants})
-
-
-def _scope(name: str, array: xr.DataArray, stored: _Stored | None, case: Dimension) -> cov.Scope:
+def _scope(name: str, array: xr.DataArray, stored: Stored | None, case: Dimension) -> cov.Scope:
     axes = axes_of(array)
     own = next((a for a in axes if a.name == case.name), None)
     own = own or next(a for a in axes if len(a) == len(case))

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from pymc_credal.adapters.labels import same_values
 from pymc_credal.adapters.models.sources import FittedModel
 from pymc_credal.adapters.potentials import potential_caveats, sharing_parameters
+from pymc_credal.adapters.precision import same_values
 from pymc_credal.adapters.pymc_models import POTENTIALS
 from pymc_credal.backend.records import Caveat, Covariate
 

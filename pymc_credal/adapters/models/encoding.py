@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 from pymc_credal.adapters.chunks import every_few, slabs
-from pymc_credal.adapters.labels import check_digits, digits_out_of_order, same_values
+from pymc_credal.adapters.labels import digits_out_of_order
 from pymc_credal.adapters.missing import finite_mask, first_nonfinite
 from pymc_credal.adapters.models.pairing import SharedVariable
+from pymc_credal.adapters.precision import check_digits, same_values
 from pymc_credal.adapters.ties import PROBE_CELLS, SINGLE, tie
 from pymc_credal.backend.parallel import is_dask
 from pymc_credal.backend.records import Array, Chunked

@@ -10,7 +10,11 @@ import xarray as xr
 
 from pymc_credal.adapters.chunks import as_cube, select_along
 from pymc_credal.adapters.labels import axes_of, column_names, sizes
-from pymc_credal.adapters.models.loo import NotPointwiseError, draw_positions, pointwise_density
+from pymc_credal.adapters.models.likelihood import (
+    NotPointwiseError,
+    draw_positions,
+    pointwise_density,
+)
 from pymc_credal.adapters.models.pairing import SharedData
 from pymc_credal.adapters.models.parameters import default_names, scales_of
 from pymc_credal.adapters.models.sources import FittedModel

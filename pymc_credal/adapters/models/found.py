@@ -6,8 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from pymc_credal.adapters.censored import marks_censored
-from pymc_credal.adapters.discovery import STORED, Search, merged, pattern
+from pymc_credal.adapters.discovery import STORED
 from pymc_credal.adapters.models.labelled import LabelledPredictive
+from pymc_credal.adapters.screening import Search, merged, pattern
 from pymc_credal.backend.candidates import MAX_ALONE
 from pymc_credal.backend.models.holding import held_as
 from pymc_credal.backend.options import Options

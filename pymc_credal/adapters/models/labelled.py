@@ -10,8 +10,8 @@ from pymc_credal.adapters import covariates as cov
 from pymc_credal.adapters.belonging import FittedGraph
 from pymc_credal.adapters.censored import refuse_as_covariate
 from pymc_credal.adapters.chunks import select_along
-from pymc_credal.adapters.discovery import Search
 from pymc_credal.adapters.models import censoring
+from pymc_credal.adapters.screening import Search
 from pymc_credal.backend.estimates.records import Estimands
 from pymc_credal.backend.lattice import Rounding
 from pymc_credal.backend.models.censoring import find_censoring

@@ -18,7 +18,6 @@ from pymc_credal.adapters.labels import (
     axes_of,
     broadcast_values,
     match,
-    same_values,
     shape_text,
     sizes,
     with_disputes,
@@ -26,6 +25,7 @@ from pymc_credal.adapters.labels import (
 from pymc_credal.adapters.models.bambi_fits import as_bambi_codes
 from pymc_credal.adapters.models.outcomes import SHAPE_REMEDY, Outcome, observation_dims
 from pymc_credal.adapters.models.sources import CheckArguments, FittedModel
+from pymc_credal.adapters.precision import same_values
 from pymc_credal.backend.records import Array
 from pymc_credal.errors import InputError, listing
 

@@ -14,7 +14,7 @@ from pymc_credal.adapters.belonging import FittedGraph
 from pymc_credal.adapters.censored import stated_sides
 from pymc_credal.adapters.chunks import as_cube, join, select_along
 from pymc_credal.adapters.convergence import Sampling, assess_sampling
-from pymc_credal.adapters.discovery import Search, find_columns, usable
+from pymc_credal.adapters.discovery import find_columns
 from pymc_credal.adapters.labels import column_names, sizes
 from pymc_credal.adapters.missing import complete_rows
 from pymc_credal.adapters.models import censoring
@@ -30,7 +30,7 @@ from pymc_credal.adapters.models.estimands import read_estimands
 from pymc_credal.adapters.models.found import with_found
 from pymc_credal.adapters.models.influence import HELD_OUT, read_influence
 from pymc_credal.adapters.models.labelled import LabelledPredictive, Origin, check_observation_count
-from pymc_credal.adapters.models.loo import masked_rows
+from pymc_credal.adapters.models.likelihood import masked_rows
 from pymc_credal.adapters.models.outcomes import read_outcomes
 from pymc_credal.adapters.models.pairing import SharedData, SharedVariable, pair_models
 from pymc_credal.adapters.models.recording import as_recorded
@@ -47,6 +47,7 @@ from pymc_credal.adapters.models.sources import (
 )
 from pymc_credal.adapters.posterior import looks_multilevel
 from pymc_credal.adapters.pymc_models import CIRCULAR, OF_TRIALS
+from pymc_credal.adapters.screening import Search, usable
 from pymc_credal.backend.records import Array, Chunked, Predictive
 from pymc_credal.errors import InputError, listing
 from pymc_credal.limits import MAX_COLUMNS, MIN_DRAWS, check_limit

@@ -9,7 +9,7 @@ from pandas.api.types import infer_dtype
 from pymc_credal.adapters import covariates as cov
 from pymc_credal.adapters.constants import constants_of, table_grid
 from pymc_credal.adapters.labels import broadcast_values, sizes
-from pymc_credal.adapters.models.outcomes import imputed_cells
+from pymc_credal.adapters.models.imputed import imputed_cells
 from pymc_credal.adapters.models.pairing import SharedData
 from pymc_credal.adapters.models.sources import CheckArguments, FittedModel
 from pymc_credal.adapters.selection import coords_items, selected

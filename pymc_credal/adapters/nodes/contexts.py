@@ -9,12 +9,13 @@ import numpy as np
 from pymc_credal.adapters import covariates as cov
 from pymc_credal.adapters.censored import marks_censored
 from pymc_credal.adapters.constants import constants_of, table_grid
-from pymc_credal.adapters.discovery import Search, find_columns, merged, usable
+from pymc_credal.adapters.discovery import find_columns
 from pymc_credal.adapters.fits import Groups
 from pymc_credal.adapters.labels import sizes
 from pymc_credal.adapters.nodes.membership import Membership
 from pymc_credal.adapters.nodes.variables import Variable
 from pymc_credal.adapters.pymc_models import ModelAdapter
+from pymc_credal.adapters.screening import Search, merged, usable
 from pymc_credal.backend.records import Array, Covariate
 from pymc_credal.errors import InputError, listing
 

@@ -15,7 +15,6 @@ from pymc_credal.adapters.convergence import assess_sampling
 from pymc_credal.adapters.detached import Draws, count_of, draws_at
 from pymc_credal.adapters.fits import Groups, missing_group, open_fit
 from pymc_credal.adapters.interpreter import quietly
-from pymc_credal.adapters.labels import same_values
 from pymc_credal.adapters.nodes.contexts import (
     Contexts,
     place_given,
@@ -26,6 +25,7 @@ from pymc_credal.adapters.nodes.contexts import (
 from pymc_credal.adapters.nodes.membership import memberships
 from pymc_credal.adapters.nodes.variables import Variable, read_variables
 from pymc_credal.adapters.potentials import potential_caveats, sharing_parameters
+from pymc_credal.adapters.precision import same_values
 from pymc_credal.adapters.pymc_models import OF_TRIALS, ModelAdapter, named_models
 from pymc_credal.adapters.selection import select_vars
 from pymc_credal.backend.lattice import Rounding

@@ -10,7 +10,7 @@ import xarray as xr
 from pymc_credal.adapters.arguments import repeated
 from pymc_credal.adapters.containers import standard
 from pymc_credal.adapters.fits import is_fit
-from pymc_credal.adapters.labels import check_digits
+from pymc_credal.adapters.precision import check_digits
 from pymc_credal.adapters.samples.labelled import (
     NUMERIC_KINDS,
     FrameLabels,

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from pymc_credal.adapters.groups import attempt, natural_order
-from pymc_credal.adapters.labels import check_digits
 from pymc_credal.adapters.missing import refuse_missing
+from pymc_credal.adapters.precision import check_digits
 from pymc_credal.adapters.samples.columns import (
     align_columns,
     describe_columns,

@@ -11,7 +11,7 @@ import pandas as pd
 import xarray as xr
 
 from pymc_credal.adapters.chunks import chunk_rows, is_on_disk
-from pymc_credal.adapters.labels import check_digits
+from pymc_credal.adapters.precision import check_digits
 from pymc_credal.adapters.samples.labelled import (
     NUMERIC_KINDS,
     LabelledSample,
