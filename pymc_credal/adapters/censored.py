@@ -22,10 +22,10 @@ def stated_sides(
     n_outcomes: int,
     grid: cov.Grid,
     scopes: Sequence[cov.Scope],
-    notes: list[str],
+    warnings: list[str],
 ) -> list[Covariate]:
     """`censored=` as one covariate that holds each row's side, or as none."""
-    found = cov.read_covariates(censored, "censored", grid, scopes, notes)
+    found = cov.read_covariates(censored, "censored", grid, scopes, warnings)
     if not found:
         return []
     if len(found) > 1 or n_outcomes > 1:
@@ -43,7 +43,7 @@ def stated_sides(
             'rows, or the labels "none", "left" and "right". Intervals cannot be checked.'
         )
     if "event" in status.name.lower() and not {"none", "right", "left"} & set(labels):
-        notes.append(
+        warnings.append(
             f'censored="{status.name}" was read as true for the censored rows. If it is true for '
             "the events instead, pass its negation."
         )

@@ -53,7 +53,7 @@ class Grid:
     def labels(self) -> Array:
         return flat_labels(self.axes) if self.cells is None else flat_labels(self.whole)[self.cells]
 
-    def place(self, array: xr.DataArray, name: str, what: str, notes: list[str]) -> Columns:
+    def place(self, array: xr.DataArray, name: str, what: str, warnings: list[str]) -> Columns:
         """One value per observation, for each column of an array."""
         source, axes, cells = axes_of(array), self.axes, None
         if self.cells is not None and (self.only_whole or len(self) not in array.shape):
@@ -64,7 +64,14 @@ class Grid:
             axes = (Dimension("<cells>", product.to_flat_index()),)
         remedy = "Pass one value, or one row, for each observation."
         found = match(
-            source, axes, what, "the observations", notes, extra=True, partial=True, remedy=remedy
+            source,
+            axes,
+            what,
+            "the observations",
+            warnings,
+            extra=True,
+            partial=True,
+            remedy=remedy,
         )
         self._check_one_order(found, what)
         spare = [axis for axis in found.spare if len(axis) != 1]
@@ -100,7 +107,7 @@ class Scope:
     coords: Mapping[Any, xr.DataArray]
     outcomes: frozenset[str] = frozenset()
 
-    def find(self, name: str, what: str, notes: list[str]) -> Columns:
+    def find(self, name: str, what: str, warnings: list[str]) -> Columns:
         """A name's columns, in the common order; none if it is unknown."""
         dims = {axis.name: axis for axis in (*self.grid.axes, *self.grid.whole)}
         if name in self.constants:
@@ -111,18 +118,18 @@ class Scope:
             array = xr.DataArray(np.asarray(dims[name].labels), dims=name)
         else:
             bases = [str(base) for base in self.constants if name.startswith(f"{base}[")]
-            columns = self.find(bases[0], what, notes) if bases else {}
+            columns = self.find(bases[0], what, warnings) if bases else {}
             return {name: columns[name]} if name in columns else {}
-        placed = self.grid.place(array, name, what, notes)
+        placed = self.grid.place(array, name, what, warnings)
         return {key: column.iloc[self.rows] for key, column in placed.items()}
 
 
-def look_up(name: str, argument: str, scopes: Sequence[Scope], notes: list[str]) -> Columns:
+def look_up(name: str, argument: str, scopes: Sequence[Scope], warnings: list[str]) -> Columns:
     """A name's values in whichever models know it, which must agree."""
     what = f'{argument}="{name}"'
     if any(name in scope.outcomes for scope in scopes):
         raise _outcome_error(what)
-    found = [(scope, columns) for scope in scopes if (columns := scope.find(name, what, notes))]
+    found = [(scope, columns) for scope in scopes if (columns := scope.find(name, what, warnings))]
     if not found:
         places = "; or in ".join(
             f"{s.title}, which has: {listing(s.constants)}" for s in scopes[:4]
@@ -151,7 +158,7 @@ def look_up(name: str, argument: str, scopes: Sequence[Scope], notes: list[str])
 
 
 def read_covariates(
-    value: Any, argument: str, grid: Grid, scopes: Sequence[Scope], notes: list[str]
+    value: Any, argument: str, grid: Grid, scopes: Sequence[Scope], warnings: list[str]
 ) -> list[Covariate]:
     """Resolve `given=`, `by=` or `unit=`. A missing value is NaN, or the code -1."""
     if value is None:
@@ -159,10 +166,10 @@ def read_covariates(
     columns: Columns = {}
     for name, values in entries(value, argument, len(grid)):
         if values is None:
-            found = look_up(name, argument, scopes, notes)
+            found = look_up(name, argument, scopes, warnings)
         else:
             what = argument if name == argument else f'{argument}["{name}"]'
-            found = grid.place(labelled(values, what), name, what, notes)
+            found = grid.place(labelled(values, what), name, what, warnings)
         if repeated := columns.keys() & found.keys():
             raise InputError(f"{argument} has {listing(repeated)} twice. Give each name once.")
         columns |= found

@@ -30,7 +30,7 @@ class Dimension:
     #: The labels of the user's data, where these were paired with this axis by position.
     alias: "Dimension | None" = None
     #: Models or members list these labels in different orders, so a position means nothing.
-    disputed: bool = False
+    order_conflict: bool = False
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -137,7 +137,7 @@ def match(
     target: Sequence[Dimension],
     what: str,
     against: str,
-    notes: list[str],
+    warnings: list[str],
     *,
     reading: Reading = None,
     extra: bool = False,
@@ -161,24 +161,24 @@ def match(
     orders = {
         left.name: order
         for left, right in pairs
-        if (order := _order(left, right, what, against, notes, reading)) is not None
+        if (order := _order(left, right, what, against, warnings, reading)) is not None
     }
     return Match(tuple(pairs), orders, spare)
 
 
-def with_disputes(
+def mark_order_conflicts(
     axes: Sequence[Dimension], everyone: Sequence[Sequence[Dimension]]
 ) -> tuple[Dimension, ...]:
     """`axes`, marked where `everyone`'s dimensions hold the same labels in different orders."""
 
-    def disputed(axis: Dimension) -> bool:
+    def has_conflict(axis: Dimension) -> bool:
         versions = []
         for own in everyone:
             alike = [a for a in own if a.name == axis.name] or own
             versions += [a.labels for a in alike if a.indexed and len(a) == len(axis)][:1]
         return any(is_shuffle(labels, versions[0]) for labels in versions[1:])
 
-    return tuple(replace(axis, disputed=disputed(axis)) for axis in axes)
+    return tuple(replace(axis, order_conflict=has_conflict(axis)) for axis in axes)
 
 
 def _pair_dimensions(
@@ -213,11 +213,11 @@ def _order(
     target: Dimension,
     what: str,
     against: str,
-    notes: list[str],
+    warnings: list[str],
     reading: Reading,
 ) -> Array | None:
     """The source's position of each target label, or None to keep the order."""
-    disputed = target.disputed and reading is None
+    order_conflict = target.order_conflict and reading is None
     if target.alias is not None and source.name != KEY and (source.pandas or not target.indexed):
         target = target.alias
     both = source.indexed and (target.indexed or source.name == KEY)
@@ -236,7 +236,7 @@ def _order(
                 f'The labels of {what} do not match those of {against} along "{target.name}": '
                 f"{cause}. Give both the same labels, or {plain} to pair rows by position."
             )
-        if disputed:
+        if order_conflict:
             raise InputError(
                 f"{what} cannot be paired with {against} by position, as the models or members "
                 "list their labels in different orders. Give it those labels, or sort them alike."
@@ -263,7 +263,7 @@ def _order(
             "rows by position."
         )
     if pandas:
-        notes.append(
+        warnings.append(
             f'{what} was reordered to follow the labels 0, 1, 2, ... of "{counted.name}". If its '
             "rows were already in the model's order, pass .to_numpy(). To confirm the labels, "
             f'pass .rename_axis("{counted.name}").'

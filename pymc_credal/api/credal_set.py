@@ -127,7 +127,7 @@ class CredalSet:
         {'chain 0': 100, 'chain 1': 100}
         """
         selection = Selection(var_names, filter_vars, group, over, coords, sample_dims, obs_dims)
-        return cls._of(_announced(read_draws(fits, selection)))
+        return cls._of(_warned(read_draws(fits, selection)))
 
     @classmethod
     def from_power_scaling(
@@ -177,7 +177,7 @@ class CredalSet:
             raise InputError(f'{other}_var_names needs component="{other}". Pass that, or drop it.')
         selection = Selection(var_names, filter_vars, coords=coords)
         vertices = read_power_scaled(fit, selection, powers, component, terms[component], model)
-        return cls._of(_announced(vertices))
+        return cls._of(_warned(vertices))
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -277,9 +277,9 @@ class CredalSet:
         return set_html(self._vertices)
 
 
-def _announced(vertices: dict[str, LabelledSample]) -> dict[str, LabelledSample]:
-    for doubt in dict.fromkeys(doubt for sample in vertices.values() for doubt in sample.warnings):
-        warn(doubt)
+def _warned(vertices: dict[str, LabelledSample]) -> dict[str, LabelledSample]:
+    for text in dict.fromkeys(text for sample in vertices.values() for text in sample.warnings):
+        warn(text)
     return vertices
 
 

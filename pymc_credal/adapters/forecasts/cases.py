@@ -84,16 +84,18 @@ def pair_cases(
     truth: xr.DataArray,
     arguments: ForecastArguments,
     scopes: list[cov.Scope],
-    notes: list[str],
+    warnings: list[str],
 ) -> LabelledForecasts:
     """Add what came true and the covariates, and keep the cases where nothing is missing."""
-    paired = match(axes_of(truth), [members.case], "labels", "probabilities", notes)
+    paired = match(axes_of(truth), [members.case], "labels", "probabilities", warnings)
     labels = as_column(truth.isel(paired.orders).to_numpy(), truth)
     grid = cov.Grid(paired.remember([members.case]))
     join = _with_outcomes if arguments.kind == "quantile" else _with_classes
     whole, outcomes, gaps = join(members, labels, grid.labels(), arguments)
     found = {
-        argument: cov.read_covariates(getattr(arguments, argument), argument, grid, scopes, notes)
+        argument: cov.read_covariates(
+            getattr(arguments, argument), argument, grid, scopes, warnings
+        )
         for argument in ("given", "by", "unit")
     }
     gaps |= cov.gaps_of(found)
@@ -104,7 +106,7 @@ def pair_cases(
         whole,
         data=replace(whole.data, covariates=tuple(found["given"])),
         n_omitted=n_omitted,
-        warnings=tuple(dict.fromkeys(notes)),
+        warnings=tuple(dict.fromkeys(warnings)),
         by=next(iter(found["by"]), None),
         unit=next(iter(found["unit"]), None),
     ).subset(rows, n_omitted)

@@ -36,21 +36,21 @@ def sums_to_one(values: Array) -> Array:
 
 
 def check_probabilities(values: Array, cases: Array, members: tuple[str, ...]) -> Array:
-    """Validate (case, member, class) in slabs, and return a mask of the cases with a NaN.
+    """Validate (case, member, class) in batches, and return a mask of the cases with a NaN.
 
     A class axis of length 1 holds the probability of the second of two classes.
     """
     gaps = np.zeros(len(values), dtype=bool)
     for part in slabs(len(values), values[:1].nbytes, 2**21):
-        slab = values[part]
-        low, high = slab.min(axis=2), slab.max(axis=2)
+        batch = values[part]
+        low, high = batch.min(axis=2), batch.max(axis=2)
         absent = np.isnan(low)
         gaps[part] = absent.any(axis=1)
         outside = (low < -ROUNDING) | (high > 1 + SUM_ERROR)
-        off = outside if outside.any() or slab.shape[2] == 1 else ~(sums_to_one(slab) | absent)
+        off = outside if outside.any() or batch.shape[2] == 1 else ~(sums_to_one(batch) | absent)
         if off.any():
             case, member = np.argwhere(off)[0]
-            row = slab[case, member]
+            row = batch[case, member]
             where = f'in case {cases[part][case]} of member "{members[member]}"'
             if outside.any():
                 raise InputError(

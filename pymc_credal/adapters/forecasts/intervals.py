@@ -28,13 +28,13 @@ def named_bounds(probabilities: Any) -> dict[str, Any]:
 
 
 def read_bounds(
-    arrays: Mapping[str, xr.DataArray], truth: Dimension, member_dims: Any, notes: list[str]
+    arrays: Mapping[str, xr.DataArray], truth: Dimension, member_dims: Any, warnings: list[str]
 ) -> Members:
     if member_dims is not None:
         raise InputError('member_dims has no meaning with kind="interval". Leave one out.')
     if any(array.ndim > 2 for array in arrays.values()):
         raise InputError(f"probabilities has more than two dimensions, but {_FORM}.")
-    members = from_members(arrays, truth, None, notes)
+    members = from_members(arrays, truth, None, warnings)
     if members.names != BOUNDS:
         raise InputError(f"probabilities has a dimension of members or draws, but {_FORM}.")
     return Members(members.values, members.case, ("intervals",), members.classes)

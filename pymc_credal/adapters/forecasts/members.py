@@ -16,10 +16,10 @@ from pymc_credal.adapters.labels import (
     Dimension,
     axes_of,
     flat_labels,
+    mark_order_conflicts,
     match,
     shape_text,
     sizes,
-    with_disputes,
 )
 from pymc_credal.adapters.selection import named_dims
 from pymc_credal.backend.records import Array
@@ -108,7 +108,7 @@ def from_array(
     truth: Dimension,
     member_dims: Any,
     binary: bool,
-    notes: list[str],
+    warnings: list[str],
     limit: int = MAX_VERTICES,
 ) -> Members:
     """Read one array; `binary` says that the labels allow there to be just two classes."""
@@ -127,7 +127,7 @@ def from_array(
         array = array.assign_coords({dim: array[dim] for dim in dims if dim not in array.coords})
         array = array.isel(thin(array.variable, dims, limit))
         kept = math.prod(array.sizes[dim] for dim in dims)
-        notes.append(f"The {count:,} draws were thinned evenly to {kept:,} members.")
+        warnings.append(f"The {count:,} draws were thinned evenly to {kept:,} members.")
     by_name = {axis.name: axis for axis in axes_of(array)}
     names = _member_names([by_name[dim] for dim in dims])
     check_limit(len(classes or ()), MAX_CATEGORIES, "Classes in probabilities", "Merge rare ones.")
@@ -179,14 +179,14 @@ def _is_distribution(array: xr.DataArray, axis: Dimension) -> bool:
 
 
 def from_members(
-    arrays: Mapping[str, xr.DataArray], truth: Dimension, member_dims: Any, notes: list[str]
+    arrays: Mapping[str, xr.DataArray], truth: Dimension, member_dims: Any, warnings: list[str]
 ) -> Members:
     """Stack members that came one by one, matching their cases and classes by label."""
     parts = {}
     for name, array in arrays.items():
         case_axis(array, truth, (), f'probabilities["{name}"]')
         parts[name] = from_array(
-            array, truth, member_dims, False, notes, MAX_VERTICES // len(arrays)
+            array, truth, member_dims, False, warnings, MAX_VERTICES // len(arrays)
         )
     names = [
         name if len(part.names) == 1 else f"{name}: {inner}"
@@ -197,9 +197,9 @@ def from_members(
     case = next((p.case for p in parts.values() if p.case.indexed), next(iter(parts.values())).case)
     first = next((p for p in parts.values() if p.classes and not p.classes.counted), None)
     first = first or next(iter(parts.values()))
-    (case,) = with_disputes([case], [[part.case] for part in parts.values()])
+    (case,) = mark_order_conflicts([case], [[part.case] for part in parts.values()])
     columns = [[part.classes] for part in parts.values() if part.classes]
-    classes = first.classes and with_disputes([first.classes], columns)[0]
+    classes = first.classes and mark_order_conflicts([first.classes], columns)[0]
     shape = (len(case), len(names), first.values.shape[2])
     dtype = np.result_type(*(part.values.dtype for part in parts.values()))
     check_memory(math.prod(shape) * dtype.itemsize, "Stacking the members", "Pass one array.")
@@ -213,7 +213,7 @@ def from_members(
             )
         for axis, own, common in ((0, part.case, case), (2, part.classes, classes)):
             if own is not None and common is not None:
-                order = match([own], [common], what, "the other members", notes).orders
+                order = match([own], [common], what, "the other members", warnings).orders
                 table = np.take(table, order[own.name], axis) if order else table
         values[:, start : start + table.shape[1]] = table
         start += table.shape[1]

@@ -89,12 +89,12 @@ def refuse_few_draws(count: int) -> None:
 
 
 def values_as_draws(
-    arrays: Mapping[str, xr.DataArray], several: bool, truth: Dimension, notes: list[str]
+    arrays: Mapping[str, xr.DataArray], several: bool, truth: Dimension, warnings: list[str]
 ) -> xr.DataArray | None:
     """(case, draw), if each case has a row of values that are not called draws, or too few."""
     first = next(iter(arrays.values()))
     if several and all(array.ndim == 1 for array in arrays.values()):
-        values = from_members(arrays, truth, None, notes).values[:, :, 0]
+        values = from_members(arrays, truth, None, warnings).values[:, :, 0]
         lead = next((array for array in arrays.values() if axes_of(array)[0].indexed), first)
         table = lead.expand_dims(draw=values.shape[1], axis=1).copy(data=values)
     elif several:

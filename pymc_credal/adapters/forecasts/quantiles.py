@@ -34,14 +34,14 @@ def read_quantiles(
     truth: Dimension,
     member_dims: Any,
     levels: Any,
-    notes: list[str],
+    warnings: list[str],
 ) -> tuple[Members, Array]:
     """The members' (case, member, level) quantiles and their levels, both in rising order."""
     tables = {name: _as_table(array) for name, array in arrays.items()}
     if several:
-        members = from_members(tables, truth, member_dims, notes)
+        members = from_members(tables, truth, member_dims, warnings)
     else:
-        members = from_array(tables["model"], truth, member_dims, False, notes)
+        members = from_array(tables["model"], truth, member_dims, False, warnings)
     found = _levels(levels, members)
     order = np.argsort(found)
     return replace(members, values=members.values[:, :, order]), found[order]
@@ -125,7 +125,7 @@ def check_quantiles(values: Array, levels: Array, cases: Array, members: tuple[s
     return gaps
 
 
-def doubt_sorted_draws(members: Mapping[str, Any], truth: Dimension, are_draws: bool) -> list[str]:
+def check_sorted_draws(members: Mapping[str, Any], truth: Dimension, are_draws: bool) -> list[str]:
     """Refuse draws that are in order, as quantiles are; or warn, if they were called draws."""
     for name, member in members.items():
         count = _count_if_sorted(labelled(member, "probabilities"), truth)

@@ -37,7 +37,7 @@ from pymc_credal.adapters.forecasts.numbers import (
     values_as_draws,
 )
 from pymc_credal.adapters.forecasts.quantiles import (
-    doubt_sorted_draws,
+    check_sorted_draws,
     read_quantiles,
 )
 from pymc_credal.adapters.forecasts.stored import (
@@ -117,72 +117,78 @@ def _read(
     }
     name, first = next(iter(arrays.items()))
     kind = kind or infer_kind(first, values, stored.get(name))
-    notes = fit_warnings(stored)
+    warnings = fit_warnings(stored)
     if kind == "regression":
         fits = items | {name: as_fit(one) for name, one in stored.items()}
         if member_dims is not None and (stored or several):
-            notes.append(
+            warnings.append(
                 "member_dims was not used: in regression, each fit or entry of probabilities is "
                 "one member. To split by a dimension, pass one DataArray."
             )
         if stored:
-            return _regression(fits, truth, arguments, stack, notes)
-        if (table := values_as_draws(arrays, several, axis, notes)) is None:
+            return _regression(fits, truth, arguments, stack, warnings)
+        if (table := values_as_draws(arrays, several, axis, warnings)) is None:
             fits = fits if several else dict(split_draws(first, axis, member_dims))
-            notes += doubt_sorted_draws(fits, axis, stated is not None)
+            warnings += check_sorted_draws(fits, axis, stated is not None)
             if not several and all("draw" in member.dims for member in fits.values()):
                 refuse_few_draws(next(iter(fits.values())).sizes["draw"])
-            return _regression(fits, truth, arguments, stack, notes)
+            return _regression(fits, truth, arguments, stack, warnings)
         if not several and not {*first.dims} & {*MEMBER_DIMS}:  # Members may well be in order.
-            notes += doubt_sorted_draws({"model": table}, axis, stated is not None)
+            warnings += check_sorted_draws({"model": table}, axis, stated is not None)
         read = (
-            _regression({"model": table}, truth, arguments, stack, notes)
+            _regression({"model": table}, truth, arguments, stack, warnings)
             if table.shape[1] >= MIN_DRAWS
-            else _few_draws(table, truth, arguments, notes)
+            else _few_draws(table, truth, arguments, warnings)
         )
         are_members = several or {*first.dims} & {*MEMBER_DIMS}
         said = (AS_DRAWS.format(table.shape[1]),) if are_members else ()
         return replace(read, notes=(*read.notes, *said))
     if kind == "quantile":
-        members, levels = read_quantiles(arrays, several, axis, member_dims, levels, notes)
+        members, levels = read_quantiles(arrays, several, axis, member_dims, levels, warnings)
     elif kind == "interval":
-        members = read_bounds(arrays, axis, member_dims, notes)
+        members = read_bounds(arrays, axis, member_dims, warnings)
     elif several:
-        members = from_members(arrays, axis, member_dims, notes)
+        members = from_members(arrays, axis, member_dims, warnings)
     else:
         binary = (values.nunique() if classes is None else np.size(classes)) <= 2
-        members = from_array(first, axis, member_dims, binary, notes)
+        members = from_array(first, axis, member_dims, binary, warnings)
     scopes = [_scope(name, arrays[name], stored.get(name), members.case) for name in arrays]
-    return pair_cases(members, truth, replace(arguments, kind=kind, levels=levels), scopes, notes)
+    return pair_cases(
+        members, truth, replace(arguments, kind=kind, levels=levels), scopes, warnings
+    )
 
 
 def _few_draws(
-    table: xr.DataArray, truth: xr.DataArray, arguments: ForecastArguments, notes: list[str]
+    table: xr.DataArray, truth: xr.DataArray, arguments: ForecastArguments, warnings: list[str]
 ) -> LabelledForecasts:
     """An outcome that is one more of m draws lies below the k-th with the chance k / (m + 1)."""
     count = table.shape[1]
     ordered = table.copy(data=np.sort(table.to_numpy(), axis=1)).rename(draw="quantile")
     levels = np.arange(1, count + 1) / (count + 1)
     members, levels = read_quantiles(
-        {"model": ordered}, False, axes_of(truth)[0], None, levels, notes
+        {"model": ordered}, False, axes_of(truth)[0], None, levels, warnings
     )
     scopes = [_scope("model", ordered, None, members.case)]
     read = pair_cases(
-        members, truth, replace(arguments, kind="quantile", levels=levels), scopes, notes
+        members, truth, replace(arguments, kind="quantile", levels=levels), scopes, warnings
     )
     assert isinstance(read.data, Quantiles)
     return replace(read, data=replace(read.data, are_draws=True))
 
 
 def _regression(
-    fits: Any, truth: xr.DataArray, arguments: ForecastArguments, stack: ExitStack, notes: list[str]
+    fits: Any,
+    truth: xr.DataArray,
+    arguments: ForecastArguments,
+    stack: ExitStack,
+    warnings: list[str],
 ) -> LabelledPredictive:
     """Each member's draws, read as the held-out predictions of a model."""
     options = {name: getattr(arguments, name) for name in ("given", "by", "unit", "nan_policy")}
     options |= {"fits_argument": "probabilities", "observed_argument": "labels"}
     read = stack.enter_context(read_models(fits, group="predictions", observed=truth, **options))
     data = replace(read.data, influences=(Influence(),) * len(read.models))
-    return as_recorded(replace(read, data=data, warnings=(*notes, *read.warnings)))
+    return as_recorded(replace(read, data=data, warnings=(*warnings, *read.warnings)))
 
 
 def _read_labels(labels: Any) -> xr.DataArray:

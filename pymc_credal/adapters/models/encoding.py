@@ -114,9 +114,14 @@ def _check_coding(cube: Chunked, categories: pd.Index, name: str) -> None:
 
 
 def check_draws(
-    cube: Chunked, data: Array, title: str, outcomes: Sequence[str], labels: Array, notes: list[str]
+    cube: Chunked,
+    data: Array,
+    title: str,
+    outcomes: Sequence[str],
+    labels: Array,
+    warnings: list[str],
 ) -> Array:
-    """Refuse draws that are not finite, or only echo the data. Return a few of them."""
+    """Refuse draws that are not finite, or only repeat the data. Return a few of them."""
     step = math.ceil(16 * data.size / PROBE_CELLS)
     probe = every_few(cube[:, ::step], max(PROBE_CELLS // data[::step].size, 16))
     if is_dask(cube):
@@ -132,17 +137,17 @@ def check_draws(
             f"{where[0]} of observation {labels[where[1]]}. Dropping such draws would change the "
             "model, so mend it, or leave these observations out with coords=."
         )
-    echo = all(same_values(draw, data[::step]) for draw in probe) and _everywhere(
+    equals_data = all(same_values(draw, data[::step]) for draw in probe) and _everywhere(
         cube, lambda part: np.isclose(part, data, rtol=SINGLE, atol=0)
     )
-    if echo and (count := len(np.unique(data))) > 1:
+    if equals_data and (count := len(np.unique(data))) > 1:
         message = (
             f"Every draw in {title} equals the data, so no test could fail. NumPyro's Predictive "
             "does this when the model is given its observations: call it with y=None."
         )
         if count > 2:  # A binary outcome may really be predicted without fault.
             raise InputError(message)
-        notes.append(message)
+        warnings.append(message)
     return np.asarray(probe)
 
 

@@ -41,7 +41,7 @@ class Outcome:
 
 
 def read_outcomes(
-    sources: list[FittedModel], arguments: CheckArguments, notes: list[str]
+    sources: list[FittedModel], arguments: CheckArguments, warnings: list[str]
 ) -> list[list[Outcome]]:
     """Each model's variables to check."""
     wanted = arguments.var_names
@@ -60,8 +60,8 @@ def read_outcomes(
         wanted = select_vars(names, wanted, arguments.filter_vars, title)
     outcomes = []
     for source in sources:
-        pairs = _pairs(source, wanted, arguments, notes)
-        outcomes.append([_outcome(source, *p, len(pairs) == 1, arguments, notes) for p in pairs])
+        pairs = _pairs(source, wanted, arguments, warnings)
+        outcomes.append([_outcome(source, *p, len(pairs) == 1, arguments, warnings) for p in pairs])
     return outcomes
 
 
@@ -69,7 +69,7 @@ def _pairs(
     source: FittedModel,
     wanted: Mapping[str, str] | list[str],
     arguments: CheckArguments,
-    notes: list[str],
+    warnings: list[str],
 ) -> list[tuple[str, str]]:
     """(observed name, predictive name) for each variable to check."""
     stored, drawn = ([str(n) for n in d.data_vars] for d in (source.stored, source.draws))
@@ -102,7 +102,7 @@ def _pairs(
             names = candidates
         left_out = [n for n in stored if n in wanted and n not in names]
         if names and left_out and set(names) <= set(stored):
-            notes.append(
+            warnings.append(
                 f'Model "{source.name}" also observes {listing(left_out)}, which is not checked as '
                 "its draws or data are missing. Name the variables with var_names= to confirm."
             )
@@ -127,7 +127,7 @@ def _outcome(
     drawn: str,
     alone: bool,
     arguments: CheckArguments,
-    notes: list[str],
+    warnings: list[str],
 ) -> Outcome:
     draws, what = source.draws[drawn], f'"{drawn}" in {source.title}'
     infer_sample_dims(draws, source.sample_dims, what)
@@ -145,7 +145,7 @@ def _outcome(
             remedy = way_to_make("predictions", source.groups)
         try:
             found = match(
-                axes, axes_of(stored), f"One draw of {what}", against, notes, remedy=remedy
+                axes, axes_of(stored), f"One draw of {what}", against, warnings, remedy=remedy
             )
             axes = axes_of(stored)
         except InputError:
@@ -159,7 +159,7 @@ def _outcome(
         keys = [str(key) for key in densities if key not in (*source.draws, *source.stored)]
         keys = keys if len(keys) == 1 else [key for key in keys if key == "log_lik"]
         if keys and arguments.loo and len(source.draws) > 1 and len(source.stored) > 1:
-            notes.append(
+            warnings.append(
                 f'"{keys[0]}" of model "{source.name}" was taken as the log likelihood of '
                 f'"{name}". To confirm this, rename it "{name}".'
             )
@@ -168,7 +168,7 @@ def _outcome(
     lengths = {} if density is None else density.sizes
     if replicates and any(lengths.get(axis.name, len(axis)) != len(axis) for axis in axes):
         # PyMC can overwrite observed_data when it predicts after pm.set_data.
-        notes.append(
+        warnings.append(
             f'The log_likelihood of model "{source.name}" covers other observations than its '
             "observed_data, which were treated as the training data. If they are held out, that "
             f"is wrong. {way_to_make('predictions', source.groups)}"
@@ -183,7 +183,7 @@ def density_dims(density: xr.DataArray, source: FittedModel) -> tuple[str, ...]:
 
 
 def observation_dims(
-    variants: Sequence[tuple[FittedModel, Outcome]], obs_dims: Any, notes: list[str]
+    variants: Sequence[tuple[FittedModel, Outcome]], obs_dims: Any, warnings: list[str]
 ) -> list[str]:
     """Which of the first model's axes count observations; `variants` has every model's variable."""
     _, first = variants[0]
@@ -201,7 +201,7 @@ def observation_dims(
             if dims := pointwise_dims(lengths, sizes(axes)):
                 return dims
     if len(long) > 1:
-        notes.append(
+        warnings.append(
             f'No log likelihood shows which dimensions of "{first.name}" count observations, so '
             f'each "{long[0]}" was taken as one, with several outcomes. Set obs_dims= to confirm '
             "or change this."

@@ -17,10 +17,10 @@ from pymc_credal.adapters.labels import (
     Variable,
     axes_of,
     broadcast_values,
+    mark_order_conflicts,
     match,
     shape_text,
     sizes,
-    with_disputes,
 )
 from pymc_credal.adapters.models.bambi_fits import as_bambi_codes
 from pymc_credal.adapters.models.outcomes import SHAPE_REMEDY, Outcome, observation_dims
@@ -54,7 +54,7 @@ def pair_models(
     sources: list[FittedModel],
     outcomes: list[list[Outcome]],
     arguments: CheckArguments,
-    notes: list[str],
+    warnings: list[str],
 ) -> SharedData:
     """Find the data, and line every model up with them."""
     with_data = [i for i, own in enumerate(outcomes) if all(o.stored is not None for o in own)]
@@ -69,15 +69,17 @@ def pair_models(
     seen: dict[str, bool] = {}  # for each model with stored data, whether these are they
     for index, first in enumerate(outcomes[lead]):
         variants = [(source, own[index]) for source, own in zip(sources, outcomes, strict=True)]
-        first = replace(first, axes=with_disputes(first.axes, [own.axes for _, own in variants]))
-        data, own_axes, categories = _data(
-            sources[lead], first, len(outcomes[lead]), arguments, notes
+        first = replace(
+            first, axes=mark_order_conflicts(first.axes, [own.axes for _, own in variants])
         )
-        dims = observation_dims([variants[lead], *variants], arguments.obs_dims, notes)
+        data, own_axes, categories = _data(
+            sources[lead], first, len(outcomes[lead]), arguments, warnings
+        )
+        dims = observation_dims([variants[lead], *variants], arguments.obs_dims, warnings)
         rows = tuple(axis for axis in own_axes if axis.name in dims)
         columns = tuple(axis for axis in own_axes if axis.name not in dims)
         axes = axes if index else rows
-        shared = _share_observations(rows, axes, outcomes[lead], notes) if index else None
+        shared = _share_observations(rows, axes, outcomes[lead], warnings) if index else None
         common = (*axes, *columns)
         table = _values(shared.apply(data) if shared else data, common)
         versions = []
@@ -90,7 +92,7 @@ def pair_models(
             else:
                 what = f'"{own.name}" of model "{source.name}"'
                 against = f'model "{sources[lead].name}"'
-                found = _line_up(own.axes, common, own.stored, table, what, against, notes)
+                found = _line_up(own.axes, common, own.stored, table, what, against, warnings)
             if own.stored is not None or own.stale:
                 agrees = own.stored is not None and _agree(
                     _values(found.apply(own.stored.variable), common), table, categories
@@ -141,7 +143,7 @@ def _data(
     outcome: Outcome,
     n_variables: int,
     arguments: CheckArguments,
-    notes: list[str],
+    warnings: list[str],
 ) -> tuple[Variable, tuple[Dimension, ...], pd.Index | None]:
     """A variable's data on the model's own axes, those axes, and a categorical's categories."""
     if arguments.observed is None:
@@ -163,7 +165,7 @@ def _data(
     stored = None if outcome.stored is None else _values(outcome.stored.variable, outcome.axes)
     against = f'one draw of "{outcome.draws.name}"'
     found = _line_up(
-        axes_of(array), outcome.axes, array, stored, what, against, notes, SHAPE_REMEDY
+        axes_of(array), outcome.axes, array, stored, what, against, warnings, SHAPE_REMEDY
     )
     data = found.apply(array.variable)
     if stored is not None and data.dtype.kind in "biuf" and stored.dtype.kind in "biuf":
@@ -171,7 +173,7 @@ def _data(
         if not same_values(table, stored) and same_values(
             np.sort(table, None), np.sort(stored, None)
         ):
-            notes.append(
+            warnings.append(
                 f"{what} holds the values of observed_data in another order, and was taken as new "
                 "data. If its rows are shuffled, restore their order or give them labels."
             )
@@ -200,7 +202,7 @@ def _line_up(
     known: Any,
     what: str,
     against: str,
-    notes: list[str],
+    warnings: list[str],
     remedy: str = "Models must be fitted to, and predict, the same data.",
 ) -> Match:
     """Match axes. Where labels could be read in two ways, the values decide if they can."""
@@ -210,14 +212,17 @@ def _line_up(
                 found = match(source, target, what, against, [], reading=reading)
                 if same_values(_values(found.apply(values.variable), target), known):
                     return found
-    return match(source, target, what, against, notes, remedy=remedy)
+    return match(source, target, what, against, warnings, remedy=remedy)
 
 
 def _share_observations(
-    rows: Sequence[Dimension], axes: Sequence[Dimension], outcomes: list[Outcome], notes: list[str]
+    rows: Sequence[Dimension],
+    axes: Sequence[Dimension],
+    outcomes: list[Outcome],
+    warnings: list[str],
 ) -> Match:
     with suppress(InputError):
-        found = match(rows, axes, "", "", notes)
+        found = match(rows, axes, "", "", warnings)
         if not found.spare and all(
             a.name == b.name or a.automatic or b.automatic for a, b in found.pairs
         ):

@@ -37,8 +37,8 @@ from pymc_credal.adapters.models.recording import as_recorded
 from pymc_credal.adapters.models.scopes import (
     apply_coords,
     date_coordinates,
-    note_stale_constants,
     scope_of,
+    warn_of_stale_constants,
 )
 from pymc_credal.adapters.models.sources import (
     CheckArguments,
@@ -108,7 +108,7 @@ def _read(fits: Any, arguments: CheckArguments, stack: ExitStack) -> LabelledPre
         for argument in ("given", "by", "unit")
     }
     if shared.unseen and arguments.group == "posterior_predictive":
-        note_stale_constants(found["given"] + found["by"], arguments, scopes, warnings)
+        warn_of_stale_constants(found["given"] + found["by"], arguments, scopes, warnings)
 
     names = [
         np.take(column_names(v.name, v.columns), kept).tolist()

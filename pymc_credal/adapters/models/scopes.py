@@ -66,7 +66,7 @@ def apply_coords(
     sources: Sequence[FittedModel],
     shared: SharedData,
     scopes: Sequence[cov.Scope],
-    notes: list[str],
+    warnings: list[str],
 ) -> tuple[Array, list[Array]]:
     """A mask of the observations that `coords=` keeps, and each variable's columns."""
     chosen = np.ones(len(scopes[0].rows), dtype=bool)
@@ -81,7 +81,7 @@ def apply_coords(
                 masks[index] = masks[index] & xr.Variable(key, selected(axis.labels, wanted, key))
                 used = True
         if not used:
-            found = (scope.find(key, f'coords["{key}"]', notes) for scope in scopes)
+            found = (scope.find(key, f'coords["{key}"]', warnings) for scope in scopes)
             values = next((columns[key] for columns in found if key in columns), None)
             if values is None:
                 known = [*sources[0].sample_dims, *sizes(shared.axes), *scopes[0].coords]
@@ -93,11 +93,11 @@ def apply_coords(
     return chosen, [np.flatnonzero(mask.to_numpy()) for mask in masks]
 
 
-def note_stale_constants(
+def warn_of_stale_constants(
     covariates: Sequence[Covariate],
     arguments: CheckArguments,
     scopes: Sequence[cov.Scope],
-    notes: list[str],
+    warnings: list[str],
 ) -> None:
     by_name = any(
         isinstance(value, str | list | tuple) for value in (arguments.given, arguments.by)
@@ -106,7 +106,7 @@ def note_stale_constants(
         c.name for c in covariates if any(c.name.split("[")[0] in s.constants for s in scopes)
     ]
     if by_name and stored:
-        notes.append(
+        warnings.append(
             f"observed differs from observed_data, but {listing(stored)} comes from constant_data, "
             "which may describe the training data. Pass the values to be sure."
         )

@@ -13,7 +13,7 @@ from pymc_credal.adapters.discovery import find_columns
 from pymc_credal.adapters.fits import Groups
 from pymc_credal.adapters.labels import sizes
 from pymc_credal.adapters.nodes.membership import Membership
-from pymc_credal.adapters.nodes.variables import Variable
+from pymc_credal.adapters.nodes.variables import RandomVariable
 from pymc_credal.adapters.pymc_models import ModelAdapter
 from pymc_credal.adapters.screening import Search, merged, usable
 from pymc_credal.backend.records import Array, Covariate
@@ -24,7 +24,7 @@ Contexts = dict[str, dict[str, Covariate]]
 
 
 def scopes_of(
-    model: ModelAdapter, groups: Groups, variables: Mapping[str, Variable]
+    model: ModelAdapter, groups: Groups, variables: Mapping[str, RandomVariable]
 ) -> dict[str, cov.Scope]:
     """The names that each node knows: the model's data, and the coordinates of its rows."""
     known, scopes = constants_of(groups, "posterior", model), {}
@@ -40,7 +40,10 @@ def scopes_of(
 
 
 def place_given(
-    given: Any, variables: Mapping[str, Variable], scopes: Mapping[str, cov.Scope], notes: list[str]
+    given: Any,
+    variables: Mapping[str, RandomVariable],
+    scopes: Mapping[str, cov.Scope],
+    warnings: list[str],
 ) -> Contexts:
     """Put each covariate on the nodes whose rows it is for."""
     contexts: Contexts = {name: {} for name in variables}
@@ -53,7 +56,7 @@ def place_given(
         own_dims = set(getattr(array, "dims", ())) or {
             getattr(getattr(array, "index", 0), "name", name)
         }
-        for node, found in _placed(entry, own_dims, variables, scopes, notes).items():
+        for node, found in _placed(entry, own_dims, variables, scopes, warnings).items():
             if twice := contexts[node].keys() & {one.name for one in found}:
                 raise InputError(f"given has {listing(twice)} twice. Give each name once.")
             contexts[node] |= {one.name: _complete(one, variables) for one in found}
@@ -63,9 +66,9 @@ def place_given(
 def _placed(
     entry: Any,
     dims: set[Any],
-    variables: Mapping[str, Variable],
+    variables: Mapping[str, RandomVariable],
     scopes: Mapping[str, cov.Scope],
-    notes: list[str],
+    warnings: list[str],
 ) -> dict[str, list[Covariate]]:
     """On the nodes that have one of its `dims`; else on the data, else on effects of its size."""
     named = [n for n, s in scopes.items() if dims & {*sizes(s.grid.axes), *sizes(s.grid.whole)}]
@@ -76,7 +79,7 @@ def _placed(
         for node in nodes:
             try:
                 found[node] = cov.read_covariates(
-                    entry, "given", scopes[node].grid, [scopes[node]], notes
+                    entry, "given", scopes[node].grid, [scopes[node]], warnings
                 )
             except InputError as error:
                 errors.append(error)
@@ -85,7 +88,7 @@ def _placed(
     raise errors[0]
 
 
-def _complete(covariate: Covariate, variables: Mapping[str, Variable]) -> Covariate:
+def _complete(covariate: Covariate, variables: Mapping[str, RandomVariable]) -> Covariate:
     if (gaps := cov.missing(covariate)).any():
         raise InputError(
             f'given="{covariate.name}" is NaN, infinite or masked in {gaps.sum():,} of '
@@ -99,7 +102,7 @@ def _complete(covariate: Covariate, variables: Mapping[str, Variable]) -> Covari
 
 def with_found(
     given: Mapping[str, Covariate],
-    variable: Variable,
+    variable: RandomVariable,
     scope: cov.Scope,
     model: ModelAdapter,
     sides: Array | None,
@@ -117,7 +120,7 @@ def with_found(
 
 
 def share_covariates(
-    contexts: Contexts, links: Sequence[Membership], variables: Mapping[str, Variable]
+    contexts: Contexts, links: Sequence[Membership], variables: Mapping[str, RandomVariable]
 ) -> Contexts:
     """Give rows their groups and their groups' covariates; then groups what their rows share."""
     contexts = {node: dict(own) for node, own in contexts.items()}
@@ -135,7 +138,7 @@ def share_covariates(
 
 
 def _as_factor(
-    groups: Array, parent: Variable, known: Mapping[str, Covariate]
+    groups: Array, parent: RandomVariable, known: Mapping[str, Covariate]
 ) -> dict[str, Covariate]:
     """The groups as levels, unless a covariate already is that. A code for them becomes it."""
     count, axis = len(np.unique(groups)), parent.layout.grid.axes[0]

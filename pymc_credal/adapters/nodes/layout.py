@@ -15,7 +15,7 @@ MAX_SERIES = 8  # a short axis holds different quantities, such as intercepts an
 
 
 @dataclass(frozen=True)
-class Layout:
+class NodeLayout:
     grid: Grid  # of the rows, those that are not scored included
     cells: Array  # (row of the grid, series): positions in the flattened node
     scored: Array  # (row,): positions in the grid
@@ -23,7 +23,7 @@ class Layout:
     steps: Array | None  # (row,): for a process in time, how far along each row is
 
     @classmethod
-    def of(cls, name: str, axes: list[Dimension], time: tuple[int, int] | None) -> "Layout":
+    def of(cls, name: str, axes: list[Dimension], time: tuple[int, int] | None) -> "NodeLayout":
         """`time` is as in `Law`."""
         shape = [len(axis) for axis in axes]
         long = time[0] % len(axes) if time else int(np.argmax(shape or [0]))

@@ -8,7 +8,7 @@ import numpy as np
 
 from pymc_credal.adapters.detached import Draws, count_of, draws_at
 from pymc_credal.adapters.nodes.laws import fingerprint
-from pymc_credal.adapters.nodes.variables import Variable
+from pymc_credal.adapters.nodes.variables import RandomVariable
 from pymc_credal.backend.records import Array
 
 
@@ -19,7 +19,7 @@ class Membership:
     groups: Array  # for each row of the child's grid, one of the parent's, or -1
 
 
-def memberships(variables: Mapping[str, Variable], draws: Draws) -> Iterator[Membership]:
+def memberships(variables: Mapping[str, RandomVariable], draws: Draws) -> Iterator[Membership]:
     """In the order of the children. It does not matter how the model spells its indexing."""
     for child in (one for one in variables.values() if one.role != "prior"):
         names = (name for name in child.graph.needs([child.graph.dist]) if name in variables)
@@ -34,7 +34,7 @@ def memberships(variables: Mapping[str, Variable], draws: Draws) -> Iterator[Mem
                     yield Membership(parent.name, child.name, groups)
 
 
-def _trials(parent: Variable, draws: Draws) -> Iterator[Draws]:
+def _trials(parent: RandomVariable, draws: Draws) -> Iterator[Draws]:
     """For each binary digit of a row's position: no rows moved, those with a 1, those with a 0."""
     cells, other = parent.layout.cells, draws[parent.name][count_of(draws) // 2].ravel()
     for digit in range((len(cells) - 1).bit_length()):
@@ -45,7 +45,7 @@ def _trials(parent: Variable, draws: Draws) -> Iterator[Draws]:
         yield trial | {parent.name: values.reshape(trial[parent.name].shape)}
 
 
-def _decode(found: list[Array], child: Variable) -> Array | None:
+def _decode(found: list[Array], child: RandomVariable) -> Array | None:
     """A row that follows just one of the parent's spells its position. None if any follows more."""
     changed = np.stack([(one[1:] != one[0]).reshape(2, -1) for one in found])
     if changed.shape[2] == child.value.size:

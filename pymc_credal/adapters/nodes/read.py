@@ -23,7 +23,7 @@ from pymc_credal.adapters.nodes.contexts import (
     with_found,
 )
 from pymc_credal.adapters.nodes.membership import memberships
-from pymc_credal.adapters.nodes.variables import Variable, read_variables
+from pymc_credal.adapters.nodes.variables import RandomVariable, read_variables
 from pymc_credal.adapters.potentials import potential_caveats, sharing_parameters
 from pymc_credal.adapters.precision import same_values
 from pymc_credal.adapters.pymc_models import OF_TRIALS, ModelAdapter, named_models
@@ -134,7 +134,7 @@ def read_graph(
     name: str, fitted: FittedGraph, arguments: NodeArguments, rng: np.random.Generator
 ) -> LabelledGraph:
     model, groups, draws, title = fitted.model, fitted.groups, fitted.draws, f'model "{name}"'
-    doubts: list[str] = []
+    warnings: list[str] = []
     variables, skipped = read_variables(model.graph, draws, rng)
     names = [*variables, *skipped]
     wanted = select_vars(names, arguments.var_names, arguments.filter_vars, "the model's nodes")
@@ -143,9 +143,9 @@ def read_graph(
     skipped = {node: reason for node, reason in skipped.items() if node in wanted}
 
     scopes = scopes_of(model, groups, variables)
-    contexts = place_given(arguments.given, variables, scopes, doubts)
+    contexts = place_given(arguments.given, variables, scopes, warnings)
     chosen = [variable for variable in variables.values() if variable.name in wanted]
-    stated = _stated_sides(arguments.censored, chosen, scopes, doubts)
+    stated = _stated_sides(arguments.censored, chosen, scopes, warnings)
     unused: dict[str, str] = {}
     for variable in (one for one in variables.values() if one.role == "observed"):
         own = variable.name
@@ -172,7 +172,7 @@ def read_graph(
         labels,
         skipped,
         count_of(draws),
-        tuple(dict.fromkeys(doubts)),
+        tuple(dict.fromkeys(warnings)),
         notes,
         caveats,
         unused,
@@ -181,7 +181,7 @@ def read_graph(
 
 
 def _caveats(
-    model: ModelAdapter, chosen: list[Variable], skipped: Mapping[str, str], title: str
+    model: ModelAdapter, chosen: list[RandomVariable], skipped: Mapping[str, str], title: str
 ) -> Iterator[Caveat]:
     observed = [rv.name for rv in model.graph.observed_RVs]
     yield from potential_caveats(sharing_parameters(model.graph, observed), title)
@@ -195,14 +195,17 @@ def _caveats(
 
 
 def _stated_sides(
-    censored: Any, chosen: list[Variable], scopes: Mapping[str, cov.Scope], doubts: list[str]
+    censored: Any,
+    chosen: list[RandomVariable],
+    scopes: Mapping[str, cov.Scope],
+    warnings: list[str],
 ) -> dict[str, Array]:
     """(row, 1) sides by `censored=`, for the one observed node. `pm.Censored` knows its own."""
     observed = [one for one in chosen if one.role == "observed"]
     if censored is None or all(one.has_bounds for one in observed):
         return {}
     count, scope = sum(len(one.layout.series) for one in observed), scopes[observed[0].name]
-    found = stated_sides(censored, count, scope.grid, [scope], doubts)
+    found = stated_sides(censored, count, scope.grid, [scope], warnings)
     if not found:
         return {}
     if cov.missing(found[0]).any():
@@ -210,7 +213,7 @@ def _stated_sides(
     return {observed[0].name: found[0].values[:, None]}
 
 
-def _node(variable: Variable, sides: Array | None, contexts: Contexts, draws: Draws) -> Node:
+def _node(variable: RandomVariable, sides: Array | None, contexts: Contexts, draws: Draws) -> Node:
     variable = variable if sides is None else variable.censored_by(sides[:, 0])
     layout, law = variable.layout, variable.law
     censored = variable.has_bounds or sides is not None
@@ -237,7 +240,9 @@ def _node(variable: Variable, sides: Array | None, contexts: Contexts, draws: Dr
     )
 
 
-def _conditional(variable: Variable, draws: Draws, positions: Array, count: int) -> Conditional:
+def _conditional(
+    variable: RandomVariable, draws: Draws, positions: Array, count: int
+) -> Conditional:
     found = variable.law.at(draws_at(draws, positions), count)
     centres = np.broadcast_to(found.centres, found.values[:, :1].shape)
     parts = found.values, centres, found.scores, found.rivals

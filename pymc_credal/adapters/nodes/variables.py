@@ -10,7 +10,7 @@ from pymc_credal.adapters.detached import Detached, Draws, draws_at
 from pymc_credal.adapters.graph_columns import are_coefficients
 from pymc_credal.adapters.labels import axes_in
 from pymc_credal.adapters.nodes.laws import Law, is_unbounded, law_of, rounding_of, values_of
-from pymc_credal.adapters.nodes.layout import Layout
+from pymc_credal.adapters.nodes.layout import NodeLayout
 from pymc_credal.adapters.nodes.skipping import reasons_to_skip
 from pymc_credal.adapters.simulating import cause_of
 from pymc_credal.adapters.weighting import masked_cells
@@ -21,13 +21,13 @@ from pymc_credal.limits import MIN_POINTS
 
 
 @dataclass(frozen=True)
-class Variable:
+class RandomVariable:
     name: str
     role: Literal["observed", "effects", "prior"]
     graph: Detached
     value: Array  # at the first draw
     law: Law
-    layout: Layout
+    layout: NodeLayout
     rounding: Rounding | None = None
     notes: tuple[str, ...] = ()
 
@@ -35,7 +35,7 @@ class Variable:
     def has_bounds(self) -> bool:
         return type(self.graph.op).__name__ == "CensoredRV"
 
-    def censored_by(self, sides: Array) -> "Variable":
+    def censored_by(self, sides: Array) -> "RandomVariable":
         """`sides` is (row of the grid,)."""
         cells = np.zeros(self.value.size)
         cells[self.layout.cells] = sides[:, None]
@@ -51,7 +51,7 @@ class Variable:
 
 def read_variables(
     model: Any, draws: Draws, rng: np.random.Generator
-) -> tuple[dict[str, Variable], dict[str, str]]:
+) -> tuple[dict[str, RandomVariable], dict[str, str]]:
     """Parents come before their children. The second dict says why each of the rest is skipped."""
     reasons, variables, skipped = reasons_to_skip(model), {}, {}
     for name, (dist, value, parts) in _declared(model).items():
@@ -84,7 +84,9 @@ def _declared(model: Any) -> dict[str, tuple[Any, Any, list[Any]]]:
     return found
 
 
-def _variable(model: Any, name: str, graph: Detached, is_observed: bool, draws: Draws) -> Variable:
+def _variable(
+    model: Any, name: str, graph: Detached, is_observed: bool, draws: Draws
+) -> RandomVariable:
     first = draws_at(draws, [0])
     value = values_of(graph)(first)[0]
     # A fixed law is a choice of range, unless it is that of standardised effects.
@@ -99,7 +101,7 @@ def _variable(model: Any, name: str, graph: Detached, is_observed: bool, draws: 
         graph, value.size, is_prior, None, None if not rounding or rounding.is_coarse else rounding
     )
     shape = law.at(first, 1).values.shape[2:]
-    layout = Layout.of(name, axes_in(model, name, shape), law.time)
+    layout = NodeLayout.of(name, axes_in(model, name, shape), law.time)
     if masked is not None and masked.any():
         layout = replace(layout, scored=np.flatnonzero(~masked.ravel()[layout.cells].any(axis=1)))
         notes.append(f'{masked.sum():,} values of "{name}" were left out as masked.')
@@ -108,7 +110,7 @@ def _variable(model: Any, name: str, graph: Detached, is_observed: bool, draws: 
     if is_observed and f"{name.removesuffix('_observed')}_unobserved" in first:
         layout = replace(layout, grid=_among_imputed(model, name, layout.grid, first, graph.rng))
     role = "observed" if is_observed else "prior" if is_prior else "effects"
-    return Variable(name, role, graph, value, law, layout, rounding, tuple(notes))  # type: ignore[arg-type]
+    return RandomVariable(name, role, graph, value, law, layout, rounding, tuple(notes))  # type: ignore[arg-type]
 
 
 def _among_imputed(

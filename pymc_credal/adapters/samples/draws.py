@@ -58,13 +58,13 @@ def read_draws(fits: Any, selection: Selection) -> dict[str, LabelledSample]:
             dataset = chunk_large(select_coords(dataset, selection.coords, where), sample_dims)
             # Chains that are compared need not agree, and a prior has none.
             pooled = selection.over != "chain" and not selection.group.startswith("prior")
-            doubts = (
+            warnings = (
                 convergence_warnings(groups, f'fit "{name}"', selection.coords) if pooled else []
             )
             for label, part in _split(dataset, selection.over, where):
                 vertex = name if label is None else f"{name}/{label}" if len(named) > 1 else label
                 sample = _stack(part, where, sample_dims, obs_dims)
-                vertices.append((vertex, replace(sample, warnings=tuple(doubts))))
+                vertices.append((vertex, replace(sample, warnings=tuple(warnings))))
         check_vertex_count(len(vertices), "fits")
     if (twice := repeated(name for name, _ in vertices)) is not None:
         raise InputError(f'Two vertices would be named "{twice}". Rename the fits or the labels.')

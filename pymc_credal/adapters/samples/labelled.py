@@ -74,7 +74,7 @@ class LabelledSample:
     index: pd.Index | None = None  # of a frame, so that errors can point at a row
     #: A frame's 64-bit integer columns. Their digits are checked later, unless they are labels.
     integers: tuple[str, ...] = ()
-    warnings: tuple[str, ...] = ()  # doubts that every test of this vertex should carry
+    warnings: tuple[str, ...] = ()  # that every test of this vertex should carry
 
     def __len__(self) -> int:
         return int(self.values.shape[0])

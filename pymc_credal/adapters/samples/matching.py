@@ -70,12 +70,12 @@ def match_groups(
         ungrouped = [vertex_title(side, name) for side in whole for name in sides[side]]
         grouped = {where: sample for where, sample in samples.items() if where not in ungrouped}
         codes, labels = _row_codes(grouped, "by", str(by), nan_policy)
-        said = tuple(f'{side} has no "{by}", so each group met all of it.' for side in whole)
+        notes = tuple(f'{side} has no "{by}", so each group met all of it.' for side in whole)
         n_lost = sum(int((found < 0).sum()) for found in codes.values())
-        notes = (f'{n_lost:,} row(s) with no "{by}" label were omitted.',) if n_lost else ()
+        warnings = (f'{n_lost:,} row(s) with no "{by}" label were omitted.',) if n_lost else ()
         for label, rows in _row_groups(codes, labels):
-            found = attempt(_finish, sides, samples, finite, units, seed, rows, notes)
-            groups[label] = replace(found, notes=said) if isinstance(found, Matched) else found
+            found = attempt(_finish, sides, samples, finite, units, seed, rows, warnings)
+            groups[label] = replace(found, notes=notes) if isinstance(found, Matched) else found
     else:
         for label, places in _column_groups(samples, str(by)).items():
             parts = {where: take_columns(sample, places) for where, sample in samples.items()}
@@ -202,7 +202,7 @@ def _finish(
     units: dict[str, Array],
     seed: int,
     group: dict[str, Array] | None = None,
-    notes: tuple[str, ...] = (),
+    warnings: tuple[str, ...] = (),
 ) -> Matched:
     """Take each sample's rows of the `group` that have a unit, and make their values numbers."""
     taken, unit_codes, n_omitted, labels, has_gaps = {}, {}, 0, [], False
@@ -226,7 +226,7 @@ def _finish(
         if units:
             unit_codes[where] = units[where][some]
             check_minimum(len(pd.unique(unit_codes[where])), MIN_POINTS, "unit", label)
-        notes += sample.warnings
+        warnings += sample.warnings
     lead, tables, gappy = (
         next(iter(samples.values())),
         [s.values for s in taken.values()],
@@ -245,7 +245,7 @@ def _finish(
         {name: taken[vertex_title(argument, name)] for name in vertices}
         for argument, vertices in sides.items()
     )
-    return Matched(left, right, columns, n_omitted, tuple(dict.fromkeys(notes)), tuple(labels))
+    return Matched(left, right, columns, n_omitted, tuple(dict.fromkeys(warnings)), tuple(labels))
 
 
 def _in_draw_order(sample: LabelledSample, rows: Array | None) -> Array | None:

@@ -44,8 +44,10 @@ def read_power_scaled(
         adapter = None if model is None else ModelAdapter.of(model)
         density = _log_density(groups, component, adapter)
         names = _term_names(density, component, terms)
-        doubts = _doubts(density[names], groups, component, adapter, all_terms=terms is None)
-        doubts += convergence_warnings(groups, "fit", selection.coords)
+        warnings = _term_warnings(
+            density[names], groups, component, adapter, all_terms=terms is None
+        )
+        warnings += convergence_warnings(groups, "fit", selection.coords)
         total = _total(density[names], groups, dims, component)
         # Selected and stacked as one dataset, the densities cannot lose their draws.
         both = select_coords(chosen.assign({_TOTAL: total}), selection.coords, _WHERE)
@@ -58,7 +60,7 @@ def read_power_scaled(
             f"The log_{component} of fit is NaN or infinite at {(~np.isfinite(log_density)).sum()} "
             "draw(s), so they cannot be reweighted. Check that it belongs to this posterior."
         )
-    sample = replace(sample, warnings=tuple(doubts))
+    sample = replace(sample, warnings=tuple(warnings))
     return {name: _reweight(sample, name, power, log_density) for name, power in named.items()}
 
 
@@ -96,31 +98,31 @@ def _term_names(density: xr.Dataset, component: str, terms: Any) -> list[str]:
     return list(names)
 
 
-def _doubts(
+def _term_warnings(
     density: xr.Dataset, groups: Groups, component: str, model: ModelAdapter | None, all_terms: bool
 ) -> list[str]:
     """Signs that the terms to scale are not the model's whole prior, or likelihood."""
-    doubts, ours = [], POTENTIALS in density.attrs
+    warnings, ours = [], POTENTIALS in density.attrs
     potentials = json.loads(density.attrs.get(POTENTIALS, "[]"))
     potentials = potentials if model is None else [term.name for term in model.graph.potentials]
     if all_terms and (left_out := [name for name in potentials if name not in density]):
-        doubts.append(
+        warnings.append(
             f"The Potential {listing(left_out)} was not scaled, so the bounds are wrong if it is "
             f"part of the {component}. Add its values to log_{component} under its name, or "
             f"confirm the terms to scale with {component}_var_names=."
         )
     if component == "prior" and not ours:
         if model is None and (flat := [name for name in density if not density[name].any()]):
-            doubts.append(
+            warnings.append(
                 f"The log_prior of {listing(flat)} is flat, so no power changes it. If the prior "
                 "is in a Potential, it was not scaled; pass model= to find out."
             )
         if library_of(groups) == "bambi":
-            doubts.append(
+            warnings.append(
                 "A log_prior of a Bambi fit may be taken at another Intercept than the prior is "
                 "on, and lack the group effects. Pass the bambi.Model as model=."
             )
-    return doubts
+    return warnings
 
 
 def _total(density: xr.Dataset, groups: Groups, dims: tuple[str, ...], component: str) -> Any:
@@ -153,12 +155,12 @@ def _reweight(sample: LabelledSample, name: str, power: float, density: Array) -
         return sample
     weights, pareto_k = psis_weights((power - 1) * density)
     limit = pareto_k_threshold(len(sample))
-    doubt = (
+    warning = (
         f'Vertex "{name}" has Pareto k = {float(pareto_k):.2f}, above {limit:.2f}, so its weights '
         "are unreliable. Use powers nearer 1, or refit with fit_priors."
     )
     return replace(
         sample,
         weights=read_only(weights),
-        warnings=sample.warnings + (doubt,) * bool(pareto_k > limit),
+        warnings=sample.warnings + (warning,) * bool(pareto_k > limit),
     )
