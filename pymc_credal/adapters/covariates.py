@@ -157,6 +157,16 @@ def look_up(name: str, argument: str, scopes: Sequence[Scope], warnings: list[st
     return columns
 
 
+def read_arguments(
+    arguments: Any, grid: Grid, scopes: Sequence[Scope], warnings: list[str]
+) -> ByArgument:
+    """Resolve the fields `given`, `by` and `unit` of a function's `arguments`."""
+    return {
+        name: read_covariates(getattr(arguments, name), name, grid, scopes, warnings)
+        for name in ("given", *GROUPINGS)
+    }
+
+
 def read_covariates(
     value: Any, argument: str, grid: Grid, scopes: Sequence[Scope], warnings: list[str]
 ) -> list[Covariate]:
@@ -243,6 +253,14 @@ def take_covariate(covariate: Covariate, rows: Array) -> Covariate:
         return replace(covariate, values=values)
     used, codes = np.unique(values, return_inverse=True)
     return replace(covariate, values=codes, levels=tuple(covariate.levels[code] for code in used))
+
+
+def take_checked(found: ByArgument, rows: Array, outcomes: Array) -> ByArgument:
+    """The covariates at some rows, unless one of them repeats those rows' `outcomes`."""
+    taken = {argument: [take_covariate(one, rows) for one in found[argument]] for argument in found}
+    for argument, covariates in taken.items():
+        refuse_outcomes(covariates, argument, outcomes)
+    return taken
 
 
 def refuse_outcomes(covariates: Sequence[Covariate], argument: str, outcomes: Array) -> None:

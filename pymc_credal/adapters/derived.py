@@ -7,9 +7,8 @@ import numpy as np
 from pymc_credal.backend.records import Array
 
 MOST_LAGS = 3
-COPIED = (
-    0.2  # the share of rows in which a column equals a varied outcome, as a censoring bound does
-)
+#: The share of rows in which a column equals a varied outcome, as a censoring bound does.
+COPIED = 0.2
 N_ROWS = 2_000  # in which sums of columns are compared
 
 

@@ -195,12 +195,3 @@ def _groups(fit: Any, what: str) -> dict[str, xr.Dataset]:
             "pass its .dataset."
         )
     return groups
-
-
-def as_pymc_fit(groups: Mapping[str, xr.Dataset]) -> Any:
-    """Groups in the container that the installed PyMC takes."""
-    import arviz
-
-    if arviz.__version__.startswith("0."):
-        return arviz.InferenceData(**groups)
-    return xr.DataTree.from_dict(groups)

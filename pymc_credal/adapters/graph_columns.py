@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from pymc_credal.adapters.interpreter import interpreted, quietly
+from pymc_credal.adapters.simulating import data_of
 from pymc_credal.backend.caching import cached_property
 from pymc_credal.backend.records import Array
 from pymc_credal.limits import MIN_POINTS
@@ -33,8 +34,8 @@ def graph_columns(model: Any, rv: Any, lengths: set[int]) -> Iterator[GraphColum
     """Those with a value for each row, or for each group of rows. `lengths` are counts of rows."""
     graph = _Graph(model, rv)
     for leaf in graph.leaves:
-        column = graph.column(leaf, lengths)
-        yield from [column] if column else []
+        if column := graph.column(leaf, lengths):
+            yield column
 
 
 def are_coefficients(model: Any, rv: Any) -> bool:
@@ -154,17 +155,12 @@ class _Graph:
         return None
 
     def value(self, variable: Any) -> Array | None:
-        from pymc.pytensorf import extract_obs_data
-
         if variable in self.model.observed_RVs:
-            return np.asarray(extract_obs_data(self.model.rvs_to_values[variable]))
+            return data_of(self.model, variable)
         if hasattr(variable, "get_value"):
             return np.asarray(variable.get_value())
-        return (
-            np.asarray(variable.data)
-            if variable.owner is None and hasattr(variable, "data")
-            else None
-        )
+        is_constant = variable.owner is None and hasattr(variable, "data")
+        return np.asarray(variable.data) if is_constant else None
 
     def spread_over_rows(self, leaf: Any, values: Array, lengths: set[int]) -> Array | None:
         """A value for each group, by the index that takes the groups' effects to the rows."""
@@ -198,10 +194,8 @@ class _Graph:
 
     def coefficient(self, factor: Any, values: Array) -> tuple[str, list[str]]:
         """Its name, such as b or b[age]; and for a matrix, the labels of its coefficients."""
-        name, labels = (
-            self.parameter_in(factor).name,
-            [own for _, own in self.labelled_dims(factor)],
-        )
+        name = self.parameter_in(factor).name
+        labels = [own for _, own in self.labelled_dims(factor)]
         if values.ndim == 2 and min(values.shape) > 1:
             return name, next((own for own in labels if len(own) == values.shape[1]), [])
         while kind_of(factor) in ("DimShuffle", "ExpandDims"):

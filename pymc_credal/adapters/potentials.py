@@ -1,10 +1,20 @@
 """Potentials, which may hold a prior or part of the likelihood. Nothing in them says which."""
 
+import json
 from collections.abc import Collection, Iterable
 from typing import Any
 
+import xarray as xr
+
 from pymc_credal.backend.records import Caveat
 from pymc_credal.errors import listing
+
+#: An attribute of the log densities made by a model: the model's potentials, which they leave out.
+POTENTIALS = "pymc_credal_potentials"
+
+
+def recorded_potentials(density: xr.Dataset) -> list[str]:
+    return list(json.loads(density.attrs.get(POTENTIALS, "[]")))
 
 
 def sharing_parameters(graph: Any, outcomes: Collection[str]) -> list[str]:

@@ -21,14 +21,13 @@ from pymc_credal.adapters.fits import (
 )
 from pymc_credal.adapters.interpreter import quiet_sampling
 from pymc_credal.adapters.labels import axes_in, is_permutation, label_positions, sizes
+from pymc_credal.adapters.potentials import POTENTIALS
 from pymc_credal.adapters.precision import same_values
 from pymc_credal.adapters.pymc_dims import as_tensor_model
 from pymc_credal.adapters.selection import infer_sample_dims
 from pymc_credal.backend.records import Array
 from pymc_credal.errors import InputError, listing
 
-#: An attribute of the log densities made here: the model's potentials, which they leave out.
-POTENTIALS = "pymc_credal_potentials"
 CIRCULAR, OF_TRIALS = ("VonMisesRV",), ("BinomialRV", "BetaBinomialRV")
 
 

@@ -10,9 +10,7 @@ from pymc_credal.backend.kernels import Kernel
 from pymc_credal.backend.options import Options
 from pymc_credal.backend.samples.full import Hypothesis
 from pymc_credal.backend.samples.run import HullTest
-from pymc_credal.diagnostics.diagnosis import (
-    Diagnosis,
-)
+from pymc_credal.diagnostics.diagnosis import Diagnosis
 from pymc_credal.diagnostics.samples.explain import explain_samples
 from pymc_credal.results.build import Header, finish, within
 from pymc_credal.results.groups import CORRECTIONS, finish_groups

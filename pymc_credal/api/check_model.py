@@ -22,9 +22,7 @@ from pymc_credal.adapters.models.read import (
 from pymc_credal.adapters.nodes.read import NodeArguments, read_graph
 from pymc_credal.backend.models.check import ModelCheck
 from pymc_credal.backend.options import Options
-from pymc_credal.diagnostics.diagnosis import (
-    Diagnosis,
-)
+from pymc_credal.diagnostics.diagnosis import Diagnosis
 from pymc_credal.diagnostics.estimates.explain import Estimates
 from pymc_credal.diagnostics.models.explain import explain_models, settings_of
 from pymc_credal.diagnostics.nodes.levels import explain_levels

@@ -1,14 +1,22 @@
 import subprocess
 import sys
 
+import arviz
 import numpy as np
 import pytest
 import xarray as xr
 
 from pymc_credal.adapters.containers import named_fits
-from pymc_credal.adapters.fits import as_pymc_fit, is_fit, open_fit
+from pymc_credal.adapters.fits import is_fit, open_fit
 from pymc_credal.adapters.selection import infer_sample_dims, select_vars
 from pymc_credal.errors import InputError
+
+
+def as_pymc_fit(groups):
+    """In the container of the installed ArviZ."""
+    if arviz.__version__.startswith("0."):
+        return arviz.InferenceData(**groups)
+    return xr.DataTree.from_dict(groups)
 
 
 def test_every_container_gives_the_same_groups(load_fit, fit_path, tmp_path):

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 import pymc_credal as pc
-from pymc_credal.adapters.fits import as_pymc_fit, groups_of, with_groups
+from pymc_credal.adapters.fits import groups_of, with_groups
 from pymc_credal.adapters.models.read import read_models
 from pymc_credal.adapters.pymc_models import ModelAdapter
 
@@ -67,7 +67,8 @@ def model():
 def fit(whole):
     """As Bambi returned it."""
     groups = groups_of(whole)
-    return as_pymc_fit({n: groups[n].copy(deep=True) for n in ("posterior", "observed_data")})
+    kept = {name: groups[name].copy(deep=True) for name in ("posterior", "observed_data")}
+    return with_groups(type(whole)(), kept)
 
 
 class TestBambi:

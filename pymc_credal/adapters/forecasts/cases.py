@@ -92,12 +92,7 @@ def pair_cases(
     grid = cov.Grid(paired.remember([members.case]))
     join = _with_outcomes if arguments.kind == "quantile" else _with_classes
     whole, outcomes, gaps = join(members, labels, grid.labels(), arguments)
-    found = {
-        argument: cov.read_covariates(
-            getattr(arguments, argument), argument, grid, scopes, warnings
-        )
-        for argument in ("given", "by", "unit")
-    }
+    found = cov.read_arguments(arguments, grid, scopes, warnings)
     gaps |= cov.gaps_of(found)
     rows, n_omitted = complete_rows(
         gaps, whole.cases, np.ones(len(grid), bool), arguments.nan_policy
@@ -110,9 +105,7 @@ def pair_cases(
         by=next(iter(found["by"]), None),
         unit=next(iter(found["unit"]), None),
     ).subset(rows, n_omitted)
-    for argument, covariates in found.items():
-        taken = [cov.take_covariate(covariate, rows) for covariate in covariates]
-        cov.refuse_outcomes(taken, argument, outcomes[rows])
+    cov.take_checked(found, rows, outcomes[rows])
     return complete
 
 

@@ -1,14 +1,17 @@
 """What a fit or its model shows that could make a verdict on it misleading."""
 
-import json
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+import xarray as xr
 
 from pymc_credal.adapters.models.sources import FittedModel
-from pymc_credal.adapters.potentials import potential_caveats, sharing_parameters
+from pymc_credal.adapters.potentials import (
+    potential_caveats,
+    recorded_potentials,
+    sharing_parameters,
+)
 from pymc_credal.adapters.precision import same_values
-from pymc_credal.adapters.pymc_models import POTENTIALS
 from pymc_credal.backend.records import Caveat, Covariate
 
 
@@ -20,8 +23,7 @@ def model_caveats(
     if source.model is not None:
         potentials = sharing_parameters(source.model.graph, outcomes)
     else:
-        density = source.groups.get("log_likelihood")
-        potentials = json.loads("[]" if density is None else density.attrs.get(POTENTIALS, "[]"))
+        potentials = recorded_potentials(source.groups.get("log_likelihood", xr.Dataset()))
     yield from potential_caveats(potentials, what)
     for name in () if source.is_redrawn else _redrawn_covariates(source, outcomes, covariates):
         yield Caveat(

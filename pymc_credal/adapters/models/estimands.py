@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from pymc_credal.adapters.arguments import repeated
 from pymc_credal.adapters.chunks import as_cube, select_along
 from pymc_credal.adapters.labels import axes_of, column_names, sizes
 from pymc_credal.adapters.models.likelihood import (
@@ -139,13 +140,10 @@ def _read(
         columns.append(table[:, kept])
     if not labels:
         return None
-    if len(set(labels)) < len(labels):
-        twice = next(label for label in labels if labels.count(label) > 1)
+    if (twice := repeated(labels)) is not None:
         raise InputError(f'estimates has "{twice}" twice. Rename one, or give it other labels.')
-    draws, behind = (
-        np.hstack(columns),
-        draw_positions(source.draws, source.sample_dims, posterior, dims),
-    )
+    draws = np.hstack(columns)
+    behind = draw_positions(source.draws, source.sample_dims, posterior, dims)
     scales = scales_of(names, draws, source, dims)
     return Estimands(tuple(labels), draws, scales, rows, behind_predictive=behind)
 
@@ -160,7 +158,7 @@ def _count(posterior: xr.Dataset, dims: Sequence[str]) -> int:
 
 
 def _arrays(wanted: Wanted, source: FittedModel) -> dict[str, xr.DataArray]:
-    """A rival may lack some of them."""
+    """One of several models may lack some of them."""
     arrays = {}
     for name, value in wanted.items():
         if isinstance(value, Mapping):
@@ -201,9 +199,9 @@ def _table(
 def _with_densities(
     estimands: Estimands, source: FittedModel, index: int, shared: SharedData
 ) -> Estimands:
-    posterior, obs_dims, densities = source.posterior, list(sizes(shared.axes)), []
+    posterior, obs_dims, densities = source.posterior, shared.obs_dims, []
     posterior_dims = _sample_dims(posterior, source)
-    for outcome, to_common in (variable.versions[index] for variable in shared.variables):
+    for outcome, to_common in shared.versions_of(index):
         if outcome.log_likelihood is None:
             is_declined = source.is_redrawn and "log_likelihood" not in source.groups
             return replace(estimands, why_no_density=DECLINED if is_declined else NO_DENSITY)

@@ -4,8 +4,9 @@ import math
 from collections.abc import Sequence
 
 from pymc_credal.adapters.interpreter import quietly
-from pymc_credal.adapters.models.likelihood import NotPointwiseError, Versions, check_pointwise
+from pymc_credal.adapters.models.likelihood import NotPointwiseError, check_pointwise
 from pymc_credal.adapters.models.loo import loo_weights
+from pymc_credal.adapters.models.pairing import Versions
 from pymc_credal.adapters.models.sources import FittedModel
 from pymc_credal.adapters.posterior import count_parameters
 from pymc_credal.backend.records import Array, Influence

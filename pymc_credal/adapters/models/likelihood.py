@@ -10,11 +10,11 @@ import xarray as xr
 from pymc_credal.adapters.chunks import as_cube, thin
 from pymc_credal.adapters.labels import Match, Variable, axes_of, broadcast_values, match
 from pymc_credal.adapters.models.outcomes import Outcome, density_dims
+from pymc_credal.adapters.models.pairing import Versions
 from pymc_credal.adapters.models.sources import FittedModel
 from pymc_credal.backend.records import Array
 from pymc_credal.errors import InputError, listing
 
-Versions = Sequence[tuple[Outcome, Match]]
 N_PROBED = 16  # draws at which masked rows are looked for
 
 

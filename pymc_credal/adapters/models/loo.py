@@ -6,12 +6,9 @@ from functools import partial
 import numpy as np
 
 from pymc_credal.adapters.chunks import as_cube, select_along, slabs
-from pymc_credal.adapters.models.likelihood import (
-    Versions,
-    draw_positions,
-    pointwise_density,
-)
+from pymc_credal.adapters.models.likelihood import draw_positions, pointwise_density
 from pymc_credal.adapters.models.outcomes import Outcome
+from pymc_credal.adapters.models.pairing import Versions
 from pymc_credal.adapters.models.sources import FittedModel
 from pymc_credal.adapters.posterior import relative_efficiency
 from pymc_credal.adapters.psis import psis_weights

@@ -29,6 +29,9 @@ from pymc_credal.adapters.precision import same_values
 from pymc_credal.backend.records import Array
 from pymc_credal.errors import InputError, listing
 
+#: Variables of one model, each with the way to the common order.
+Versions = Sequence[tuple[Outcome, Match]]
+
 
 @dataclass(frozen=True)
 class SharedVariable:
@@ -48,6 +51,17 @@ class SharedData:
     lead: int  # the model whose order is the common one
     unseen: bool  # the data are known to differ from those that the models were fitted to
     own_rows: bool  # the observations may be those of the models' own data
+
+    @property
+    def obs_dims(self) -> list[str]:
+        return list(sizes(self.axes))
+
+    def versions_of(self, model: int) -> Versions:
+        return [variable.versions[model] for variable in self.variables]
+
+    def names_in(self, model: int) -> list[str]:
+        """What one model calls the variables."""
+        return [outcome.name for outcome, _ in self.versions_of(model)]
 
 
 def pair_models(

@@ -20,12 +20,7 @@ from pymc_credal.adapters.missing import complete_rows
 from pymc_credal.adapters.models import censoring
 from pymc_credal.adapters.models.bambi_fits import refuse_unread_responses
 from pymc_credal.adapters.models.caveats import model_caveats
-from pymc_credal.adapters.models.encoding import (
-    check_draws,
-    encode_data,
-    encode_draws,
-    with_ties,
-)
+from pymc_credal.adapters.models.encoding import check_draws, encode_data, encode_draws, with_ties
 from pymc_credal.adapters.models.estimands import read_estimands
 from pymc_credal.adapters.models.found import with_found
 from pymc_credal.adapters.models.influence import HELD_OUT, read_influence
@@ -40,11 +35,7 @@ from pymc_credal.adapters.models.scopes import (
     scope_of,
     warn_of_stale_constants,
 )
-from pymc_credal.adapters.models.sources import (
-    CheckArguments,
-    FittedModel,
-    open_sources,
-)
+from pymc_credal.adapters.models.sources import CheckArguments, FittedModel, open_sources
 from pymc_credal.adapters.posterior import looks_multilevel
 from pymc_credal.adapters.pymc_models import CIRCULAR, OF_TRIALS
 from pymc_credal.adapters.screening import Search, usable
@@ -101,12 +92,7 @@ def _read(fits: Any, arguments: CheckArguments, stack: ExitStack) -> LabelledPre
     grid = replace(scopes[shared.lead].grid, axes=shared.axes)
     labels = grid.labels()
     chosen, columns = apply_coords(arguments, sources, shared, scopes, warnings)
-    found = {
-        argument: cov.read_covariates(
-            getattr(arguments, argument), argument, grid, scopes, warnings
-        )
-        for argument in ("given", "by", "unit")
-    }
+    found = cov.read_arguments(arguments, grid, scopes, warnings)
     if shared.unseen and arguments.group == "posterior_predictive":
         warn_of_stale_constants(found["given"] + found["by"], arguments, scopes, warnings)
 
@@ -133,21 +119,18 @@ def _read(fits: Any, arguments: CheckArguments, stack: ExitStack) -> LabelledPre
         )
     check_observation_count(len(rows), n_omitted)
     table, labels = table[rows], labels[rows]
-    given, by, unit = ([cov.take_covariate(c, rows) for c in found[name]] for name in found)
-    for argument, covariates in zip(found, (given, by, unit), strict=True):
-        cov.refuse_outcomes(covariates, argument, table)
+    taken = cov.take_checked(found, rows, table)
+    given, by, unit = taken["given"], taken["by"], taken["unit"]
 
-    obs_sizes = sizes(shared.axes)
     draws, probes, influences, caveats = [], [], [], []
     for index, source in enumerate(sources):
         cubes = []
         for variable, kept, (_, known) in zip(shared.variables, columns, encoded, strict=True):
-            cube = select_along(_cube(source, index, variable, obs_sizes), rows)
+            cube = select_along(_cube(source, index, variable, shared.obs_dims), rows)
             cubes.append(encode_draws(select_along(cube, kept, 2), known, variable))
         draws.append(join(cubes))
         probes.append(check_draws(draws[-1], table, source.title, outcomes, labels, warnings))
-        versions = [variable.versions[index] for variable in shared.variables]
-        own_names = [outcome.name for outcome, _ in versions]
+        versions, own_names = shared.versions_of(index), shared.names_in(index)
         refuse_unread_responses(source, own_names)
         own = (
             model_caveats(source, own_names, found["given"] + found["by"])
@@ -156,7 +139,7 @@ def _read(fits: Any, arguments: CheckArguments, stack: ExitStack) -> LabelledPre
         )
         caveats.append((*samplings[index].caveats, *own))
         influences.append(
-            read_influence(source, versions, list(obs_sizes), rows, labels, arguments.loo, notes)
+            read_influence(source, versions, shared.obs_dims, rows, labels, arguments.loo, notes)
             if fitted
             else HELD_OUT
         )
@@ -168,27 +151,17 @@ def _read(fits: Any, arguments: CheckArguments, stack: ExitStack) -> LabelledPre
     ):
         notes.append(MULTILEVEL)
     table, draws = with_ties(table, shared.variables, draws, probes)
-
-    def with_law(laws: Collection[str]) -> frozenset[str]:
-        return frozenset(
-            name
-            for variable, own in zip(shared.variables, names, strict=True)
-            for source, (outcome, _) in zip(sources, variable.versions, strict=True)
-            if source.model is not None and source.model.has_law(outcome.name, laws)
-            for name in own
-        )
-
+    lead = scopes[shared.lead]
+    dates = date_coordinates(grid, lead, given, rows) if arguments.discover is None else ()
     data = Predictive(
         observed=table,
         draws=tuple(draws),
         n_levels=tuple(len(known or ()) for known in levels),
         influences=tuple(influences),
         covariates=tuple(given),
-        clocks=()
-        if arguments.discover is not None
-        else date_coordinates(grid, scopes[shared.lead], given, rows),
+        clocks=dates,
         censoring=status[0].values[rows, None].astype(np.int8) if status else None,
-        of_trials=frozenset(map(outcomes.index, with_law(OF_TRIALS))),
+        of_trials=frozenset(map(outcomes.index, _with_law(OF_TRIALS, sources, shared, names))),
     )
     return LabelledPredictive(
         data=data,
@@ -198,7 +171,7 @@ def _read(fits: Any, arguments: CheckArguments, stack: ExitStack) -> LabelledPre
         observations=labels,
         origins=tuple(_origin(source, fitted) for source in sources),
         caveats=tuple(caveats),
-        angles=with_law(CIRCULAR),
+        angles=_with_law(CIRCULAR, sources, shared, names),
         n_omitted=n_omitted,
         warnings=tuple(dict.fromkeys(warnings)),
         by=by[0] if by else None,
@@ -228,17 +201,29 @@ def _paired(
     return sources, shared
 
 
+def _with_law(
+    laws: Collection[str],
+    sources: Sequence[FittedModel],
+    shared: SharedData,
+    names: list[list[str]],
+) -> frozenset[str]:
+    """Of each variable's column `names`, those to which some model gives one of these laws."""
+    return frozenset(
+        name
+        for variable, own in zip(shared.variables, names, strict=True)
+        for source, (outcome, _) in zip(sources, variable.versions, strict=True)
+        if source.model is not None and source.model.has_law(outcome.name, laws)
+        for name in own
+    )
+
+
 def _graph(
     sources: Sequence[FittedModel], shared: SharedData, arguments: CheckArguments
 ) -> FittedGraph | None:
     source, is_part = sources[0], arguments.by is not None or arguments.coords is not None
-    if (
-        sources[1:]
-        or is_part
-        or not source.is_redrawn
-        or source.model is None
-        or source.free_draws is None
-    ):
+    if sources[1:] or is_part or not source.is_redrawn:
+        return None
+    if source.model is None or source.free_draws is None:
         return None
     outcomes = tuple(variable.name for variable in shared.variables)
     return FittedGraph(source.model, source.groups, source.free_draws, outcomes)
@@ -258,17 +243,15 @@ def _search(
     with_stored = shared.own_rows or arguments.group == "predictions"
     columns = []
     for index, (source, scope) in enumerate(zip(sources[:MAX_SEARCHED], scopes, strict=False)):
-        outcomes = [variable.versions[index][0].name for variable in shared.variables]
         model = source.model if shared.own_rows else None
-        columns += find_columns(scope, model, outcomes, with_stored)
+        columns += find_columns(scope, model, shared.names_in(index), with_stored)
     return usable(columns, rows, table)
 
 
 def _masked(sources: Sequence[FittedModel], shared: SharedData) -> Array | bool:
     masked: Array | bool = False
     for index, source in enumerate(sources):
-        versions = [variable.versions[index] for variable in shared.variables]
-        masked = masked | masked_rows(source, versions, list(sizes(shared.axes)))
+        masked = masked | masked_rows(source, shared.versions_of(index), shared.obs_dims)
     return masked
 
 
@@ -296,10 +279,8 @@ def _check_sizes(sources: Sequence[FittedModel], shared: SharedData) -> None:
 
 
 def _cube(
-    source: FittedModel, index: int, variable: SharedVariable, obs_sizes: dict[str, int]
+    source: FittedModel, index: int, variable: SharedVariable, obs_dims: Sequence[str]
 ) -> Chunked:
     outcome, to_common = variable.versions[index]
     draws = to_common.apply(outcome.draws_to_axes.apply(outcome.draws.variable))
-    return as_cube(
-        draws, source.sample_dims, list(obs_sizes), source.title, [*sizes(variable.columns)]
-    )
+    return as_cube(draws, source.sample_dims, obs_dims, source.title, [*sizes(variable.columns)])

@@ -56,7 +56,7 @@ def scope_of(
         if coord.dims and set(coord.dims) <= own_dims
     }
     outcomes = {str(name) for name in source.draws.data_vars if name not in known.arrays}
-    outcomes |= {variable.versions[index][0].name for variable in shared.variables}
+    outcomes |= set(shared.names_in(index))
     title = f'{known.group} of model "{source.name}"'
     return cov.Scope(title, grid, rows, known.arrays, coords, known.outcomes | outcomes)
 
@@ -84,7 +84,7 @@ def apply_coords(
             found = (scope.find(key, f'coords["{key}"]', warnings) for scope in scopes)
             values = next((columns[key] for columns in found if key in columns), None)
             if values is None:
-                known = [*sources[0].sample_dims, *sizes(shared.axes), *scopes[0].coords]
+                known = [*sources[0].sample_dims, *shared.obs_dims, *scopes[0].coords]
                 known += [axis.name for v in shared.variables for axis in v.columns]
                 raise InputError(
                     f'coords has "{key}", which is none of: {listing(dict.fromkeys(known))}.'

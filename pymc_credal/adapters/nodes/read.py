@@ -154,10 +154,8 @@ def read_graph(
         if sides is not None:
             refuse_as_covariate(list(contexts[own].values()), "given", sides)
         search = with_found(contexts[own], variable, scopes[own], model, sides, arguments.discover)
-        contexts[own], unused = (
-            {one.name: one for one in search.covariates},
-            unused | dict(search.unused),
-        )
+        contexts[own] = {one.name: one for one in search.covariates}
+        unused |= search.unused
     contexts = share_covariates(contexts, list(memberships(variables, draws)), variables)
     nodes = tuple(
         _node(variable, stated.get(variable.name), contexts, draws) for variable in chosen

@@ -227,11 +227,8 @@ def _finish(
             unit_codes[where] = units[where][some]
             check_minimum(len(pd.unique(unit_codes[where])), MIN_POINTS, "unit", label)
         warnings += sample.warnings
-    lead, tables, gappy = (
-        next(iter(samples.values())),
-        [s.values for s in taken.values()],
-        list[str](),
-    )
+    lead, tables = next(iter(samples.values())), [sample.values for sample in taken.values()]
+    gappy: list[str] = []
     if has_gaps:
         tables, lead, gappy = flag_missing(tables, lead, np.random.default_rng(seed))
     columns = describe_columns(lead, gappy)

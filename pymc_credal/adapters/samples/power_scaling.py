@@ -1,6 +1,5 @@
 """Vertices that reweight one posterior (Kallioinen et al., Statistics and Computing 2024)."""
 
-import json
 import math
 from dataclasses import replace
 from numbers import Real
@@ -13,8 +12,9 @@ from pymc_credal.adapters.arguments import as_names, repeated
 from pymc_credal.adapters.convergence import convergence_warnings
 from pymc_credal.adapters.fits import Groups, library_of, missing_group, open_fit, way_to_make
 from pymc_credal.adapters.labels import label_positions
+from pymc_credal.adapters.potentials import POTENTIALS, recorded_potentials
 from pymc_credal.adapters.psis import pareto_k_threshold, psis_weights
-from pymc_credal.adapters.pymc_models import POTENTIALS, ModelAdapter
+from pymc_credal.adapters.pymc_models import ModelAdapter
 from pymc_credal.adapters.samples.draws import Selection
 from pymc_credal.adapters.samples.labelled import LabelledSample, read_only
 from pymc_credal.adapters.samples.stacking import chunk_large, stack_draws
@@ -103,7 +103,7 @@ def _term_warnings(
 ) -> list[str]:
     """Signs that the terms to scale are not the model's whole prior, or likelihood."""
     warnings, ours = [], POTENTIALS in density.attrs
-    potentials = json.loads(density.attrs.get(POTENTIALS, "[]"))
+    potentials = recorded_potentials(density)
     potentials = potentials if model is None else [term.name for term in model.graph.potentials]
     if all_terms and (left_out := [name for name in potentials if name not in density]):
         warnings.append(
