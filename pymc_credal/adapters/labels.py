@@ -217,50 +217,77 @@ def _order(
     reading: Reading,
 ) -> Array | None:
     """The source's position of each target label, or None to keep the order."""
-    order_conflict = target.order_conflict and reading is None
-    if target.alias is not None and source.name != KEY and (source.pandas or not target.indexed):
+    is_key, needs_labels = source.name == KEY, target.order_conflict and reading is None
+    if target.alias is not None and not is_key and (source.pandas or not target.indexed):
         target = target.alias
-    both = source.indexed and (target.indexed or source.name == KEY)
-    if both and source.labels.equals(target.labels):
-        return None
-    same_name = source.name == target.name and not source.bare
-    counted = source if source.counted else target if target.counted else None
-    order = label_positions(target.labels, source.labels) if both else None
-    if order is None or not is_permutation(order):
-        meaningless = counted is not None and (counted.automatic or not same_name)
-        if order is not None and (source.name == KEY or not meaningless):
+    if source.indexed and (target.indexed or is_key):
+        if source.labels.equals(target.labels):
+            return None
+        order = label_positions(target.labels, source.labels)
+        if is_permutation(order):
+            if (np.diff(order) > 0).all():
+                return None
+            by_label = is_key or _pairs_by_label(source, target, what, against, warnings, reading)
+            return order if by_label else None
+        if is_key or _must_share_labels(source, target):
             absent = target.labels[(order < 0) & ~target.labels.isin(source.labels)]
             cause = f"it lacks {listing(absent, 4)}" if len(absent) else "some are repeated"
-            plain = "leave out --index" if source.name == KEY else "pass a plain array"
+            plain = "leave out --index" if is_key else "pass a plain array"
             raise InputError(
                 f'The labels of {what} do not match those of {against} along "{target.name}": '
                 f"{cause}. Give both the same labels, or {plain} to pair rows by position."
             )
-        if order_conflict:
-            raise InputError(
-                f"{what} cannot be paired with {against} by position, as the models or members "
-                "list their labels in different orders. Give it those labels, or sort them alike."
-            )
-        return None
-    if (np.diff(order) > 0).all():
-        return None
-    pandas = source.pandas or target.pandas
-    reordered = source.automatic and target.automatic and not pandas
-    if counted is None or same_name or reordered or source.name == KEY or reading == "label":
-        return order
-    if reading == "position":
-        return None
+    if needs_labels:
+        raise InputError(
+            f"{what} cannot be paired with {against} by position, as the models or members "
+            "list their labels in different orders. Give it those labels, or sort them alike."
+        )
+    return None
+
+
+def _counted(source: Dimension, target: Dimension) -> Dimension | None:
+    """The first of the two whose labels only count its rows."""
+    return source if source.counted else target if target.counted else None
+
+
+def _same_name(source: Dimension, target: Dimension) -> bool:
+    return source.name == target.name and not source.bare
+
+
+def _must_share_labels(source: Dimension, target: Dimension) -> bool:
+    """Labels that only count rows mean nothing, unless the user gave both sides one name."""
+    counted = _counted(source, target)
+    return counted is None or (_same_name(source, target) and not counted.automatic)
+
+
+def _pairs_by_label(
+    source: Dimension,
+    target: Dimension,
+    what: str,
+    against: str,
+    warnings: list[str],
+    reading: Reading,
+) -> bool:
+    """Whether the same labels in two orders are paired by label, and not by position."""
+    counted, pandas = _counted(source, target), source.pandas or target.pandas
+    by_libraries = source.automatic and target.automatic and not pandas
+    if counted is None or _same_name(source, target) or by_libraries:
+        return True
+    if reading is not None:
+        return reading == "label"
     # One side is 0, 1, 2, ... and the other a shuffle of it. Either the rows were shuffled before
     # the fit, and positions are right, or after it, and labels are.
+    if counted.automatic and target.bare:
+        raise InputError(
+            f"The indexes of {what} and {against} are the same numbers in different orders, "
+            "and one only counts its rows. Put both in one order, or pass .to_numpy() to pair "
+            "rows by position."
+        )
     if counted.automatic:
         raise InputError(
             f"The labels of {what} and {against} are the same numbers in different orders, and "
             "one side only counts its rows, so it is unclear whether to pair by label or by "
             f'position. Pass .to_numpy() for position; for label, name the index "{target.name}".'
-            if not target.bare
-            else f"The indexes of {what} and {against} are the same numbers in different orders, "
-            "and one only counts its rows. Put both in one order, or pass .to_numpy() to pair "
-            "rows by position."
         )
     if pandas:
         warnings.append(
@@ -268,7 +295,7 @@ def _order(
             "rows were already in the model's order, pass .to_numpy(). To confirm the labels, "
             f'pass .rename_axis("{counted.name}").'
         )
-    return order
+    return True
 
 
 def label_positions(wanted: pd.Index, among: pd.Index) -> Array:

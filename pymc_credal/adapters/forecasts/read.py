@@ -89,7 +89,7 @@ def _read(
     probabilities: Any, labels: Any, arguments: ForecastArguments, stack: ExitStack
 ) -> LabelledForecasts | LabelledPredictive:
     check_nan_policy(arguments.nan_policy)
-    kind = stated = stated_kind(arguments.kind, arguments.classes, arguments.levels)
+    kind = stated_kind(arguments.kind, arguments.classes, arguments.levels)
     classes, levels, member_dims = arguments.classes, arguments.levels, arguments.member_dims
     truth = _read_labels(labels)
     axis, values = axes_of(truth)[0], as_column(truth.to_numpy(), truth)
@@ -119,30 +119,15 @@ def _read(
     kind = kind or infer_kind(first, values, stored.get(name))
     warnings = fit_warnings(stored)
     if kind == "regression":
-        fits = items | {name: as_fit(one) for name, one in stored.items()}
         if member_dims is not None and (stored or several):
             warnings.append(
                 "member_dims was not used: in regression, each fit or entry of probabilities is "
                 "one member. To split by a dimension, pass one DataArray."
             )
         if stored:
+            fits = items | {name: as_fit(one) for name, one in stored.items()}
             return _regression(fits, truth, arguments, stack, warnings)
-        if (table := values_as_draws(arrays, several, axis, warnings)) is None:
-            fits = fits if several else dict(split_draws(first, axis, member_dims))
-            warnings += check_sorted_draws(fits, axis, stated is not None)
-            if not several and all("draw" in member.dims for member in fits.values()):
-                refuse_few_draws(next(iter(fits.values())).sizes["draw"])
-            return _regression(fits, truth, arguments, stack, warnings)
-        if not several and not {*first.dims} & {*MEMBER_DIMS}:  # Members may well be in order.
-            warnings += check_sorted_draws({"model": table}, axis, stated is not None)
-        read = (
-            _regression({"model": table}, truth, arguments, stack, warnings)
-            if table.shape[1] >= MIN_DRAWS
-            else _few_draws(table, truth, arguments, warnings)
-        )
-        are_members = several or {*first.dims} & {*MEMBER_DIMS}
-        said = (AS_DRAWS.format(table.shape[1]),) if are_members else ()
-        return replace(read, notes=(*read.notes, *said))
+        return _regression_arrays(items, arrays, several, truth, arguments, stack, warnings)
     if kind == "quantile":
         members, levels = read_quantiles(arrays, several, axis, member_dims, levels, warnings)
     elif kind == "interval":
@@ -156,6 +141,36 @@ def _read(
     return pair_cases(
         members, truth, replace(arguments, kind=kind, levels=levels), scopes, warnings
     )
+
+
+def _regression_arrays(
+    items: dict[str, Any],
+    arrays: dict[str, xr.DataArray],
+    several: bool,
+    truth: xr.DataArray,
+    arguments: ForecastArguments,
+    stack: ExitStack,
+    warnings: list[str],
+) -> LabelledForecasts | LabelledPredictive:
+    """Draws of each member, or one row of values for each case. `arrays` are `items`, labelled."""
+    axis, first = axes_of(truth)[0], next(iter(arrays.values()))
+    is_stated = arguments.kind is not None
+    if (table := values_as_draws(arrays, several, axis, warnings)) is None:
+        members = items if several else split_draws(first, axis, arguments.member_dims)
+        warnings += check_sorted_draws(members, axis, is_stated)
+        if not several and all("draw" in member.dims for member in members.values()):
+            refuse_few_draws(next(iter(members.values())).sizes["draw"])
+        return _regression(members, truth, arguments, stack, warnings)
+    are_members = several or {*first.dims} & {*MEMBER_DIMS}
+    if not are_members:  # Members may well be in order.
+        warnings += check_sorted_draws({"model": table}, axis, is_stated)
+    read = (
+        _regression({"model": table}, truth, arguments, stack, warnings)
+        if table.shape[1] >= MIN_DRAWS
+        else _few_draws(table, truth, arguments, warnings)
+    )
+    notes = (AS_DRAWS.format(table.shape[1]),) if are_members else ()
+    return replace(read, notes=(*read.notes, *notes))
 
 
 def _few_draws(
