@@ -1,1 +1,1 @@
-"""Turn fits, frames and ensembles into validated, labelled samples."""
+"""Turn users' fits, models, frames and ensembles into validated arrays with their labels."""

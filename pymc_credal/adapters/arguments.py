@@ -1,4 +1,4 @@
-"""Check the options that all tests share."""
+"""Check the options that all tests share, and the names that arguments give."""
 
 import math
 import secrets

@@ -99,8 +99,8 @@ def check_model(
         How p-values are adjusted over the groups of `by`.
     model : pymc.Model, bambi.Model or dict of them, optional
         By default the one in context, if it is the fit's own. It draws the predictive, computes
-        the log likelihood and shows its covariates. With one fit, its effects and its priors are
-        checked too.
+        the log likelihood and shows its covariates. With one fit, and no `by` or `coords`, its
+        effects and its priors are checked too.
     obs_dims : str or list, optional
         The dimensions that count observations; the others form a vector outcome. By default,
         those of the log likelihood.
@@ -108,8 +108,11 @@ def check_model(
         The dimensions that count draws; by default chain and draw.
     coords : dict, optional
         Labels to select.
-    alpha, n_resamples, nan_policy, random_seed, progressbar
+    alpha, n_resamples, random_seed, progressbar
         As in `specification_test`.
+    nan_policy : {"raise", "omit"}
+        Whether observations with NaN or inf in the data or a given covariate are an error, or are
+        dropped and counted. In the draws they are always an error.
 
     Returns
     -------
