@@ -39,6 +39,8 @@ def _is_monotone(column: Array, outcome: Array) -> bool:
 
 def _is_group_mean(column: Array, outcome: Array) -> bool:
     """Also if it has been centred or scaled. Any two or three means lie nearly on a line."""
+    if not outcome.any():
+        return False
     distinct, codes, counts = np.unique(column, return_inverse=True, return_counts=True)
     means = np.bincount(codes, outcome / np.abs(outcome).max()) / counts
     if len(distinct) < 4 or not np.ptp(means):

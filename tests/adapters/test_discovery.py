@@ -12,6 +12,7 @@ import pymc_credal as pc
 from benchmarks.evidence import faults, found, posteriors
 from benchmarks.evidence.nodes import as_fit
 from benchmarks.evidence.posteriors import with_intercept
+from pymc_credal.adapters.derived import how_derived
 
 QUICK = {"n_resamples": 99, "random_seed": 1}
 N = 120
@@ -109,6 +110,11 @@ def test_time_is_read_from_a_coordinate_and_never_from_an_index(name, labels, is
     draws = xr.DataArray(RNG.normal(size=(200, N)), {name: labels}, ("draw", name))
     result = pc.check_model(draws, observed=draws[0].copy(data=np.sort(NOISE)), **QUICK)
     assert bool(result.reject) == is_used == (name in sources(result))
+
+
+def test_an_outcome_of_zeros_alone_gives_no_floating_point_warning():
+    with np.errstate(all="raise"):
+        assert how_derived(X, np.zeros(N), []) == ""
 
 
 def test_groups_keep_their_covariates_when_saved(tmp_path):
