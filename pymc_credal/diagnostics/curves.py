@@ -10,8 +10,8 @@ from pymc_credal.backend.records import Array, Covariate, Variables
 N_POINTS = 64
 N_QUANTILES = 128
 MAX_COLUMNS = 6
-MAX_LEVELS = 20
-MAX_CODES = 256
+MAX_DISCRETE = 20  # distinct values that are shown one by one
+MAX_CODES = 256  # the same, if they are the codes of groups
 FEWEST_NEAR = 5  # rows under each point of a smooth curve
 
 
@@ -26,7 +26,7 @@ class Smoother:
     @classmethod
     def over(cls, values: Array, span: tuple[float, float], n_rows: int) -> "Smoother":
         distinct = np.unique(values)
-        if len(distinct) <= min(MAX_LEVELS, len(values) / 3) or span[0] == span[1]:
+        if len(distinct) <= min(MAX_DISCRETE, len(values) / 3) or span[0] == span[1]:
             return cls.of_levels(distinct[:N_POINTS])
         at = np.linspace(*span, N_POINTS)
         step = at[1] - at[0]
@@ -69,7 +69,7 @@ def local_weights(covariate: Covariate) -> tuple[Array, Array, list[str]]:
     present = np.unique(x)
     # Whole numbers in a row from 0 or 1 are a group's code, whose neighbours are no more alike.
     is_code = present[0] in (0, 1) and (np.diff(present) == 1).all()
-    most = min(MAX_CODES if is_code else MAX_LEVELS, max(len(x) / 3, 2))
+    most = min(MAX_CODES if is_code else MAX_DISCRETE, max(len(x) / 3, 2))
     if covariate.levels is not None or len(present) <= most:
         return level_weights(covariate)
     at = np.linspace(present[0], present[-1], N_POINTS)

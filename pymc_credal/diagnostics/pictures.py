@@ -1,30 +1,65 @@
 """What a plot draws in one pane: a curve or levels beside their null band, or a map."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from pymc_credal.backend.records import Array, Variables
 from pymc_credal.diagnostics.curves import unique_names
+from pymc_credal.faults.scores import LEAST_SHARE
 
 MAX_DOTS = 2_000  # observations that are drawn under a witness
 N_NAMED = 3  # of those, the largest contributions
+MAX_LEVELS = 30  # that an axis has room to name
 WAITING = "waiting witnesses"
 
 
-class Band(NamedTuple):
-    """(mark,) numbers of the data, and the range that noise alone would keep them in."""
+@dataclass(frozen=True)
+class Band:
+    """Numbers of the data, with the range that the null expects. All have one shape."""
 
     observed: Array
     lower: Array
     middle: Array
     upper: Array
+    mended: Array  # what a mended model expects, or NaN
+
+    @classmethod
+    def of(cls, numbers: Array, alpha: float, n_mended: int = 0) -> "Band":
+        """From (data set, ...) numbers: the data's, the mended model's, and then the model's."""
+        mended, replicates = np.split(numbers[1:], [n_mended])
+        ends = np.quantile(replicates, [alpha / 2, 0.5, 1 - alpha / 2], axis=0, method="nearest")
+        typical = np.median(mended, axis=0) if n_mended else np.full(numbers.shape[1:], np.nan)
+        return cls(*map(np.asarray, (numbers[0], *ends, typical)))
+
+    @classmethod
+    def unmended(cls, observed: Array, lower: Array, middle: Array, upper: Array) -> "Band":
+        return cls(observed, lower, middle, upper, np.full(len(observed), np.nan))
+
+    def __getitem__(self, index: object) -> "Band":
+        return Band(*(part[index] for part in vars(self).values()))
+
+    @property
+    def excess(self) -> Array:
+        """How far out the data lie, with a sign. The ends of the range are at about 1."""
+        gaps, reach = self.observed - self.middle, (self.upper - self.lower) / 2
+        # A count that the model holds fixed has no range, so it borrows from the others.
+        floor = LEAST_SHARE * np.mean(reach) or 1.0
+        return np.asarray(gaps / np.maximum(reach, floor))
+
+    @property
+    def worst(self) -> int:
+        return int(np.abs(self.excess).argmax())
+
+    @property
+    def numbers(self) -> list[float]:
+        return [float(part) for part in (self.observed, self.lower, self.middle, self.upper)]
 
 
-NO_MARKS = Band(*np.zeros((4, 0)))
+NO_MARKS = Band(*np.zeros((5, 0)))
 
 
 @dataclass(frozen=True)
@@ -36,7 +71,7 @@ class Picture:
     xlabel: str
     ylabel: str
     at: Array = field(default_factory=partial(np.zeros, 0))  # (mark,)
-    size: Any = NO_MARKS  # a `Band`, or a model's `Size`, which also has the mended model's
+    band: Band = NO_MARKS  # (mark,)
     levels: Sequence[str] = ()  # (mark,): on the axis, or for quantiles beside the odd marks
     #: (dot, 3): x, y, and a map's value. A dot with no y is a stroke on the axis.
     dots: Array = field(default_factory=partial(np.zeros, (0, 3)))
@@ -63,7 +98,7 @@ def witness(
         variable,
         quantity,
         at,
-        Band(difference, band[0], np.zeros(len(at)), band[1]),
+        Band.unmended(difference, band[0], np.zeros(len(at)), band[1]),
         levels,
         np.c_[x, np.full(len(x), np.nan) if y is None else y, np.zeros(len(x))],
         is_witness=True,
@@ -120,10 +155,8 @@ def stack_pictures(pictures: Sequence[Picture], after: Variables | None = None) 
         stack(f"picture_{text}", [getattr(one, text) for one in pictures], "")
     stack("picture_is_witness", [one.is_witness for one in pictures], False)
     stack("picture_at", [one.at for one in pictures], np.nan, "mark")
-    for part in Band._fields:
-        stack(f"picture_{part}", [getattr(one.size, part) for one in pictures], np.nan, "mark")
-    mends = [getattr(one.size, "mended", np.full(len(one.at), np.nan)) for one in pictures]
-    stack("picture_mended", mends, np.nan, "mark")
+    for part in (one.name for one in fields(Band)):
+        stack(f"picture_{part}", [getattr(one.band, part) for one in pictures], np.nan, "mark")
     stack("picture_level", [one.levels or [""] * len(one.at) for one in pictures], "", "mark")
     for axis, part in enumerate(("x", "y", "value")):
         stack(f"picture_dot_{part}", [one.dots[:, axis] for one in pictures], np.nan, "dot")

@@ -18,6 +18,7 @@ from pymc_credal.diagnostics.estimates import dependence
 from pymc_credal.diagnostics.estimates.intervals import Fitted, Moved, Widened, hull
 from pymc_credal.diagnostics.estimates.mending import CENSORED, OF_LINK, Mending
 from pymc_credal.diagnostics.estimates.table import NOT_OF_MEAN, estimate_variables
+from pymc_credal.diagnostics.estimates.terms import covariates_of
 from pymc_credal.errors import listing
 from pymc_credal.faults.mending import Named
 
@@ -35,15 +36,14 @@ class Estimates:
     estimands: Sequence[Estimands | None]  # for each model
     covariates: dict[str, Covariate]
     by: Covariate | None
-    doubts: Sequence[str]
+    doubts: Sequence[str]  # for each model, `IN_DOUBT` or empty
     options: Options
     are_named: bool  # so the user wants an error rather than none of them
     _fitted: dict[int, Fitted] = field(default_factory=dict)
 
     @classmethod
     def of(cls, labelled: LabelledPredictive, options: Options, are_named: bool) -> "Estimates":
-        data = labelled.data
-        covariates = {one.name: one for one in (*data.clocks, *data.covariates)}
+        covariates = covariates_of(labelled.data)
         doubts = [
             IN_DOUBT * any(one.of_pass and one.of_rejection for one in own)
             for own in labelled.caveats
@@ -111,7 +111,7 @@ class _Table:
     nodes: Sequence[Node]
 
     def values(self) -> dict[str, Any]:
-        if not (models := self._standing()):
+        if not (models := self._best_models()):
             return {}
         lead, own = models[0], self._widened(models[0])
         fitted, estimands = own.fitted, own.fitted.estimands
@@ -145,7 +145,7 @@ class _Table:
     def _get(self, name: str) -> Array:
         return np.asarray(self.diagnosis.variables[name][1])
 
-    def _standing(self) -> list[int]:
+    def _best_models(self) -> list[int]:
         """The models that are not rejected, best first; or else those of the nearest mixture."""
         weights, p_values = self._get("weights"), self._get("vertex_p_value")
         models = np.flatnonzero(p_values > self.check.options.alpha)
@@ -186,14 +186,14 @@ class _Table:
                 return str(error)
 
         each: list[Moved | str] = []
-        told = []
+        movable = []
         for label, named in zip(self._get("finding"), self.diagnosis.named, strict=False):
             if named is None or named.found.mend.part != "link":
                 each.append(self._outside_the_mean(label, named))
                 continue
             each.append(self._obstacle(model) or moved([named]))
-            told += [named] * isinstance(each[-1], Moved)
-        return each, moved(told) if told[1:] else ""
+            movable += [named] * isinstance(each[-1], Moved)
+        return each, moved(movable) if movable[1:] else ""
 
     def _outside_the_mean(self, label: str, named: Named | None) -> str:
         """Most such mends only weigh the rows anew, which the width allows for."""

@@ -10,7 +10,7 @@ from pymc_credal.backend.bases import beyond
 from pymc_credal.backend.estimates.moves import Term, UntoldError
 from pymc_credal.backend.models.absorption import FEW_LEVELS
 from pymc_credal.backend.models.check import ModelCheck
-from pymc_credal.backend.records import Array, Covariate
+from pymc_credal.backend.records import Array, Covariate, Predictive
 from pymc_credal.faults import columns
 from pymc_credal.faults.record import Mended
 
@@ -36,7 +36,7 @@ def place(found: Mended, check: ModelCheck, known: Mapping[str, Array]) -> Place
     if len(check.observed) * matrix.shape[1] > MAX_VALUES:
         matrix, sd = found.term[:, None], VAGUE
     if len(matrix) < len(check.observed):
-        matrix = matrix[_nearest(site.along, covariates_of(check), len(check.observed))]
+        matrix = matrix[_nearest(site.along, covariates_of(check.data), len(check.observed))]
     own = [known[name] for name in site.about if name in known]
     # A curve, or a slope for each group, holds the model's line once more. That stays the model's.
     if own and found.mend.columns.shape[1] > 1 and site.fault.topic == "mean":
@@ -55,13 +55,13 @@ def among_effects(found: Mended) -> tuple[Array, Array]:
     return term, np.hstack([level, *lines.values()])
 
 
-def covariates_of(check: ModelCheck) -> dict[str, Covariate]:
-    return {one.name: one for one in (*check.data.clocks, *check.data.covariates)}
+def covariates_of(data: Predictive) -> dict[str, Covariate]:
+    return {one.name: one for one in (*data.clocks, *data.covariates)}
 
 
 def known_columns(check: ModelCheck, weights: Array) -> dict[str, Array]:
     """By covariate, the lines, squares and few levels that the fit has, each (row, column)."""
-    covariates, found = covariates_of(check), {}
+    covariates, found = covariates_of(check.data), {}
     held = {(one.kind, *one.about) for one in check.test(weights).absorption.directions}
     for name, covariate in covariates.items():
         parts = []

@@ -101,8 +101,8 @@ def draw_events(data: Forecasts, weights: Array) -> tuple[list[Event], list[Even
     count = len(CLASS_SCORES)
     # The ranges are 0.4 wide in the normal score, so the middle six hold 77%.
     middle = count // 2
-    ladder = [within(0, last) for last in range(1, count - 2)]
-    return ladder, [within(0, middle - 1), within(middle - 3, middle + 2)]
+    by_quantile = [within(0, last) for last in range(1, count - 2)]
+    return by_quantile, [within(0, middle - 1), within(middle - 3, middle + 2)]
 
 
 def quantile_events(
@@ -117,7 +117,7 @@ def quantile_events(
     n_below, n_at_most = label_ranges(average, average, data.outcomes).T
     members = data.values if of_sets else average[:, None]
     fewest, most = label_ranges(members.min(axis=1), members.max(axis=1), data.outcomes).T
-    ladder = []
+    by_quantile = []
     for index, level in enumerate(levels):
         surely = n_at_most <= index
         tied = (n_below <= index) & ~surely
@@ -125,10 +125,10 @@ def quantile_events(
         share = np.clip((level * len(tied) - surely.sum()) / max(tied.sum(), 1), 0, 1)
         happened, chance = surely + share * tied, np.full(len(tied), level)
         lower, upper = (level + happened - (count <= index) for count in (fewest, most))
-        ladder.append(Event(_below(level), chance, happened, lower, upper))
-    low, centre, high = (ladder[np.abs(levels - at).argmin()] for at in (TAIL, 0.5, 1 - TAIL))
+        by_quantile.append(Event(_below(level), chance, happened, lower, upper))
+    low, centre, high = (by_quantile[np.abs(levels - at).argmin()] for at in (TAIL, 0.5, 1 - TAIL))
     if low is high:
-        return ladder, [centre]
+        return by_quantile, [centre]
     chance, happened = high.predicted - low.predicted, high.happened - low.happened
     bounds = high.lower - low.upper, high.upper - low.lower
-    return ladder, [centre, Event(_inside(chance[0]), chance, happened, *bounds)]
+    return by_quantile, [centre, Event(_inside(chance[0]), chance, happened, *bounds)]

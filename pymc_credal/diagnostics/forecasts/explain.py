@@ -22,7 +22,7 @@ from pymc_credal.diagnostics.forecasts.findings import (
     forecast_findings,
     leading,
 )
-from pymc_credal.diagnostics.forecasts.kinds import Advice, Kind, kind_of
+from pymc_credal.diagnostics.forecasts.kinds import Advice, kind_of
 from pymc_credal.diagnostics.forecasts.reliability import Tally
 
 #: A set that leaves a chance open by more than this cannot say whether the event is likely.
@@ -41,9 +41,11 @@ def explain_calibration(
     faults = kind.faults(search, verdict.weights, of_sets=tested.adaptive)
     width = kind.set_width()
 
-    even_faults = _even_faults(kind, search, tested, options.alpha)
-    is_rejected = tested.even_p_value is not None and tested.even_p_value <= options.alpha
-    advice = kind.repair(even_faults, options) if is_rejected else Advice()
+    even_faults, advice, is_rejected = list[RateFault](), Advice(), False
+    if tested.even_p_value is not None and tested.even_p_value <= options.alpha:
+        own_faults = kind.faults(search, even_weights(len(verdict.weights)), of_sets=False)
+        even_faults = leading(own_faults, tested.even_p_value, options.alpha)
+        advice, is_rejected = kind.repair(even_faults, options), True
     findings = forecast_findings(faults, verdict.p_value, options.alpha)
     if (
         advice.text
@@ -83,16 +85,6 @@ def _test_variables(tested: Calibration) -> Variables:
     if not tested.adaptive:
         variables["deciding_weights"] = ("vertex",), tested.verdict.tested
     return variables
-
-
-def _even_faults(
-    kind: Kind, search: FaultSearch, tested: Calibration, alpha: float
-) -> list[RateFault]:
-    """The even mixture's faults, the main one first, if it is rejected."""
-    if tested.even_p_value is None or tested.even_p_value > alpha:
-        return []
-    faults = kind.faults(search, even_weights(len(tested.verdict.weights)), of_sets=False)
-    return leading(faults, tested.even_p_value, alpha)
 
 
 def _even_variables(faults: Sequence[RateFault], advice: Advice) -> Variables:

@@ -16,7 +16,7 @@ from pymc_credal.wording import extent, missed_along, percent, percentage_points
 
 #: Numbers of bins. Thirds show a broad drift, and tenths a narrow one.
 RESOLUTIONS = (3, reliability.N_BINS)
-#: One fault trips many rates. Those with less than this share of its evidence are side effects.
+#: One fault trips many rates. Those with less than this share of its log ratio are side effects.
 MIN_SHARE = 0.6
 #: The worst of many rates outdoes the plain one behind it, so it counts for this much only.
 VAGUE = 1 / 3
@@ -28,7 +28,7 @@ class Topic:
 
     name: str
     subject: str  # what follows "an error"
-    rank: float = 1.0  # times its evidence. Below 1, a plainer fault of like strength comes first
+    rank: float = 1.0  # times its log ratio. Below 1, a plainer fault of like strength comes first
     can_be_side_effect: bool = True
     covariate: Covariate | None = field(default=None, compare=False)  # that it runs along
 
@@ -52,7 +52,7 @@ class RateFault:
     lower: float
     upper: float
     p_value: float  # adjusted within the topic
-    evidence: float  # the log likelihood ratio against the nearest rate that is allowed
+    log_ratio: float  # of the likelihoods, against the nearest rate that is allowed
     unseen: float  # the largest error in the topic that the data leave possible
 
     @property
@@ -116,10 +116,10 @@ class FaultSearch:
         faults += [*self._along(kept), self._worst(CURVE, curves)]
         return faults + ([self._overall(ZEROS, [impossible])] if impossible.happened.any() else [])
 
-    def of_numbers(self, ladder: Sequence[Event], central: Sequence[Event]) -> list[RateFault]:
+    def of_numbers(self, by_quantile: Sequence[Event], central: Sequence[Event]) -> list[RateFault]:
         pairs = zip((LOCATION, COVERAGE), central, strict=False)  # One level has no interval.
         faults = [self._overall(topic, [event]) for topic, event in pairs][::-1]
-        return [*faults, *self._along(central), self._overall(SHAPE, ladder)]
+        return [*faults, *self._along(central), self._overall(SHAPE, by_quantile)]
 
     def _overall(self, topic: Topic, events: Sequence[Event]) -> RateFault:
         everyone = np.zeros(len(events[0].predicted), int)
@@ -146,7 +146,7 @@ class FaultSearch:
     ) -> RateFault:
         """The rate that strays most, with Bonferroni's adjustment for all that were looked at."""
         found = [(self._worst_bin(topic, split, beyond_overall), split.n_bins) for split in splits]
-        worst = min((fault for fault, _ in found), key=lambda one: (one.p_value, -one.evidence))
+        worst = min((fault for fault, _ in found), key=lambda one: (one.p_value, -one.log_ratio))
         coarsest = min(n_bins for _, n_bins in found)
         unseen = max(fault.unseen for fault, n_bins in found if n_bins == coarsest)
         return replace(worst, p_value=worst.p_value * len(found), unseen=unseen)
@@ -161,15 +161,15 @@ class FaultSearch:
         # Unequal chances lessen the noise, but only chances that are known can be counted on.
         trials = np.where(most - least > 1e-9, np.minimum(trials, count), trials)
         nearest = np.clip(observed, least, most)
-        p_values, evidence = _binomial_test(observed, nearest, trials)
+        p_values, log_ratio = _binomial_test(observed, nearest, trials)
         if beyond_overall:
             p_values = np.maximum(p_values, _beyond_overall(observed, nearest, count, trials))
         lower, upper = self.tally.null_range(least, most, trials)
         noise = np.maximum(least - lower, upper - most) + 1 / trials
         allowed = np.maximum(predicted - least, most - predicted)
         unseen = min((np.maximum(np.abs(observed - predicted), allowed) + noise).max(), 1)
-        at = np.lexsort([-evidence, p_values])[0]
-        columns = observed, lower, upper, p_values * len(filled), evidence
+        at = np.lexsort([-log_ratio, p_values])[0]
+        columns = observed, lower, upper, p_values * len(filled), log_ratio
         seen, low, high, p_value, strength = (float(column[at]) for column in columns)
         place, words = split.place(split.bins == filled[at]), split.event.words
         return RateFault(
@@ -183,8 +183,8 @@ def _binomial_test(observed: Array, chance: Array, trials: Array) -> tuple[Array
     chance, hits = np.clip(chance, floor, 1 - floor), observed * trials
     above = np.where(hits > 0, betainc(hits, trials - hits + 1, chance), 1)
     below = np.where(hits < trials, betainc(trials - hits, hits + 1, 1 - chance), 1)
-    evidence = trials * (rel_entr(observed, chance) + rel_entr(1 - observed, 1 - chance))
-    return np.minimum(2 * np.minimum(above, below), 1), evidence
+    log_ratio = trials * (rel_entr(observed, chance) + rel_entr(1 - observed, 1 - chance))
+    return np.minimum(2 * np.minimum(above, below), 1), log_ratio
 
 
 def _beyond_overall(observed: Array, chance: Array, count: Array, trials: Array) -> Array:
@@ -221,7 +221,7 @@ def leading(faults: Sequence[RateFault], p_value: float, alpha: float) -> list[R
         return sorted((one for one in faults if one.direction), key=lambda one: one.p_value)[:1]
 
     def strength(fault: RateFault) -> float:
-        return fault.topic.rank * fault.evidence
+        return fault.topic.rank * fault.log_ratio
 
     least = MIN_SHARE * max((strength(one) for one in clear if one.topic is not ZEROS), default=0)
     kept = [one for one in clear if not one.topic.can_be_side_effect or strength(one) >= least]

@@ -44,8 +44,6 @@ DEPENDENT = (
     "so p may be far too small. If they come in clusters, pass unit=. If the draws are whole paths "
     'or share parameters, use check_model(group="predictions").'
 )
-
-
 ROUNDED = "The probabilities seem to be rounded, so each was allowed to be off by {:g}."
 ROUNDED_ZEROS = (
     "In {:,} cases the true label had a stated chance of 0, which passes only if that means below "
@@ -239,8 +237,8 @@ class OfDraws:
         return _quantile_advice(replace(best, gain=best.gain * len(data.observed) / len(rows)))
 
     def set_width(self) -> float:
-        ladder, _ = self._events
-        return float(np.max([one.upper - one.lower for one in ladder], axis=0).mean())
+        by_quantile, _ = self._events
+        return float(np.max([one.upper - one.lower for one in by_quantile], axis=0).mean())
 
     def diagnosis(self, options: Options) -> Diagnosis:
         labelled, verdict = self.labelled, self.tested.verdict
@@ -264,9 +262,11 @@ def _quantile_advice(best: BestRepair) -> Advice:
     return Advice(best.name * (best.gain > 0), best.gain, quantile_repair_text(best))
 
 
-def _describe_numbers(search: FaultSearch, ladder: list[Event], central: list[Event]) -> Variables:
+def _describe_numbers(
+    search: FaultSearch, by_quantile: list[Event], central: list[Event]
+) -> Variables:
     along = reliability.describe_covariates(search.covariates, central, search.tally)
-    return reliability.describe_quantiles(ladder, search.tally) | along
+    return reliability.describe_quantiles(by_quantile, search.tally) | along
 
 
 def _label(verdict: Verdict, members: Sequence[str], cases: Array, options: Options) -> Variables:

@@ -8,12 +8,13 @@ from scipy.special import bdtrik, xlogy
 
 from pymc_credal.backend.forecasts.sets import CredalSets, Ensemble
 from pymc_credal.backend.records import Array, Covariate, Variables
+from pymc_credal.backend.scores import mid_ranks
 from pymc_credal.diagnostics.forecasts.events import Event
 
 N_BINS = 10
 N_CLASS_CURVES = 3
 N_COVARIATES = 2  # along which rates are kept
-MAX_LEVELS = 100  # of a covariate: the commonest are looked at, and the `N_BINS` worst are kept
+MAX_COUNTED = 100  # a covariate's commonest levels, of which the `N_BINS` worst are kept
 SIMPLEX_STEPS = 4
 PARTS = (
     "count",
@@ -114,9 +115,9 @@ def describe_classes(
     return variables | (_simplex(sets, mixture, labels) if n_classes == 3 else {})
 
 
-def describe_quantiles(ladder: Sequence[Event], tally: Tally) -> Variables:
+def describe_quantiles(by_quantile: Sequence[Event], tally: Tally) -> Variables:
     """For regression: how often the outcome falls below each of a range of quantiles."""
-    return _reliability(["below the quantile"], tally.overall(ladder)[:, None])
+    return _reliability(["below the quantile"], tally.overall(by_quantile)[:, None])
 
 
 def describe_covariates(
@@ -158,23 +159,16 @@ def _along(
 def covariate_bins(covariate: Covariate, n_bins: int) -> tuple[Array, int]:
     """Equal shares of the cases, or the levels with the commonest first; and how many to count."""
     if covariate.levels is None:
-        return _cut(_shares_below(covariate.values), n_bins), n_bins
+        return _cut(mid_ranks(covariate.values), n_bins), n_bins
     commonest = np.argsort(-np.bincount(covariate.values), kind="stable")
-    return np.argsort(commonest)[covariate.values], max(min(len(commonest), MAX_LEVELS), n_bins)
+    return np.argsort(commonest)[covariate.values], max(min(len(commonest), MAX_COUNTED), n_bins)
 
 
 def chance_bins(chances: Array, n_bins: int) -> Array:
     """Half the bins follow the cases, and half the range: neither crowds nor tails are lumped."""
     angles = np.arcsin(np.sqrt(chances.clip(0, 1)))  # on this scale, noise is the same everywhere
     reach = (angles - angles.min()) / max(np.ptp(angles), 1e-6)
-    return _cut((_shares_below(chances) + reach) / 2, n_bins)
-
-
-def _shares_below(values: Array) -> Array:
-    """Mid-ranks from 0 to 1, so that equal values stay together."""
-    _, codes, counts = np.unique(values, return_inverse=True, return_counts=True)
-    shares: Array = (np.cumsum(counts) - counts / 2)[codes] / len(codes)
-    return shares
+    return _cut((mid_ranks(chances) + reach) / 2, n_bins)
 
 
 def _cut(positions: Array, n_bins: int) -> Array:

@@ -23,17 +23,21 @@ def verdict_caveats(
     verdict, alpha = check.verdict, check.options.alpha
     of_rejection = [one for own in labelled.caveats for one in own if one.of_rejection]
     if p_value <= alpha:
-        of_rejection += [one for model in check.regimes for one in _misread(labelled, check, model)]
+        of_rejection += [
+            one for model in check.regimes for one in _rejection_caveats(labelled, check, model)
+        ]
     # After adjustment over groups, the deciding test may pass with a p-value below alpha.
     passing = [t for t in check.tests if t.verdict.p_value > min(alpha, verdict.p_value - 1e-12)]
-    of_pass = min((list(_unseeing(labelled, check, test, loo)) for test in passing), key=len)
+    of_pass = min((list(_pass_caveats(labelled, check, test, loo)) for test in passing), key=len)
     return (
         *(replace(one, of_pass=False) for one in of_rejection),
         *(replace(one, of_rejection=False) for one in of_pass),
     )
 
 
-def _misread(labelled: LabelledPredictive, check: ModelCheck, model: int) -> Iterator[Caveat]:
+def _rejection_caveats(
+    labelled: LabelledPredictive, check: ModelCheck, model: int
+) -> Iterator[Caveat]:
     """Signs that a rejection is of the inputs and not of the model."""
     origin = labelled.origins[model]
     if origin in ("held out", "confirmed"):
@@ -61,7 +65,7 @@ def _draws_of(labelled: LabelledPredictive, model: int) -> str:
     return f'The draws of "{labelled.models[model]}"' if labelled.models[1:] else "The draws"
 
 
-def _unseeing(
+def _pass_caveats(
     labelled: LabelledPredictive, check: ModelCheck, test: MixtureTest, loo: bool | None
 ) -> Iterator[Caveat]:
     """Why one mixture's pass may mean nothing."""
@@ -71,11 +75,11 @@ def _unseeing(
         limited = (model for model in members if check.regimes[model].rule == "limited")
         model = next(limited, members[0])
         owner = f' of "{labelled.models[model]}"' if labelled.models[1:] else ""
-        yield Caveat(f"The check{owner} could see little, since {_limit(check, model, loo)}")
+        yield Caveat(f"The check{owner} could see little, since {_why_limited(check, model, loo)}")
 
 
-def _limit(check: ModelCheck, model: int, loo: bool | None) -> str:
-    """Its cause, and the way out."""
+def _why_limited(check: ModelCheck, model: int, loo: bool | None) -> str:
+    """The cause, and the way out."""
     influence, n_rows = check.data.influences[model], len(check.observed)
     if check.assessment(model).hides_parameters:
         return (

@@ -8,13 +8,14 @@ from typing import TypeVar
 import numpy as np
 from scipy.special import ndtri
 
-from pymc_credal.backend.records import Variables, Verdict
+from pymc_credal.backend.lattice import Rounding
+from pymc_credal.backend.records import Variables, Verdict, Weighed
 from pymc_credal.diagnostics.findings import Finding, finding_variables
-from pymc_credal.diagnostics.models.pictures import of_pair
+from pymc_credal.diagnostics.models.pictures import of_pair, of_ranks
 from pymc_credal.diagnostics.models.residuals import Residuals
 from pymc_credal.diagnostics.pictures import Picture, stack_pictures
 from pymc_credal.faults.mending import Named
-from pymc_credal.faults.symptoms import Symptom, dependence
+from pymc_credal.faults.symptoms import Symptom, coarse_rounding, dependence
 from pymc_credal.faults.unseen import Missable
 from pymc_credal.wording import rounded
 
@@ -41,8 +42,14 @@ def view_p_values(verdict: Verdict) -> dict[str, float]:
     return dict(zip((view.name for view in verdict.views), verdict.view_p_values, strict=True))
 
 
+def strongest(views: Sequence[Weighed], p_values: Mapping[str, float]) -> tuple[float, float]:
+    """The strength and the p-value of the strongest view."""
+    best = max(views, key=lambda one: one.strength)
+    return best.strength, p_values[best.view.name]
+
+
 def suspects(strengths: Mapping[Key, tuple[float, float]], alpha: float) -> list[Key]:
-    """Of subjects with their strongest view and its p-value: those at fault, or the two nearest."""
+    """Of subjects with their `strongest` view: those at fault, or the two nearest."""
     order = sorted(strengths, key=lambda key: -strengths[key][0])
     return [key for key in order if strengths[key][1] <= alpha][:MAX_SUBJECTS] or order[:2]
 
@@ -50,24 +57,24 @@ def suspects(strengths: Mapping[Key, tuple[float, float]], alpha: float) -> list
 def of_mend(
     named: Named, picture: Callable[[], Picture], alpha: float, same: Hashable
 ) -> Candidate:
-    site, told = named.found.site, named.description
+    site, described = named.found.site, named.description
     view = site.views[0].view
-    title = told.title + _in_outcome(view.outcome, told.title)
+    title = described.title + _in_outcome(view.outcome, described.title)
     # A size is as many standard errors from the usual one as its mend's likelihood says.
     reach = ndtri(1 - alpha / 2) / np.sqrt(2 * max(named.loss, 0.5))
-    if told.usual == 1 and told.size > 0:
-        ends = np.exp(min(reach * abs(np.log(told.size)), 50) * np.array([-1, 1]))
+    if described.usual == 1 and described.size > 0:
+        ends = np.exp(min(reach * abs(np.log(described.size)), 50) * np.array([-1, 1]))
     else:
-        ends = told.usual + reach * abs(told.size - told.usual) * np.array([-1, 1])
+        ends = described.usual + reach * abs(described.size - described.usual) * np.array([-1, 1])
     # The odds for a mend bound its p-value, if a grosser fault has hidden it from its own views.
     p_value = min(site.p_value, alpha * np.exp(-max(named.support, 0)))
     finding = Finding(
         view.name,
-        _text(title, told.measure, told.mend, named.gain),
-        told.size,
+        _text(title, described.measure, described.mend, named.gain),
+        described.size,
         ends[0],
         ends[1],
-        direction=1 if told.size > told.usual else -1,
+        direction=1 if described.size > described.usual else -1,
         p_value=p_value,
         gain=named.gain,
     )
@@ -86,16 +93,21 @@ def of_symptom(
     return Candidate(finding, symptom.title, picture, weight, same=label)
 
 
+def of_rounding(name: str, rounding: Rounding, residuals: Residuals) -> Candidate:
+    picture = partial(of_ranks, residuals)
+    return of_symptom(coarse_rounding(name, rounding), f"rounding of {name}", 0, picture, np.inf)
+
+
 def of_dependence(outcomes: Sequence[Residuals], label: str, p_value: float) -> Iterator[Candidate]:
     """The pair of outcomes whose correlation is furthest out, if any is outside its range."""
     errors = np.stack([one.bounded for one in outcomes], axis=1)
     errors -= errors.mean(axis=2, keepdims=True)
     errors /= np.linalg.norm(errors, axis=2, keepdims=True) + 1e-300
     pairs = np.triu_indices(len(outcomes), 1)
-    sizes = outcomes[0].size((errors @ errors.swapaxes(1, 2))[:, *pairs])
-    if abs(sizes.excess[worst := sizes.worst]) > 1 and p_value <= outcomes[0].alpha:
+    band = outcomes[0].band((errors @ errors.swapaxes(1, 2))[:, *pairs])
+    if abs(band.excess[worst := band.worst]) > 1 and p_value <= outcomes[0].alpha:
         first, second = (outcomes[side[worst]] for side in pairs)
-        symptom = dependence(first.name, second.name, sizes[worst].numbers, errors.shape[2])
+        symptom = dependence(first.name, second.name, band[worst].numbers, errors.shape[2])
         yield of_symptom(symptom, label, p_value, partial(of_pair, first, second), symptom.gain)
 
 

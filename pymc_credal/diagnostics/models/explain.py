@@ -20,7 +20,8 @@ from pymc_credal.diagnostics.models import witnesses
 from pymc_credal.diagnostics.models.caveats import verdict_caveats
 from pymc_credal.diagnostics.models.collect import Candidate
 from pymc_credal.diagnostics.models.findings import MAX_MEASURED, ModelFindings
-from pymc_credal.diagnostics.models.regimes import regime_remarks
+from pymc_credal.diagnostics.models.regimes import notes_and_warnings
+from pymc_credal.diagnostics.models.weights import weight_intervals
 
 NO_NODES: Variables = {
     name: (("node",), np.zeros(0, float if name == "node_p_value" else str))
@@ -46,7 +47,7 @@ def explain_models(
     """If effects and priors were checked too, pass the `verdict` on all, and their findings."""
     verdict = verdict or check.verdict
     diagnosis = explain_verdict(labelled, check, verdict, others)
-    notes, warnings = regime_remarks(labelled, check, loo)
+    notes, warnings = notes_and_warnings(labelled, check, loo)
     rules = {regime.rule for regime in check.regimes.values()}
     method = "out-of-sample" if rules == {"held out"} else "in-sample"
     return replace(
@@ -77,7 +78,7 @@ def explain_verdict(
         for name, draws in zip(labelled.models, labelled.data.draws, strict=True)
     }
     variables |= member_variables(n_draws, labelled.observations, verdict)
-    intervals = witnesses.weight_intervals(check, verdict.weights)
+    intervals = weight_intervals(check, verdict.weights)
     variables["weight_interval"] = ("vertex", "bound"), intervals
     variables["contribution"] = ("observation",), fitted.contributions
     variables |= covariate_variables(labelled.data.covariates, labelled.search.unused)

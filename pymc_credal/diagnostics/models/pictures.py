@@ -8,19 +8,18 @@ import numpy as np
 
 from pymc_credal.backend.records import Array, Covariate
 from pymc_credal.diagnostics import curves
-from pymc_credal.diagnostics.models.residuals import Residuals, Size
-from pymc_credal.diagnostics.pictures import Picture
+from pymc_credal.diagnostics.models.residuals import Residuals
+from pymc_credal.diagnostics.pictures import MAX_LEVELS, Band, Picture
 from pymc_credal.faults import columns
 from pymc_credal.faults.record import Show
 from pymc_credal.faults.scores import Range
 from pymc_credal.wording import between
 
-MAX_DOTS = 400
-MAX_LEVELS = 30
+MAX_DOTS = 400  # under a finding
 MAX_SINGLE = 20  # counts that are shown one by one
 N_BINS = 16  # of counts that take too many values to show each
 N_LAGS = 20
-N_NAMED = 4
+N_NAMED = 4  # odd rows in a quantile plot
 
 
 def draw(show: Show, residuals: Residuals) -> Picture:
@@ -55,23 +54,23 @@ def _for_axis(covariate: Covariate) -> Covariate:
     return Covariate(f"{covariate.name} ({unit}s from the first)", values)
 
 
-def of_levels(name: str, xlabel: str, ylabel: str, size: Size, levels: Sequence[str]) -> Picture:
+def of_levels(name: str, xlabel: str, ylabel: str, band: Band, levels: Sequence[str]) -> Picture:
     """In their own order. Among many, those that lie furthest out, from the lowest."""
     shown = np.arange(len(levels))
     if all(level.isdecimal() for level in levels):  # as text, 10 would come before 2
         shown = np.argsort([int(level) for level in levels], kind="stable")
     if len(levels) > MAX_LEVELS:
-        shown = np.argsort(-np.abs(size.excess), kind="stable")[:MAX_LEVELS]
-        shown = shown[np.argsort(size.observed[shown], kind="stable")]
+        shown = np.argsort(-np.abs(band.excess), kind="stable")[:MAX_LEVELS]
+        shown = shown[np.argsort(band.observed[shown], kind="stable")]
         xlabel += f" (the {MAX_LEVELS} of {len(levels):,} that differ most)"
     at = np.arange(len(shown))
     return Picture(
-        name, "levels", xlabel, ylabel, at, size[shown], [levels[i] for i in shown.tolist()]
+        name, "levels", xlabel, ylabel, at, band[shown], [levels[i] for i in shown.tolist()]
     )
 
 
-def of_number(name: str, ylabel: str, size: Size) -> Picture:
-    return of_levels(name, "", ylabel, size[None], [name])
+def of_number(name: str, ylabel: str, band: Band) -> Picture:
+    return of_levels(name, "", ylabel, band[None], [name])
 
 
 def of_counts(residuals: Residuals) -> Picture:
@@ -91,7 +90,7 @@ def of_counts(residuals: Residuals) -> Picture:
     ]
     levels[0] = f"≤{ends[0]:.0f}" if residuals.values.min() < starts[0] else levels[0]
     levels[-1] = f"{starts[-1]:.0f}+" if ends[-1] > starts[-1] else levels[-1]
-    return of_levels(residuals.name, residuals.name, "count", residuals.size(counts), levels)
+    return of_levels(residuals.name, residuals.name, "count", residuals.band(counts), levels)
 
 
 def of_ranks(residuals: Residuals) -> Picture:
@@ -100,15 +99,15 @@ def of_ranks(residuals: Residuals) -> Picture:
     # Every rank at the ends, and fewer in the middle.
     low = np.geomspace(1, (count + 1) / 2, 60).round().astype(int) - 1
     ranks = np.arange(count) if count <= 120 else np.union1d(low, count - 1 - low)
-    size = residuals.size(np.sort(values)[:, ranks])
+    band = residuals.band(np.sort(values)[:, ranks])
     owners = residuals.labels[np.argsort(values[0], kind="stable")[ranks]]
-    is_far = (size.observed > size.upper) & (ranks >= count - N_NAMED)
-    is_far |= (size.observed < size.lower) & (ranks < N_NAMED)
-    named = np.argsort(-np.abs(size.observed) * is_far, kind="stable")[: min(N_NAMED, is_far.sum())]
+    is_far = (band.observed > band.upper) & (ranks >= count - N_NAMED)
+    is_far |= (band.observed < band.lower) & (ranks < N_NAMED)
+    named = np.argsort(-np.abs(band.observed) * is_far, kind="stable")[: min(N_NAMED, is_far.sum())]
     levels = [str(owner) if place in named else "" for place, owner in enumerate(owners)]
     ylabel = f"standardised {residuals.noun} of {residuals.name}, sorted"
     name = f"{residuals.name} (quantiles)"
-    return Picture(name, "quantiles", "expected", ylabel, size.middle, size, levels)
+    return Picture(name, "quantiles", "expected", ylabel, band.middle, band, levels)
 
 
 def of_ranges(residuals: Residuals, standardised: bool) -> Picture:
@@ -119,7 +118,7 @@ def of_ranges(residuals: Residuals, standardised: bool) -> Picture:
     counts = np.diff([(values <= edge).sum(axis=1) for edge in edges], axis=0).T
     names = [between(*pair, np.ptp(cuts)).removeprefix("from ") for pair in pairwise(edges)]
     axis = f"standardised {residuals.noun} of {residuals.name}" if standardised else residuals.name
-    return of_levels(f"{residuals.name} (ranges)", axis, "count", residuals.size(counts), names)
+    return of_levels(f"{residuals.name} (ranges)", axis, "count", residuals.band(counts), names)
 
 
 def along(residuals: Residuals, x: Covariate, spread: bool, cut: float | None = None) -> Picture:
@@ -127,12 +126,12 @@ def along(residuals: Residuals, x: Covariate, spread: bool, cut: float | None = 
     at, local, levels = curves.local_weights(x)
     if cut is not None and not levels:
         local = local * np.equal.outer(at > cut, x.values > cut) + 1e-300
-    size = residuals.size(residuals.spreads(local.T) if spread else residuals.means(local.T))
+    band = residuals.band(residuals.spreads(local.T) if spread else residuals.means(local.T))
     name, what = x.name + " (spread)" * spread, f"{residuals.noun} of {residuals.name}"
     ylabel = f"size of {what}, over the expected" if spread else what
     if levels:
-        return of_levels(name, x.name, ylabel if spread else f"mean {ylabel}", size, levels)
-    picture = Picture(name, "curve", x.name, ylabel, at, size)
+        return of_levels(name, x.name, ylabel if spread else f"mean {ylabel}", band, levels)
+    picture = Picture(name, "curve", x.name, ylabel, at, band)
     if spread or residuals.is_discrete:  # stripes would only squash the band
         return picture
     return replace(picture, dots=_some_dots(x.values, residuals.errors[0]))
@@ -143,10 +142,10 @@ def of_share(residuals: Residuals, x: Covariate, values: Range) -> Picture:
     inside = (values.low < residuals.values) & (residuals.values <= values.high)
     value = np.floor(values.high) if np.isfinite(values.high) else np.ceil(values.low)
     name, ylabel = f"{x.name} (share)", f"share of {residuals.name} = {value:g}"
-    size = residuals.size(inside @ local.T)
+    band = residuals.band(inside @ local.T)
     if levels:
-        return of_levels(name, x.name, ylabel, size, levels)
-    return Picture(name, "curve", x.name, ylabel, at, size)
+        return of_levels(name, x.name, ylabel, band, levels)
+    return Picture(name, "curve", x.name, ylabel, at, band)
 
 
 def of_slopes(residuals: Residuals, x: Covariate, groups: Covariate) -> Picture:
@@ -154,8 +153,8 @@ def of_slopes(residuals: Residuals, x: Covariate, groups: Covariate) -> Picture:
     line, unit = columns.line(x.values)
     slopes, used = residuals.slopes(line, masks)
     ylabel = f"slope of {residuals.noun} of {residuals.name} along {x.name}"
-    size, names = residuals.size(slopes / unit), [names[level] for level in used]
-    return of_levels(f"{x.name} and {groups.name}", groups.name, ylabel, size, names)
+    band, names = residuals.band(slopes / unit), [names[level] for level in used]
+    return of_levels(f"{x.name} and {groups.name}", groups.name, ylabel, band, names)
 
 
 def by_lag(residuals: Residuals, name: str, pairs: Array) -> Picture:
@@ -164,16 +163,16 @@ def by_lag(residuals: Residuals, name: str, pairs: Array) -> Picture:
     following[pairs[0]] = pairs[1]
     found: list[Array] = []
     while len(found) < N_LAGS and pairs.shape[1] >= (1 if not found else len(following) / 4):
-        found.append(correlation(residuals, pairs))
+        found.append(_correlation(residuals, pairs))
         pairs = np.stack([pairs[0], following[pairs[1]]])
         pairs = pairs[:, pairs[1] >= 0]
     lags = [str(lag + 1) for lag in range(len(found))]
     ylabel = f"autocorrelation of {residuals.noun} of {residuals.name}"
-    size = residuals.size(np.stack(found, axis=1))
-    return of_levels(f"{name} (lags)", f"lag along {name}", ylabel, size, lags)
+    band = residuals.band(np.stack(found, axis=1))
+    return of_levels(f"{name} (lags)", f"lag along {name}", ylabel, band, lags)
 
 
-def correlation(residuals: Residuals, pairs: Array) -> Array:
+def _correlation(residuals: Residuals, pairs: Array) -> Array:
     """(data set,), between the rows of (2, pair)."""
     centred = residuals.bounded - residuals.bounded.mean(axis=1, keepdims=True)
     products = np.array([one[pairs[0]] @ one[pairs[1]] for one in centred]) / pairs.shape[1]

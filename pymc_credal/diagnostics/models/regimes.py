@@ -30,16 +30,16 @@ CENSORED = (
 )
 
 
-def regime_remarks(
+def notes_and_warnings(
     labelled: LabelledPredictive, check: ModelCheck, loo: bool | None
 ) -> tuple[list[str], list[str]]:
-    """The notes and the warnings. One that holds for only some of the models names them."""
+    """A note that holds for only some of the models names them."""
     about: dict[str, list[str]] = defaultdict(list)
-    doubts: list[str] = []
+    warnings: list[str] = []
     for model, regime in check.regimes.items():
         for note in _notes(labelled, model, regime):
             about[note].append(labelled.models[model])
-        doubts += _loo_doubts(labelled, model, regime) if loo else []
+        warnings += _loo_warnings(labelled, model, regime) if loo else []
     notes = [
         note if len(names) == len(check.regimes) else f"For {listing(names, 5)}: {note}"
         for note, names in about.items()
@@ -48,7 +48,7 @@ def regime_remarks(
         notes.append(f"With {count:,} whole draws, p cannot be below {1 / (count + 1):.2g}.")
     if len(labelled.models) > MAX_ALONE:
         notes.append(f"Only the {MAX_ALONE} most promising models were also tested alone.")
-    return notes, doubts
+    return notes, warnings
 
 
 def _notes(labelled: LabelledPredictive, model: int, regime: Regime) -> Iterator[str]:
@@ -62,7 +62,7 @@ def _notes(labelled: LabelledPredictive, model: int, regime: Regime) -> Iterator
         yield CENSORED
 
 
-def _loo_doubts(labelled: LabelledPredictive, model: int, regime: Regime) -> Iterator[str]:
+def _loo_warnings(labelled: LabelledPredictive, model: int, regime: Regime) -> Iterator[str]:
     """The user insisted on leaving out, and so hears of every doubt about it."""
     name, pareto_k = labelled.models[model], labelled.data.influences[model].pareto_k
     assert pareto_k is not None

@@ -1,4 +1,4 @@
-"""The data's residuals beside those of replicate data sets, and numbers measured on both."""
+"""The data's residuals beside those of replicate data sets."""
 
 from dataclasses import dataclass, replace
 
@@ -7,52 +7,15 @@ import numpy as np
 from pymc_credal.backend.caching import cached_property
 from pymc_credal.backend.features import MAX_RESIDUAL
 from pymc_credal.backend.records import Array
+from pymc_credal.diagnostics.pictures import Band
 from pymc_credal.faults.scores import LEAST_SHARE
 
 NORMAL_90 = 1.645  # the 90% quantile of the size of a standard normal value
 
 
 @dataclass(frozen=True)
-class Size:
-    """Numbers of the data, with the range that the model expects. All have one shape."""
-
-    observed: Array
-    lower: Array
-    middle: Array
-    upper: Array
-    mended: Array  # what the mended model expects, or NaN
-
-    @classmethod
-    def of(cls, numbers: Array, alpha: float, n_mended: int = 0) -> "Size":
-        """From (data set, ...) numbers: the data's, the mended model's, and then the model's."""
-        mended, replicates = np.split(numbers[1:], [n_mended])
-        ends = np.quantile(replicates, [alpha / 2, 0.5, 1 - alpha / 2], axis=0, method="nearest")
-        typical = np.median(mended, axis=0) if n_mended else np.full(numbers.shape[1:], np.nan)
-        return cls(*map(np.asarray, (numbers[0], *ends, typical)))
-
-    def __getitem__(self, index: object) -> "Size":
-        return Size(*(part[index] for part in vars(self).values()))
-
-    @property
-    def excess(self) -> Array:
-        """How far out the data lie, with a sign. The ends of the range are at about 1."""
-        gaps, reach = self.observed - self.middle, (self.upper - self.lower) / 2
-        # A count that the model holds fixed has no range, so it borrows from the others.
-        floor = LEAST_SHARE * np.mean(reach) or 1.0
-        return np.asarray(gaps / np.maximum(reach, floor))
-
-    @property
-    def worst(self) -> int:
-        return int(np.abs(self.excess).argmax())
-
-    @property
-    def numbers(self) -> list[float]:
-        return [float(part) for part in (self.observed, self.lower, self.middle, self.upper)]
-
-
-@dataclass(frozen=True)
 class Residuals:
-    """One outcome, for pictures. Data sets come on the first axis, as in `Size.of`."""
+    """One outcome, for pictures. Data sets come on the first axis, as in `Band.of`."""
 
     name: str
     noun: str
@@ -88,8 +51,8 @@ class Residuals:
         bulk = max(np.quantile(np.abs(self.standardised[0]), 0.9) / NORMAL_90, 1)
         return np.asarray(self.standardised.clip(-MAX_RESIDUAL * bulk, MAX_RESIDUAL * bulk))
 
-    def size(self, numbers: Array) -> Size:
-        return Size.of(numbers, self.alpha, self.n_mended)
+    def band(self, numbers: Array) -> Band:
+        return Band.of(numbers, self.alpha, self.n_mended)
 
     def means(self, masks: Array) -> Array:
         """(data set, k) mean errors in (row, k) weights, with precise rows counting more."""

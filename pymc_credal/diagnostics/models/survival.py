@@ -31,9 +31,9 @@ def kaplan_meier(times: Residuals, censored: Array, rng: np.random.Generator) ->
         steps, alive = _product_limit(np.minimum(values, limit), values < limit)
         return np.asarray(np.r_[1, alive][np.searchsorted(steps, at, "right")])
 
-    size = times.size(np.array(list(map(survival, times.values, limits))))
+    band = times.band(np.array(list(map(survival, times.values, limits))))
     return Picture(
-        f"{times.name} (survival)", "steps", times.name, "survival (Kaplan–Meier)", at, size
+        f"{times.name} (survival)", "steps", times.name, "survival (Kaplan–Meier)", at, band
     )
 
 
@@ -46,8 +46,8 @@ def _product_limit(times: Array, events: Array) -> tuple[Array, Array]:
 
 def as_survival(described: Description, curve: Picture) -> Description:
     """A fault in the shape of censored times, at the time where their curve lies furthest out."""
-    size, time = curve.size[curve.size.worst], curve.at[curve.size.worst]
-    seen, _, expected, _ = size.numbers
+    time = curve.at[curve.band.worst]
+    seen, _, expected, _ = curve.band[curve.band.worst].numbers
     return replace(
         described,
         title=f"Too {'few' if seen > expected else 'many'} early events",

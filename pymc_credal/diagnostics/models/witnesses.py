@@ -1,4 +1,4 @@
-"""Diagnostics of a model check: the weights' intervals, and witnesses in the data's units."""
+"""The data beside a mixture of models, in the data's units: distance, map, CDFs and witnesses."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -25,24 +25,23 @@ from pymc_credal.backend.samples.distance import Effect, measure_effect
 from pymc_credal.backend.samples.embedding import N_PILOT, embed
 from pymc_credal.backend.samples.full import comparisons
 from pymc_credal.backend.samples.nulls import Resampler
-from pymc_credal.backend.stacking import stacking_weights
 from pymc_credal.diagnostics import curves
 from pymc_credal.diagnostics.pictures import Picture, waiting, witness
-from pymc_credal.diagnostics.samples.witnesses import overview, show
+from pymc_credal.diagnostics.samples.subsample import subsample
+from pymc_credal.diagnostics.samples.witnesses import overview
 
 N_BAND = 200  # replicate data sets behind a null band
 MAX_PLOTTED = 5_000  # observations behind a witness
 MAX_CONTEXTS = 6
-N_REFITS, MANY_MODELS = 60, 128  # behind the weights' intervals; with more models, a quarter
 WITNESS_ASPECTS = {"mean": ("trend", "bend", "mean", "shape"), "spread": ("spread",)}
 
 
 def raw_view(check: ModelCheck) -> tuple[Resampler, Effect]:
     """The outcome's values, scaled by the data alone. Ranks saturate, so distances use these."""
     observed, options = check.observed, check.options
-    ruler = observed[options.rng("ruler").choice(len(observed), min(len(observed), N_PILOT), False)]
+    rows = options.rng("ruler").choice(len(observed), min(len(observed), N_PILOT), False)
     samples = [Sample(observed), *(Sample(survey.kept) for survey in check.surveys)]
-    resampler = Resampler(embed(samples, options, ruler), options)
+    resampler = Resampler(embed(samples, options, observed[rows]), options)
     return resampler, measure_effect(
         resampler, comparisons("specification", 1, len(samples) - 1), 0
     )
@@ -76,7 +75,7 @@ def describe_models(
 ) -> Variables:
     """`owners` are the outcomes as the verdict's views name them."""
     options, signed, names = check.options, np.r_[1, -verdict.weights], check.outcomes
-    shown = show(raw, signed, 0)
+    shown = subsample(raw, signed, 0)
     pair = comparisons("specification", 1, len(verdict.weights))[0]
     variables = overview(raw, shown, pair, signed, 1, names)
 
@@ -116,22 +115,6 @@ def describe_models(
             ylabel = f"{one.ylabel} of {outcome}"
             witnesses.append(replace(one, name=name, ylabel=ylabel, outcome=outcome))
     return variables | waiting(witnesses)
-
-
-def weight_intervals(check: ModelCheck, weights: Array) -> Array:
-    """(model, bound) percentile intervals, from refitting to resampled observations."""
-    if len(weights) == 1:
-        return np.ones((1, 2))
-    rng, counts = check.options.rng("intervals"), check.likelihoods
-    # The counts are noisy too, which is all that tells equal models apart.
-    size = min(len(counts), MAX_PLOTTED)
-    refits = [
-        stacking_weights(rng.poisson(counts[rng.integers(len(counts), size=size)]), tolerance=1e-3)
-        for _ in range(N_REFITS if len(weights) <= MANY_MODELS else N_REFITS // 4)
-    ]
-    alpha = check.options.alpha
-    lower, upper = np.quantile(refits, [alpha / 2, 1 - alpha / 2], axis=0)
-    return np.column_stack([np.minimum(lower, weights), np.maximum(upper, weights)])
 
 
 def _share_ranges(null: Null, slab: Slab) -> Piece:

@@ -37,8 +37,10 @@ def explain_nodes(checks: Sequence[tuple[LabelledGraph, NodeCheck]], options: Op
     )
     covariates = {one.name: one for node in graph.nodes for one in node.covariates}
     variables |= covariate_variables(list(covariates.values()), graph.unused)
-    doubts = tuple(doubt for one, _ in checks for doubt in one.warnings)
-    return Diagnosis(variables, node_notes(checks), doubts, caveats=_caveats(checks, options.alpha))
+    warnings = tuple(text for one, _ in checks for text in one.warnings)
+    return Diagnosis(
+        variables, node_notes(checks), warnings, caveats=_caveats(checks, options.alpha)
+    )
 
 
 def _caveats(checks: Sequence[tuple[LabelledGraph, NodeCheck]], alpha: float) -> tuple[Caveat, ...]:

@@ -16,10 +16,10 @@ from pymc_credal.backend.records import Array, Variables, Weighed
 from pymc_credal.backend.scores import normal_score
 from pymc_credal.diagnostics.models import collect, pictures
 from pymc_credal.diagnostics.models.collect import Candidate
-from pymc_credal.diagnostics.models.residuals import Residuals, Size
+from pymc_credal.diagnostics.models.residuals import Residuals
 from pymc_credal.diagnostics.models.witnesses import N_BAND
 from pymc_credal.diagnostics.nodes.subjects import read_node
-from pymc_credal.diagnostics.pictures import Picture
+from pymc_credal.diagnostics.pictures import Band, Picture
 from pymc_credal.faults import symptoms
 from pymc_credal.faults.mending import Named, name_faults, sites_of
 
@@ -54,10 +54,7 @@ class NodeFindings:
 
     def candidates(self) -> Iterator[Candidate]:
         alpha = self.options.alpha
-        strengths = {}
-        for key, views in self._views.items():
-            strongest = max(views, key=lambda one: one.strength)
-            strengths[key] = strongest.strength, self.p_values[strongest.view.name]
+        strengths = {key: collect.strongest(own, self.p_values) for key, own in self._views.items()}
         for name, series in collect.suspects(strengths, alpha):
             examined, p_value = self.examined[name], strengths[name, series][1]
             label = self._views[name, series][0].view.name
@@ -70,9 +67,7 @@ class NodeFindings:
                 subject, residuals = read_node(examined, series, self.labels[name], self.options)
                 sites = sites_of(subject, self._views[name, series], self.p_values)
                 if name in self.coarse:
-                    symptom = symptoms.coarse_rounding(name, self.coarse[name])
-                    drawn = partial(pictures.of_ranks, residuals)
-                    yield collect.of_symptom(symptom, f"rounding of {name}", 0, drawn, np.inf)
+                    yield collect.of_rounding(name, self.coarse[name], residuals)
                     sites = [site for site in sites if site.about]
                 yield from (self._of_mend(one, residuals) for one in name_faults(sites, alpha))
 
@@ -105,9 +100,9 @@ class NodeFindings:
     def _of_prior(self, examined: Examined, label: str, p_value: float) -> Candidate:
         row, series = furthest(examined)
         values, name = examined.kept[series].values[:, :, row], self._furthest_label(examined)
-        size = Size.of(np.r_[values[:, 0].mean(), values[:, 1:].ravel()], self.options.alpha)
-        drawn = partial(pictures.of_number, name, "posterior mean, beside the prior's range", size)
-        return collect.of_symptom(symptoms.prior(name, size.numbers), label, p_value, drawn, np.inf)
+        band = Band.of(np.r_[values[:, 0].mean(), values[:, 1:].ravel()], self.options.alpha)
+        drawn = partial(pictures.of_number, name, "posterior mean, beside the prior's range", band)
+        return collect.of_symptom(symptoms.prior(name, band.numbers), label, p_value, drawn, np.inf)
 
     def _dependence(self, examined: Examined, p_value: float) -> Iterator[Candidate]:
         node, options = examined.node, self.options
@@ -156,10 +151,10 @@ class NodeFindings:
         reach = -normal_score(self.options.alpha / counts)
         # Where only a low density counts, a value at the peak is as good as any.
         scores, lower = np.where(upward, scores.clip(0), scores), np.where(upward, 0, -reach)
-        size = Size(scores, lower, 0 * reach, reach, np.nan * reach)
+        band = Band.unmended(scores, lower, 0 * reach, reach)
         names = list(map(self._furthest_label, nodes))
         drawn = pictures.of_levels(
-            "priors (scores)", "", "score of the furthest value", size, names
+            "priors (scores)", "", "score of the furthest value", band, names
         )
         return replace(drawn, title="Each prior, and how far out its posterior lies")
 

@@ -12,7 +12,7 @@ from pymc_credal.backend.samples.links import Link
 from pymc_credal.backend.samples.ranks import TAIL, damping
 from pymc_credal.backend.samples.records import Columns
 from pymc_credal.backend.samples.run import HullTest
-from pymc_credal.diagnostics.samples.witnesses import Shown
+from pymc_credal.diagnostics.samples.subsample import Subsample
 
 MAX_FAULTS = 8
 BOTH_TAILS = 0.3  # the least ratio of the two tails' gaps, for a change of spread
@@ -99,7 +99,7 @@ def leading_columns(test: HullTest) -> list[int]:
     return named_columns(test) + [int(one.column.columns[0]) for one in linked]
 
 
-def column_faults(test: HullTest, shown: Shown) -> list[ColumnFault]:
+def column_faults(test: HullTest, shown: Subsample) -> list[ColumnFault]:
     """One fault for each thing that is wrong: no level mirrors another, nor a pair its columns."""
     named, faults, told = named_columns(test), list[ColumnFault](), set[int]()
     variables = np.array(test.columns.variables())
@@ -119,7 +119,7 @@ def column_faults(test: HullTest, shown: Shown) -> list[ColumnFault]:
 
 
 def _faults_of(
-    test: HullTest, shown: Shown, column: int, named: Sequence[int]
+    test: HullTest, shown: Subsample, column: int, named: Sequence[int]
 ) -> list[ColumnFault]:
     comparison = int(test.column_evidence[:, column].argmax())
     table, faults = test.columns, list(_of_tails(test, column))
@@ -157,7 +157,7 @@ def _of_tails(test: HullTest, column: int) -> Iterator[ColumnFault]:
 
 
 def _of_class(
-    test: HullTest, shown: Shown, levels: Mapping[str, int], column: int, comparison: int
+    test: HullTest, shown: Subsample, levels: Mapping[str, int], column: int, comparison: int
 ) -> ColumnFault:
     """The level that is most in excess, unless another is lacking by far more."""
     own, features = list(levels.values()), test.resampler.embedding.columns
@@ -177,7 +177,7 @@ def _nearest(test: HullTest, features: slice, comparison: int) -> tuple[list[Arr
     return [np.bincount(side, weights, len(means)) for side, weights in sides], aligned.gap
 
 
-def _mixture(shown: Shown, weights: Array, columns: int | Sequence[int]) -> Mixture:
+def _mixture(shown: Subsample, weights: Array, columns: int | Sequence[int]) -> Mixture:
     """Of the rows in which these columns are known."""
     active, masses = np.flatnonzero(weights).tolist(), shown.masses_in(np.ravel(columns).tolist())
     values = np.concatenate([shown.values[index][:, columns] for index in active])
@@ -210,7 +210,7 @@ def _of_column(
     return ColumnFault((column,), "shape", name, shares[0][widest], shares[1][widest], *context)
 
 
-def _of_pairs(test: HullTest, shown: Shown) -> Iterator[ColumnFault]:
+def _of_pairs(test: HullTest, shown: Subsample) -> Iterator[ColumnFault]:
     """The pair that differs most, if the view of all pairs rejects."""
     embedding, p_value = test.resampler.embedding, _view_p_value(test, DEPENDENCE)
     if p_value > test.options.alpha or embedding.embedder.ranks is None:
@@ -229,7 +229,9 @@ def _of_pairs(test: HullTest, shown: Shown) -> Iterator[ColumnFault]:
         yield ColumnFault(tuple(pair), "dependence", name, observed, expected, p_value, comparison)
 
 
-def _of_link(test: HullTest, shown: Shown, link: Link, are_named: bool) -> Iterator[ColumnFault]:
+def _of_link(
+    test: HullTest, shown: Subsample, link: Link, are_named: bool
+) -> Iterator[ColumnFault]:
     """How well a rule that is learned on the other side tells the class, on either side."""
     if (p_value := _view_p_value(test, _view_of(link))) > test.options.alpha:
         return

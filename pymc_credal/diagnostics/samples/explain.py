@@ -12,7 +12,8 @@ from pymc_credal.diagnostics.diagnosis import Diagnosis, source_variables, verdi
 from pymc_credal.diagnostics.samples.columns import column_faults, leading_columns
 from pymc_credal.diagnostics.samples.findings import sample_findings
 from pymc_credal.diagnostics.samples.misfit import misfit_share
-from pymc_credal.diagnostics.samples.witnesses import describe_samples, show
+from pymc_credal.diagnostics.samples.subsample import subsample
+from pymc_credal.diagnostics.samples.witnesses import describe_samples
 from pymc_credal.errors import listing
 
 MAX_INTERVALS = 4  # comparisons whose weights get intervals, the most significant first
@@ -28,7 +29,7 @@ def explain_samples(
     variables |= source_variables({side: {k: len(s) for k, s in v.items()} for side, v in vertices})
     sources, worst = variables["source"][1], int(test.ranking[0])
     focus = int(test.verdict.weights[worst].argmax())
-    shown = show(
+    shown = subsample(
         test.resampler, test.verdict.weights[worst], focus, leading_columns(test), test.columns
     )
     variables |= describe_samples(test, shown, worst, n_left)

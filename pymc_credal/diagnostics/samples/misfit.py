@@ -14,7 +14,7 @@ from pymc_credal.backend.records import Array
 from pymc_credal.backend.samples.blocks import is_plain
 from pymc_credal.backend.samples.full import HullPair
 from pymc_credal.backend.samples.nulls import Resampler, effective_count
-from pymc_credal.diagnostics.samples.witnesses import Shown
+from pymc_credal.diagnostics.samples.subsample import Subsample
 
 N_CUTS = 32
 
@@ -49,7 +49,7 @@ class Rows:
         return lower, mass, betaincinv(hits + 1, misses, 1 - alpha) if misses > 0 else 1
 
 
-def misfit_share(resampler: Resampler, shown: Shown, pair: HullPair, alpha: float) -> float:
+def misfit_share(resampler: Resampler, shown: Subsample, pair: HullPair, alpha: float) -> float:
     """A bound on the total variation distance of two hulls, like the lower end of an interval."""
     chooses = {index: resampler.slots(index) % 3 == 0 for index in np.concatenate(pair)}
     if not all(0 < shown.masses[i] @ own[shown.blocks[i]] < 0.999 for i, own in chooses.items()):

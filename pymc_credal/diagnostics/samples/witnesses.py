@@ -1,90 +1,27 @@
 """Diagnostics of a test of samples: the map of the hulls, CDFs and witnesses."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import ndtri
 
-from pymc_credal.backend import parallel
 from pymc_credal.backend.records import Array, Variables
 from pymc_credal.backend.samples.full import HullPair
 from pymc_credal.backend.samples.nulls import Resampler
-from pymc_credal.backend.samples.records import Columns
 from pymc_credal.backend.samples.run import HullTest
 from pymc_credal.diagnostics import curves, geometry
 from pymc_credal.diagnostics.pictures import Band, Picture, waiting, witness
+from pymc_credal.diagnostics.samples.subsample import Subsample
 
-MAX_OBSERVATIONS = 10_000  # listed in a result; past that, a random choice of them
 MAX_LISTED = 2_000  # columns in a result; past that, the most significant
-MAX_BARS = 20
 MAX_CDFS = 64  # and those among them whose CDFs are kept
-
-
-@dataclass(frozen=True)
-class Shown:
-    """A random choice of each sample's rows, in the few columns that are plotted."""
-
-    rows: list[Array]
-    values: list[Array]  # (row, every column)
-    masses: list[Array]  # (row,), adding up to 1
-    blocks: list[Array]  # (row,): positions in the sample's errors
-    columns: Array
-    table: Columns = field(default_factory=Columns)
-
-    def is_known(self, index: int, columns: Sequence[int]) -> Array:
-        """(row,): where one sample has these columns' own values, and not filled-in ones."""
-        flags = [self.table.flags[column] for column in columns if column in self.table.flags]
-        return np.asarray(~self.values[index][:, flags].any(axis=1))
-
-    def masses_in(self, columns: Sequence[int]) -> list[Array]:
-        """Each sample's masses, given that these columns are known."""
-        if self.table.flags.keys().isdisjoint(columns):
-            return self.masses
-        known = [mass * self.is_known(index, columns) for index, mass in enumerate(self.masses)]
-        return [mass / (mass.sum() or 1) for mass in known]
-
-
-def show(
-    resampler: Resampler,
-    signed: Array,
-    focus: int,
-    leading: Sequence[int] = (),
-    table: Columns | None = None,
-) -> Shown:
-    """`leading` are columns to plot before any other."""
-    samples = [one.sample for one in resampler.samples]
-    rng, width = resampler.options.rng("shown"), samples[0].values.shape[1]
-    counts = np.full(len(samples), np.clip(min(2**16, 2**22 // width) // len(samples), 32, 2048))
-    counts[focus] = np.clip(2**22 // width, 200, MAX_OBSERVATIONS)
-    rows = [
-        np.sort(rng.choice(len(s), count, replace=False)) if len(s) > count else np.arange(len(s))
-        for s, count in zip(samples, counts, strict=True)
-    ]
-    values = [v.astype(np.float64) for v in parallel.load_rows([s.values for s in samples], rows)]
-    masses = [
-        np.ones(len(r)) if s.weights is None else s.weights[r]
-        for s, r in zip(samples, rows, strict=True)
-    ]
-    blocks = [o.batch[o.layout.of_rows(r)] for o, r in zip(resampler.samples, rows, strict=True)]
-    masses = [mass / mass.sum() for mass in masses]
-    columns = list(dict.fromkeys([*leading, *curves.telling_columns(values, signed)]))
-    shown = Shown(rows, values, masses, blocks, np.array(columns), table or Columns())
-    return replace(shown, columns=np.array(_worth_plotting(shown, signed)[: curves.MAX_COLUMNS]))
-
-
-def _worth_plotting(shown: Shown, signed: Array) -> list[int]:
-    """One column for each class variable, and none that a sample lacks altogether."""
-    classes = shown.table.classes.values()
-    firsts = {at: min(levels.values()) for levels in classes for at in levels.values()}
-    columns = dict.fromkeys(firsts.get(column, column) for column in shown.columns.tolist())
-    active = np.flatnonzero(signed).tolist()
-    return [at for at in columns if all(shown.is_known(index, [at]).any() for index in active)]
+MAX_BARS = 20
 
 
 def overview(
     resampler: Resampler,
-    shown: Shown,
+    shown: Subsample,
     pair: HullPair,
     signed: Array,
     n_left: int,
@@ -101,7 +38,7 @@ def overview(
     return variables | curves.cdf_bands(plotted, shown.masses, n_left, signed)
 
 
-def describe_samples(test: HullTest, shown: Shown, comparison: int, n_left: int) -> Variables:
+def describe_samples(test: HullTest, shown: Subsample, comparison: int, n_left: int) -> Variables:
     """One comparison's curves, and each column's p-value."""
     signed, p_values = test.verdict.weights[comparison], test.column_p_values
     focus, names = int(signed.argmax()), test.columns.names
@@ -133,7 +70,7 @@ def describe_samples(test: HullTest, shown: Shown, comparison: int, n_left: int)
     }
 
 
-def _contributions(resampler: Resampler, shown: Shown, signed: Array, focus: int) -> Array:
+def _contributions(resampler: Resampler, shown: Subsample, signed: Array, focus: int) -> Array:
     # Each row's share of the squared distance: how far it lies along the gap, past the mixture.
     embedding = resampler.embedding
     features = embedding.embedder.features
@@ -147,7 +84,7 @@ def _contributions(resampler: Resampler, shown: Shown, signed: Array, focus: int
     return shares
 
 
-def _picture(resampler: Resampler, shown: Shown, signed: Array, column: int) -> Picture:
+def _picture(resampler: Resampler, shown: Subsample, signed: Array, column: int) -> Picture:
     table = shown.table
     if column in table.flags.values():
         return _bars(resampler, shown, signed, table.names[column], {"missing": column})
@@ -158,7 +95,7 @@ def _picture(resampler: Resampler, shown: Shown, signed: Array, column: int) -> 
 
 
 def _bars(
-    resampler: Resampler, shown: Shown, signed: Array, name: str, levels: Mapping[str, int]
+    resampler: Resampler, shown: Subsample, signed: Array, name: str, levels: Mapping[str, int]
 ) -> Picture:
     """Each level's share on the tested side, beside its share in the nearest mixture."""
     columns, active = list(levels.values()), np.flatnonzero(signed).tolist()
@@ -184,7 +121,7 @@ def _bars(
         name,
         "share of rows",
         np.arange(len(kept), dtype=float),
-        Band(*band),
+        Band.unmended(*band),
         np.array(list(levels))[kept].tolist(),
         np.full((len(shown.rows[int(signed.argmax())]), 3), np.nan),
         title=more,
@@ -192,7 +129,7 @@ def _bars(
     )
 
 
-def _witness(resampler: Resampler, shown: Shown, signed: Array, column: int) -> Picture:
+def _witness(resampler: Resampler, shown: Subsample, signed: Array, column: int) -> Picture:
     active: Array = np.flatnonzero(signed)
     masses = shown.masses_in([column])
     values = {index: shown.values[index][:, column] for index in active}

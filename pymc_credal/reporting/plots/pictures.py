@@ -6,13 +6,12 @@ import numpy as np
 import xarray as xr
 
 from pymc_credal.backend.records import Array
-from pymc_credal.diagnostics.pictures import some_dots
+from pymc_credal.diagnostics.pictures import MAX_LEVELS, some_dots
 from pymc_credal.reporting.plots.canvas import Canvas, shorten
 from pymc_credal.reporting.plots.pane import ACCENT, GREY, MAIN, Pane, bulk, padded
 
 SIZE = 4.2, 3.5  # of a pane, in inches
 MENDED, GREEN = "once mended", "#009e73"
-MAX_LEVELS = 30  # that an axis has room to name
 
 
 def _band_key(dataset: xr.Dataset) -> str:
