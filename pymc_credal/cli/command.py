@@ -7,22 +7,20 @@ import sys
 import traceback
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
 from importlib import metadata
 from typing import Any, NoReturn
 
 import pandas as pd
 
-from pymc_credal.adapters.labels import KEY
 from pymc_credal.api.check_model import check_model
-from pymc_credal.cli.csv_columns import read_columns
+from pymc_credal.cli.csv_arguments import table_arguments
 from pymc_credal.cli.demo import run_demo
 from pymc_credal.errors import CredalError, CredalWarning, InputError, ShapeError
 from pymc_credal.reporting.estimates import has_estimates
 from pymc_credal.reporting.page import report
 from pymc_credal.reporting.tables import summary
+from pymc_credal.results.files import destination
 from pymc_credal.results.result import CredalResult
-from pymc_credal.results.storage import destination
 from pymc_credal.results.words.verdict import verdict_lines
 
 REJECTED, BAD_INPUT, CRASHED = 1, 2, 3
@@ -72,16 +70,6 @@ FORWARDED: dict[str, dict[str, Any]] = {
         "help": "default: a new one, which is recorded",
     },
 }
-
-
-@dataclass(frozen=True, order=True)
-class _Level:
-    """A label that is not text, so that it is never read as the date that it spells."""
-
-    label: Any
-
-    def __str__(self) -> str:
-        return str(self.label)
 
 
 class _Parser(argparse.ArgumentParser):
@@ -161,7 +149,7 @@ def _check(options: argparse.Namespace) -> int:
     if any("=" in name for name in settings.get("var_names", ())):
         pairs = [name.split("=", 1) for name in settings["var_names"]]
         settings["var_names"] = {pair[0]: pair[-1] for pair in pairs}
-    settings |= _from_table(options, settings)
+    settings |= table_arguments(options, settings)
     progressbar = sys.stderr.isatty() and not options.json
     try:
         result = check_model(options.fits, progressbar=progressbar, **settings)
@@ -183,37 +171,6 @@ def _check(options: argparse.Namespace) -> int:
     encoding = sys.stdout.encoding or "utf-8"
     print(text.encode(encoding, "backslashreplace").decode(encoding))
     return REJECTED if options.fail_on_reject and result.reject.any() else 0
-
-
-def _from_table(options: argparse.Namespace, settings: dict[str, Any]) -> dict[str, Any]:
-    """The arguments of `check_model` whose values are columns of --data."""
-    if options.data is None:
-        if options.observed or options.index or options.labels:
-            raise InputError("--observed, --index and --labels name columns. Add --data CSV.")
-        return {}
-    given, by, censored = settings.get("given", []), settings.get("by"), settings.get("censored")
-    measured = [name for name in (options.observed, *given, censored) if name]
-    if not measured and not by:
-        raise InputError("--data is not used. Name its columns with --observed, --given or --by.")
-    grouping = [name for name in (by, options.index) if name]
-    for name in (name for name in options.labels if name not in (*measured, *grouping)):
-        raise InputError(f'--labels has "{name}", which is not used. Name it in --given too.')
-    undeclared = [name for name in measured if name not in options.labels]
-    values, labels = read_columns(
-        options.data, undeclared, [*grouping, *options.labels], options.observed
-    )
-    values |= {name: labels[name].astype("category") for name in options.labels}
-    levels = {name: labels[name].map(_Level, "ignore") for name in options.labels}
-
-    def rows(column: pd.Series) -> Any:
-        if not options.index:
-            return column.array if column.dtype == "category" else column.to_numpy()
-        return column.set_axis(pd.Index(labels[options.index], name=KEY))
-
-    found = {"given": {name: rows((values | levels)[name]) for name in given}} if given else {}
-    found |= {"by": {by: rows(labels[by])}} if by else {}
-    found |= {"censored": {censored: rows(values[censored])}} if censored else {}
-    return found | ({"observed": rows(values[options.observed])} if options.observed else {})
 
 
 def _as_json(result: CredalResult) -> str:

@@ -30,12 +30,12 @@ from pymc_credal.reporting.plots.null import plot_null
 from pymc_credal.reporting.plots.weights import plot_weights
 from pymc_credal.reporting.plots.witness import plot_witness
 from pymc_credal.reporting.tables import Shown, named_results, summary
-from pymc_credal.results import storage
+from pymc_credal.results import files
 from pymc_credal.results.result import CredalResult
-from pymc_credal.results.schema import KINDS, compares_values, in_own_order, is_stacked, spoken
-from pymc_credal.results.words.forecasts import even_fault
-from pymc_credal.results.words.groups import rejecting
-from pymc_credal.results.words.shared import finding_texts
+from pymc_credal.results.schema import KINDS, compares_values, group_noun, is_stacked
+from pymc_credal.results.stacking import in_own_order
+from pymc_credal.results.words.groups import first_fault, rejecting
+from pymc_credal.results.words.shared import confidence
 from pymc_credal.results.words.verdict import verdict_html
 
 MAX_ROWS = 200
@@ -93,7 +93,7 @@ def report(results: Shown, path: str | os.PathLike[str]) -> Path:
     ...     pc.report({"twos": result}, f"{folder}/report.html").name
     'report.html'
     """
-    named, target = named_results(results, "results"), storage.destination(path)
+    named, target = named_results(results, "results"), files.destination(path)
     parts, tests = [HEAD], {k: v for k, v in named.items() if isinstance(v, CredalResult)}
     if len(tests) > 1:
         parts.append(_table(_overview(tests)))
@@ -105,7 +105,7 @@ def report(results: Shown, path: str | os.PathLike[str]) -> Path:
                 title = f"<h3>{escape(str(name))}</h3>" * isinstance(results, dict)
                 parts += [title, *write(shown)]
             parts.append("</section>")
-    with storage.replacing(path) as scratch:
+    with files.replacing(path) as scratch:
         scratch.write_text("\n".join([*parts, "</body></html>\n"]), "utf-8", "backslashreplace")
     return target
 
@@ -138,14 +138,13 @@ def _group_table(result: CredalResult) -> pd.DataFrame:
     """Those that reject first, with their first finding; then the inconclusive; then the rest."""
     dataset, table = result.dataset, summary(result)
     table = table[[name for name in (*OF_AVERAGE, *DECISIONS, "distance") if name in table]]
-    by, fallen, faults = dataset.attrs["by"], rejecting(dataset), [""] * len(table)
-    for place in fallen[:MAX_ROWS]:
-        one = in_own_order(dataset.isel({by: place}))
-        faults[place] = [*finding_texts(one), even_fault(one) if "even_reject" in one else ""][0]
-    rest = np.setdiff1d(np.arange(len(table)), fallen)
+    by, rejected, faults = dataset.attrs["by"], rejecting(dataset), [""] * len(table)
+    for place in rejected[:MAX_ROWS]:
+        faults[place] = first_fault(in_own_order(dataset.isel({by: place})))
+    rest = np.setdiff1d(np.arange(len(table)), rejected)
     rest = rest[np.argsort(dataset["conclusive"].values[rest], kind="stable")]
     table = table.assign(finding=faults) if any(faults) else table
-    return table.iloc[np.r_[fallen, rest]].rename_axis(spoken(by))
+    return table.iloc[np.r_[rejected, rest]].rename_axis(group_noun(by))
 
 
 def _answer(shown: Any) -> Iterator[str]:
@@ -161,7 +160,7 @@ def _answer(shown: Any) -> Iterator[str]:
             summary(shown, kind="vertex").drop(columns="unpinned", errors="ignore"), MAX_LEADING
         )
     if has_estimates(shown.dataset) and not is_stacked(shown.dataset):
-        level = f"{100 * (1 - shown.dataset.attrs['alpha']):g}%"
+        level = confidence(shown.dataset)
         yield f"<h4>Estimates, with {level} intervals that allow for the misfit</h4>"
         yield _table(summary(shown, kind="estimate"))
 
@@ -180,7 +179,10 @@ def _all_figures(shown: Any) -> Iterator[str]:
 def _clearest_group(result: CredalResult) -> Iterator[str]:
     by = result.dataset.attrs["by"]
     for label in result.dataset[by].values[rejecting(result.dataset)[:1]].tolist():
-        title, figure = escape(f"The clearest rejection: {spoken(by)} {label}"), result.sel(label)
+        title, figure = (
+            escape(f"The clearest rejection: {group_noun(by)} {label}"),
+            result.sel(label),
+        )
         body = verdict_html(figure.dataset) + next(_figures(figure))
         yield f"<details><summary>{title}</summary>{body}</details>"
 

@@ -42,11 +42,12 @@ def summary(
     kind : {"tests", "finding", "estimate", "model", "vertex", "node", "view"}
         ``"tests"``: a row for each test, with its p-value, its decision, whether that is
         conclusive, and the distance. For an ensemble, ``even_*`` are those of its average.
-        ``"finding"``: each fault in words, the most specific first, with its size and the range
-        that the model expects. After a pass, those that came nearest.
+        ``"finding"``: each fault in words, the one that matters most first, with its size and
+        the range that the model expects. After a pass, those that came nearest.
         ``"estimate"``: for `check_model`, each estimate's posterior mean and sd, the sd that holds
         if the model is wrong, where each mend would move it, and its credal interval.
-        ``"node"``: for `check_nodes`, each node's p-value, or why it was skipped.
+        ``"node"``: for `check_nodes`, or `check_model` with ``model=``, each node's p-value, or
+        why it was skipped.
         ``"vertex"``: each vertex's weight in the nearest mixture, and for a model its p-value
         alone; for inclusion and equality, each tested vertex's adjusted p-value and the vertex
         that weighs most in its nearest mixture.

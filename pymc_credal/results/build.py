@@ -66,13 +66,13 @@ def finish(header: Header, diagnosis: Diagnosis, by_group: Sequence[Remark] = ()
     if "testable" in variables and header.settings["correction"] == "holm":
         floor *= variables["testable"][1].sum()
     if floor > options.alpha:
-        doubt = (
+        reason = (
             "This test could not have rejected: its smallest possible p-value is "
             f"{min(floor, 1):.3g}. Raise n_resamples, or the number of draws or points if they "
             "set the bound."
         )
-        remarks.append(Remark("warnings", doubt))
-        reasons = np.where(reasons == "", doubt, reasons)
+        remarks.append(Remark("warnings", reason))
+        reasons = np.where(reasons == "", reason, reasons)
     variables |= {"conclusive": (dims, reasons == ""), "inconclusive_reason": (dims, reasons)}
     sizes = np.nansum(
         np.reshape(variables["n_points"][1], (-1, len(variables["source"][1]))), axis=0
@@ -96,8 +96,8 @@ def finish(header: Header, diagnosis: Diagnosis, by_group: Sequence[Remark] = ()
         "versions": _versions(),
     }
     coords = {name: variables.pop(name) for name in COORDINATES if name in variables}
-    for doubt in json.loads(attrs["warnings"]):
-        warn(doubt)
+    for text in json.loads(attrs["warnings"]):
+        warn(text)
     return CredalResult(xr.Dataset(variables, coords, attrs))
 
 

@@ -1,6 +1,5 @@
-"""One test for each group of ``by=``, adjusted and stacked."""
+"""One test for each group of ``by=``, with the p-values adjusted over them."""
 
-import itertools
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -8,18 +7,18 @@ from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
-import xarray as xr
 
 from pymc_credal.backend import parallel, pvalues
 from pymc_credal.backend.options import Options
-from pymc_credal.backend.records import Array, Variables
+from pymc_credal.backend.records import Array
 from pymc_credal.diagnostics.diagnosis import Diagnosis
 from pymc_credal.diagnostics.pictures import with_witnesses
 from pymc_credal.errors import InputError, TooSmallError
 from pymc_credal.limits import MAX_RESAMPLES
 from pymc_credal.results.build import Header, finish, remarks_in
 from pymc_credal.results.result import CredalResult
-from pymc_credal.results.schema import COORDINATES, RANKED, TOO_SMALL, Remark, spoken
+from pymc_credal.results.schema import TOO_SMALL, Remark, group_noun
+from pymc_credal.results.stacking import stack
 
 CORRECTIONS = ("holm", "fdr")
 NEAR_FLOOR = 10  # times the least p-value: a group beyond it could not reach the adjusted level
@@ -59,7 +58,7 @@ def finish_groups(
     if coordinate.dtype.kind not in "iufU" or coordinate.ndim > 1:
         coordinate = np.array([str(label) for label in labels])
     keys = list(map(str, coordinate.tolist()))
-    variables = _stack({i: part.variables for i, part in parts.items()}, dim, coordinate)
+    variables = stack({i: part.variables for i, part in parts.items()}, dim, coordinate)
     testable = np.isin(np.arange(len(labels)), list(parts))
     adjusted = np.full(len(labels), np.nan)
     adjusted[testable] = _adjust(variables["p_value"][1][testable], correction)
@@ -83,12 +82,14 @@ def finish_groups(
     # What holds for all groups is said once; the rest names its group.
     common = set.intersection(*(set(remarks_in(part)) for part in parts.values()))
     remarks = [
-        one if one in common else Remark(one.kind, f"{spoken(by)} {labels[i]}: {one.text}", keys[i])
+        one
+        if one in common
+        else Remark(one.kind, f"{group_noun(by)} {labels[i]}: {one.text}", keys[i])
         for i, part in parts.items()
         for one in remarks_in(part)
     ]
     remarks += [
-        Remark("notes", f"{spoken(by)} {labels[i]} was not tested: {error}", keys[i])
+        Remark("notes", f"{group_noun(by)} {labels[i]} was not tested: {error}", keys[i])
         for i, error in enumerate(found)
         if i not in parts
     ]
@@ -164,45 +165,3 @@ def _adjust(p_values: Array, correction: str) -> Array:
     from scipy.stats import false_discovery_control
 
     return np.asarray(false_discovery_control(p_values))
-
-
-def _stack(parts: dict[int, Variables], dim: str, labels: Array) -> Variables:
-    """Stack along `dim`, uniting labels. Observations are listed one group after another."""
-    datasets = [xr.Dataset(variables) for variables in parts.values()]
-    for one, name in itertools.product(datasets, RANKED):
-        if name in one.dims:
-            one[f"{name}_order"] = name, np.arange(one.sizes[name], dtype=float)
-    first = datasets[0]
-    labelled = [name for name in first.indexes if name != "observation"]
-    united = xr.Dataset()
-    for name in labelled:
-        own = [name, *(c for c in COORDINATES if c in first and first[c].dims == (name,))]
-        united.update(xr.concat([one[own] for one in datasets], name).drop_duplicates(name))
-    # Dimensions with no labels, such as the replicates', are padded at their end.
-    counted = {
-        name: np.arange(max(one.sizes[name] for one in datasets))
-        for name in first.dims
-        if name not in first.indexes
-    }
-    blanks = {name: v.dtype.type() for name, v in first.items() if v.dtype.kind not in "iuf"}
-    padded = [
-        one.drop_vars(list(united.data_vars))
-        .assign_coords({name: np.arange(one.sizes[name]) for name in counted})
-        .reindex({**united.indexes, **counted}, fill_value=blanks)
-        for one in datasets
-    ]
-    listed = [name for name, variable in first.items() if "observation" in variable.dims]
-    rows = xr.concat([one[listed] for one in padded], "observation")
-    tests = xr.concat([one.drop_dims("observation") for one in padded], dim)
-    tests = tests.assign_coords({dim: list(parts)}).reindex(
-        {dim: np.arange(len(labels))}, fill_value=blanks
-    )
-    stacked: dict[str, Any] = {
-        str(name): (v.dims, v.values.astype(float) if v.dtype.kind in "iu" else v.values)
-        for name, v in tests.data_vars.items()
-    }
-    for key, variable in {**rows.variables, **united.variables}.items():
-        if key not in counted:
-            stacked[str(key)] = variable.dims, variable.values
-    owners = np.repeat(labels[list(parts)], [one.sizes["observation"] for one in datasets])
-    return stacked | {dim: ((dim,), labels), "observation_group": (("observation",), owners)}

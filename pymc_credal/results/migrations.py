@@ -1,7 +1,7 @@
 """Bring results of earlier formats up to date. No other module knows that there were any.
 
-Each step takes one format to the next and loses nothing. When results of the present format gain a
-variable, give it a line in `ADDED_IN_FORMAT_3`.
+Each step takes one format to the next and loses nothing. A variable that is new since the last
+release needs a `Default` in the step from that release's format, as in `ADDED_IN_FORMAT_3`.
 """
 
 import json
@@ -204,7 +204,7 @@ def _with_no_estimates(dataset: xr.Dataset) -> xr.Dataset:
     dataset = _making_way(dataset, blank).assign_coords(estimate=blank.pop("estimate"))
     for name, (dims, values) in blank.items():
         array = xr.DataArray(values, dims=dims)
-        dataset[name] = array if "observation" in dims else _spread(array, dataset, dims)
+        dataset[name] = array if "observation" in dims else _broadcast(array, dataset, dims)
     return dataset
 
 
@@ -273,18 +273,18 @@ def _with_defaults(dataset: xr.Dataset, defaults: dict[str, Default]) -> xr.Data
         dataset = _making_way(dataset, [name])
         if name not in dataset:
             value = default.value(dataset) if callable(default.value) else default.value
-            dataset = dataset.assign({name: _spread(value, dataset, default.dims)})
+            dataset = dataset.assign({name: _broadcast(value, dataset, default.dims)})
     return dataset
 
 
 def _with_no_findings(dataset: xr.Dataset) -> xr.Dataset:
     dataset = _making_way(dataset, ["finding"]).assign_coords(finding=np.array([], str))
     if is_stacked(dataset):
-        dataset["finding_order"] = _spread(np.nan, dataset, ("finding",))
+        dataset["finding_order"] = _broadcast(np.nan, dataset, ("finding",))
     return dataset
 
 
-def _spread(value: Any, dataset: xr.Dataset, dims: tuple[str, ...]) -> xr.DataArray:
+def _broadcast(value: Any, dataset: xr.Dataset, dims: tuple[str, ...]) -> xr.DataArray:
     """Repeat a value along the groups, if there are any, and along `dims`."""
     groups = [dataset.attrs["by"]] if is_stacked(dataset) else []
     sizes = {dim: dataset.sizes[dim] for dim in (*groups, *dims)}

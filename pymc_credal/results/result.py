@@ -1,6 +1,5 @@
 """The result of a test."""
 
-import json
 import os
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -11,19 +10,10 @@ import xarray as xr
 from pymc_credal.errors import InputError, listing
 from pymc_credal.results import storage
 from pymc_credal.results.migrations import migrate
-from pymc_credal.results.schema import in_own_order, is_stacked, remark_attrs, remarks_of
+from pymc_credal.results.schema import is_stacked
+from pymc_credal.results.stacking import unstack
 from pymc_credal.results.words.verdict import verdict_html, verdict_lines
 
-#: Stacking pads each group to all groups' labels. These variables are NaN on the padding.
-MARKERS = {
-    "view": "view_p_value",
-    "column": "cdf_at",
-    "source": "n_points",
-    "vertex": "weights",
-    "tested_vertex": "vertex_p_value",
-    "replicate": "null_distribution",
-    "estimate": "estimate_mean",
-}
 Fit = TypeVar("Fit")
 
 
@@ -114,15 +104,7 @@ class CredalResult:
             )
         if not self.dataset["testable"].values[found[0]]:
             raise InputError(f"group={group!r} was too small to test. Select another.")
-        own = self.dataset["observation_group"].values == labels[found[0]]
-        part = self.dataset.isel({dim: found[0], "observation": np.flatnonzero(own)})
-        part = in_own_order(part)
-        for name, marker in MARKERS.items():
-            if name in part.dims:
-                part = part.dropna(name, how="all", subset=[marker])
-        sizes = zip(part["source"].values.tolist(), map(int, part["n_points"].values), strict=True)
-        own_remarks = remark_attrs(remarks_of(part, labels[found[0]]))
-        return CredalResult(part.assign_attrs(sizes=json.dumps(dict(sizes)), **own_remarks))
+        return CredalResult(unstack(self.dataset, found[0]))
 
     def to_netcdf(self, path: str | os.PathLike[str]) -> None:
         """Save the result, for `load_result`. A failed write leaves an existing file whole.

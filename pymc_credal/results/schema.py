@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import xarray as xr
 
 from pymc_credal.diagnostics.diagnosis import VIEW_FIELDS
@@ -22,8 +21,6 @@ NEEDED_VARIABLES = ("p_value", "reject", "statistic", "min_p_value", "weights", 
 NEEDED_ATTRS = ("test", "null", "method", "alpha", "n_omitted", "notes", "warnings")
 KINDS = ("notes", "warnings", "method_notes")
 TOO_SMALL = "The group is too small to test."
-#: Dimensions whose order has a meaning. Stacked groups share labels, so each stores its order.
-RANKED = ("finding", "picture")
 #: Variables that describe a dimension's labels, and so are the same in every group of ``by=``.
 COORDINATES = (
     "vertex_side",
@@ -86,15 +83,6 @@ def tests_the_average(dataset: xr.Dataset) -> bool:
     return is_other and bool(dataset["even_p_value"].notnull().any())
 
 
-def spoken(by: str) -> str:
+def group_noun(by: str) -> str:
     """What to call the groups. Values that came without a name are stored under the argument's."""
     return "group" if by == "by" else by
-
-
-def in_own_order(group: xr.Dataset) -> xr.Dataset:
-    """One group's part of a stacked result, with only its own findings and pictures."""
-    for dim in (dim for dim in RANKED if f"{dim}_order" in group):
-        order = group[f"{dim}_order"].values
-        kept = np.argsort(order)[: np.isfinite(order).sum()]
-        group = group.isel({dim: kept}).drop_vars(f"{dim}_order")
-    return group

@@ -5,6 +5,7 @@ import xarray as xr
 
 from pymc_credal.reporting.plots.canvas import Canvas, shorten
 from pymc_credal.reporting.plots.pane import ACCENT, MAIN, Pane
+from pymc_credal.results.words.shared import confidence
 
 WIDTH = 0.38  # of a bar, where levels are 1 apart
 
@@ -23,7 +24,7 @@ def draw_bars(canvas: Canvas, pane: Pane, picture: xr.Dataset) -> None:
         x = np.c_[start, start + WIDTH, start + WIDTH].ravel()
         tops = np.c_[heights, heights, np.nan * heights].ravel()  # a hole after each bar
         pane.band(x, 0 * tops, tops, key, color=colour, alpha=0.75)
-    key = f"{100 * (1 - picture.attrs['alpha']):g}% null range of a share"
+    key = f"{confidence(picture)} null range of a share"
     pane.segments((at + WIDTH / 2,) * 2, (lower, upper), key, width=1.2)
     top, margin = 1.05 * max(observed.max(), upper.max(), 0.01), 0.6 if len(at) > 1 else 1.2
     name, ylabel, title = (

@@ -8,10 +8,12 @@ import numpy as np
 import xarray as xr
 
 from pymc_credal.backend.records import Array
+from pymc_credal.diagnostics.forecasts.reliability import PARTS
 from pymc_credal.errors import InputError
 from pymc_credal.reporting.plots.canvas import Canvas, one_test, shorten
 from pymc_credal.reporting.plots.pane import ACCENT, GREY, MAIN, Pane, padded
 from pymc_credal.results.result import CredalResult
+from pymc_credal.results.words.shared import confidence
 
 if TYPE_CHECKING:
     from arviz_plots import PlotCollection
@@ -19,7 +21,6 @@ if TYPE_CHECKING:
 MAX_CLASSES = 12
 FEW = 10  # cases, below which a frequency says little
 CORNERS = np.array([[0, 0], [1, 0], [0.5, 0.75**0.5]])
-PARTS = ("predicted", "observed", "null_lower", "null_upper", "credal_lower", "credal_upper")
 CREDAL = "credal band: the set's range"
 #: Differences to mark on an axis, in the order in which they are kept if they crowd.
 TICKS = [0, *(s * d * 10.0**-k for d in (1, 5, 2) for k in range(7) for s in (1, -1))]
@@ -98,8 +99,8 @@ def _event_title(canvas: Canvas, name: str) -> str:
 
 
 def _rates(dataset: xr.Dataset, prefix: str) -> Array:
-    """(part, bin). Where the null allows the whole credal band, noise is added to all of it."""
-    rates = np.array([dataset[f"{prefix}_{part}"].values for part in PARTS])
+    """(part, bin), less the counts. Where the null allows the whole credal band, noise is added to all of it."""
+    rates = np.array([dataset[f"{prefix}_{part}"].values for part in PARTS[1:]])
     if _allows_band(dataset):
         rates[2:4] = np.clip(
             rates[4:] + np.abs(rates[2:4] - rates[0]).max(axis=0) * [[-1], [1]], 0, 1
@@ -113,7 +114,7 @@ def _allows_band(dataset: xr.Dataset) -> bool:
 
 
 def _null_key(dataset: xr.Dataset) -> str:
-    return f"{100 * (1 - dataset.attrs['alpha']):g}% null range"
+    return f"{confidence(dataset)} null range"
 
 
 def _filled(dataset: xr.Dataset, prefix: str) -> tuple[Array, Array]:

@@ -12,6 +12,7 @@ from pymc_credal.reporting.estimates import need_estimates, untold
 from pymc_credal.reporting.plots.canvas import Canvas, one_test
 from pymc_credal.reporting.plots.pane import ACCENT, GREY, INK, MAIN, Pane, padded
 from pymc_credal.results.result import CredalResult
+from pymc_credal.results.words.shared import confidence
 from pymc_credal.wording import rounded
 
 if TYPE_CHECKING:
@@ -69,7 +70,7 @@ def plot_estimates(
     need_estimates(dataset, "result")
     dataset = dataset.isel(estimate=_chosen(dataset["estimate"].values.tolist(), estimates))
     canvas, count = Canvas(dataset, backend, labeller), dataset.sizes["estimate"]
-    caption = f"{100 * (1 - dataset.attrs['alpha']):g}% intervals"
+    caption = f"{confidence(dataset)} intervals"
     if dataset.sizes["vertex"] > 1:
         caption += f" of {dataset['estimate_vertex'].item()}"
     is_open = np.array([bool(one) for one in untold(dataset)])

@@ -8,7 +8,7 @@ from pymc_credal.errors import InputError
 from pymc_credal.reporting.plots.canvas import Canvas
 from pymc_credal.reporting.plots.pane import ACCENT, GREY, INK, MAIN
 from pymc_credal.results.result import CredalResult
-from pymc_credal.results.schema import is_stacked, spoken, tests_the_average
+from pymc_credal.results.schema import group_noun, is_stacked, tests_the_average
 from pymc_credal.results.words.groups import MAX_LINES, rejecting
 
 if TYPE_CHECKING:
@@ -73,7 +73,7 @@ def plot_groups(
         pane.points(at[tested], even[tested], "the average", marker="+", width=1.2, size=1.6 * size)
         heights = np.fmax(heights, even)
     top = max(np.nanmax(heights), level) + 0.5
-    pane.frame(span, (-0.15, top), canvas.variable(spoken(by)), "adjusted p-value")
+    pane.frame(span, (-0.15, top), canvas.variable(group_noun(by)), "adjusted p-value")
     decades = np.arange(int(top) + 1)
     pane.ticks("y", decades, [f"{10.0**-k:g}" for k in decades.tolist()])
     marked = at[:: -(-len(at) // MAX_TICKS)].tolist()

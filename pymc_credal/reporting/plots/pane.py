@@ -86,13 +86,13 @@ class Pane:
             parts = (np.asarray(part)[run] for part in (x, lower, upper))
             self._add("fill_between_y", key, *parts, **{"color": MAIN, "alpha": 0.25} | style)
 
-    def hull(self, points: Array, key: str | None = None, **style: Any) -> None:
+    def hull(self, points: Array, **style: Any) -> None:
         """Shade and outline the convex hull of (point, 2)."""
         # Repeated and joggled, even one point or a straight line has a hull.
         repeated = np.vstack([points] * 4)
         corners = repeated[ConvexHull(repeated, qhull_options="QJ").vertices]
         x = np.unique(corners[:, 0])
-        self.band(x, *_edges(corners, x), key, **style)
+        self.band(x, *_edges(corners, x), **style)
         self.line(*np.vstack([corners, corners[:1]]).T, color=style.get("color", MAIN), width=1)
 
     def text(self, x: float, y: float, text: str, align: str = "center", **style: Any) -> None:

@@ -9,13 +9,14 @@ from pymc_credal.backend.records import Array
 from pymc_credal.diagnostics.pictures import MAX_LEVELS, some_dots
 from pymc_credal.reporting.plots.canvas import Canvas, shorten
 from pymc_credal.reporting.plots.pane import ACCENT, GREY, MAIN, Pane, bulk, padded
+from pymc_credal.results.words.shared import confidence
 
 SIZE = 4.2, 3.5  # of a pane, in inches
 MENDED, GREEN = "once mended", "#009e73"
 
 
 def _band_key(dataset: xr.Dataset) -> str:
-    return f"{100 * (1 - dataset.attrs['alpha']):g}% null band, pointwise"
+    return f"{confidence(dataset)} null band, pointwise"
 
 
 def draw_picture(

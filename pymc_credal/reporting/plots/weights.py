@@ -10,6 +10,7 @@ from pymc_credal.reporting.plots.canvas import Canvas, one_test
 from pymc_credal.reporting.plots.pane import ACCENT, MAIN, Pane
 from pymc_credal.results.result import CredalResult
 from pymc_credal.results.schema import compares_values, tests_each_vertex
+from pymc_credal.results.words.shared import confidence
 
 if TYPE_CHECKING:
     from arviz_plots import PlotCollection
@@ -90,7 +91,7 @@ def _draw(canvas: Canvas, pane: Pane, title: str, part: xr.Dataset, own: Array) 
     shown, rest = order[:MAX_VERTICES], order[MAX_VERTICES:]
     rows, loose = np.arange(len(shown))[::-1], loose[shown]
     if np.isfinite(bounds[shown]).any():
-        key = f"{100 * (1 - part.attrs['alpha']):g}% interval"
+        key = f"{confidence(part)} interval"
         pane.segments(bounds[shown].T, (rows, rows), key, color=MAIN, alpha=0.45, width=5)
     pane.points(weights[shown][~loose], rows[~loose], "weight", size=40)
     key = "weight not pinned down"

@@ -21,7 +21,7 @@ def plot_witness(
 ) -> "PlotCollection":
     """Plot each finding, then the data less the nearest mixture along each outcome and covariate.
 
-    A model check's findings come first, the most specific leading. A discrete outcome is shown
+    A model check's findings come first, in the verdict's order. A discrete outcome is shown
     by its counts, and a right-censored one by its Kaplan-Meier curve. Along another outcome the
     curve is a difference of densities; along a covariate it is the smoothed residual. The band is
     pointwise, so a true null leaves it here and there. The observations that add most to the

@@ -24,10 +24,10 @@ def decision(dataset: xr.Dataset, level: str = "") -> str:
 
 def tally(dataset: xr.Dataset) -> str:
     conclusive, n_tested = dataset["conclusive"], int(dataset["testable"].sum())
-    n_open = n_tested - int(conclusive.sum())
+    n_inconclusive = n_tested - int(conclusive.sum())
     own = f"rejected in {int((dataset['reject'] & conclusive).sum())} of {n_tested}"
-    own += f", inconclusive in {n_open}" * (n_open > 0)
-    own = f"inconclusive in {n_open} of {n_tested}" if n_open == n_tested else own
+    own += f", inconclusive in {n_inconclusive}" * (n_inconclusive > 0)
+    own = f"inconclusive in {n_inconclusive} of {n_tested}" if n_inconclusive == n_tested else own
     if not tests_the_average(dataset):
         return own
     n_even = int(dataset["even_reject"].sum())
@@ -41,8 +41,8 @@ def average(dataset: xr.Dataset) -> str:
 
 def common_reason(dataset: xr.Dataset) -> str:
     """Why a test is inconclusive, or why groups are, if they have one reason."""
-    is_open = ~dataset["conclusive"] & dataset.get("testable", True)
-    reasons = set(dataset["inconclusive_reason"].values[is_open.values].tolist())
+    is_inconclusive = ~dataset["conclusive"] & dataset.get("testable", True)
+    reasons = set(dataset["inconclusive_reason"].values[is_inconclusive.values].tolist())
     return reasons.pop() if len(reasons) == 1 else ""
 
 

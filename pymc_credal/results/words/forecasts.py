@@ -5,6 +5,7 @@ import xarray as xr
 
 from pymc_credal.results.words.decisions import average
 from pymc_credal.results.words.shared import (
+    confidence,
     finding_texts,
     mixture_lines,
     tolerance_lines,
@@ -56,9 +57,9 @@ def _average_lines(dataset: xr.Dataset) -> list[str]:
 def _size_lines(dataset: xr.Dataset) -> list[str]:
     lines, adaptive = [], dataset.attrs["method"] == "adaptive"
     if (widening := float(dataset["widening"])) >= MIN_WIDENING:
-        confidence = f"{100 * (1 - dataset.attrs['alpha']):g}% confidence"
+        level = f"{confidence(dataset)} confidence"
         what = "The sets" if adaptive else "The forecast" if _is_lone(dataset) else "Any mixture"
-        lines.append(f"{what} must widen by at least {rounded_down(widening)} ({confidence}).")
+        lines.append(f"{what} must widen by at least {rounded_down(widening)} ({level}).")
     if adaptive and (width := float(dataset["set_width"])) > 0:
         lines.append(f"The sets are {width:.2g} wide in probability, on average.")
     return lines

@@ -7,7 +7,8 @@ import xarray as xr
 
 from pymc_credal.backend.records import Array
 from pymc_credal.errors import listing
-from pymc_credal.results.schema import in_own_order, remarks_of, spoken
+from pymc_credal.results.schema import group_noun, remarks_of
+from pymc_credal.results.stacking import in_own_order
 from pymc_credal.results.words.decisions import common_reason, decision
 from pymc_credal.results.words.estimates import estimate_lines
 from pymc_credal.results.words.forecasts import even_fault
@@ -31,13 +32,13 @@ def rejecting(dataset: xr.Dataset) -> Array:
 
 
 def group_lines(dataset: xr.Dataset) -> list[str]:
-    labels, fallen = dataset[dataset.attrs["by"]].values, rejecting(dataset)
-    lines = [_line(dataset, place) for place in np.sort(fallen[:MAX_LINES])]
-    if len(more := np.sort(fallen[MAX_LINES:])):
+    labels, rejected = dataset[dataset.attrs["by"]].values, rejecting(dataset)
+    lines = [_line(dataset, place) for place in np.sort(rejected[:MAX_LINES])]
+    if len(more := np.sort(rejected[MAX_LINES:])):
         lines.append(f"Also rejected, in {len(more):,} more: {listing(labels[more], MAX_NAMED)}.")
     tested, conclusive = dataset["testable"].values, dataset["conclusive"].values
-    is_left = tested & ~np.isin(np.arange(len(labels)), fallen)
-    lines += _open_lines(dataset, is_left & ~conclusive)
+    is_left = tested & ~np.isin(np.arange(len(labels)), rejected)
+    lines += _inconclusive_lines(dataset, is_left & ~conclusive)
     if not tested.all():
         lines.append(f"{listing(labels[~tested], MAX_NAMED)}: too small to test")
     if (passed := is_left & conclusive).any():
@@ -57,26 +58,35 @@ def pooled_remarks(dataset: xr.Dataset, kind: str) -> list[str]:
         _, colon, text = remark.text.partition(f" {remark.group}: ")
         if colon:  # Else it says why the group was not tested, which has a line of its own.
             owners[text].append(remark.group)
-    name = spoken(dataset.attrs["by"])
+    name = group_noun(dataset.attrs["by"])
     return [
         f"{name} {listing(groups, MAX_NAMED)}: {text}" if groups else text
         for text, groups in owners.items()
     ]
 
 
+def first_fault(group: xr.Dataset) -> str:
+    """Its first finding, or else the fault of its average. Empty if it has neither."""
+    if findings := finding_texts(group):
+        return findings[0]
+    return even_fault(group) if "even_reject" in group else ""
+
+
 def _line(dataset: xr.Dataset, place: int) -> str:
     by = dataset.attrs["by"]
     one = in_own_order(dataset.isel({by: place}))
     reason = "" if common_reason(dataset) else one["inconclusive_reason"].item()
-    faults = finding_texts(one) or ([even_fault(one)] if "even_reject" in one else [])
-    more = " ".join(filter(None, [reason, *faults[:1]]))
+    more = " ".join(filter(None, [reason, first_fault(one)]))
     return f"{one[by].item()}: {decision(one)}" + f". {more}" * bool(more)
 
 
-def _open_lines(dataset: xr.Dataset, is_open: Array) -> list[str]:
+def _inconclusive_lines(dataset: xr.Dataset, is_inconclusive: Array) -> list[str]:
     """The groups whose pass says nothing, by their reason."""
-    labels = dataset[dataset.attrs["by"]].values[is_open]
-    reasons, is_said = dataset["inconclusive_reason"].values[is_open], common_reason(dataset)
+    labels = dataset[dataset.attrs["by"]].values[is_inconclusive]
+    reasons, is_said = (
+        dataset["inconclusive_reason"].values[is_inconclusive],
+        common_reason(dataset),
+    )
     distinct = list(dict.fromkeys(reasons.tolist()))
     lines = [
         f"{listing(labels[reasons == reason], MAX_NAMED)}: inconclusive."

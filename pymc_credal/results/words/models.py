@@ -33,17 +33,17 @@ def rival_lines(dataset: xr.Dataset) -> list[str]:
     if dataset.sizes["vertex"] == 1:
         return []
     p_values, alpha = dataset["vertex_p_value"], dataset.attrs["alpha"]
-    fallen, standing = p_values[p_values <= alpha], p_values[p_values > alpha]
+    rejected, passing = p_values[p_values <= alpha], p_values[p_values > alpha]
     lines = []
     if finding_texts(dataset):
         best = dataset["deciding_vertex"].item() or "the nearest mixture"
         lines.append(f"These are the faults of {best}, and no rival does better.")
-    if len(standing):
-        lines.append(f"Not rejected alone: {with_p_values(standing.sortby(-standing))}.")
-    elif not dataset["reject"] and len(fallen) == len(p_values):
+    if len(passing):
+        lines.append(f"Not rejected alone: {with_p_values(passing.sortby(-passing))}.")
+    elif not dataset["reject"] and len(rejected) == len(p_values):
         lines.append("No model passes alone: only a mixture fits.")
-    if len(fallen):
-        lines.append(f"Rejected alone: {with_p_values(fallen)}.")
+    if len(rejected):
+        lines.append(f"Rejected alone: {with_p_values(rejected)}.")
     return lines
 
 

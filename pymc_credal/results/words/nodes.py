@@ -25,9 +25,9 @@ def node_lines(dataset: xr.Dataset) -> list[str]:
 
 def _decision_lines(dataset: xr.Dataset) -> list[str]:
     p_values = dataset["node_p_value"]
-    is_fallen = (p_values <= dataset.attrs["alpha"]) & dataset["reject"]
-    lines = [f"Nodes at fault: {with_p_values(p_values[is_fallen])}."] * bool(is_fallen.any())
-    if len(others := p_values[p_values.notnull() & ~is_fallen]):
+    is_rejected = (p_values <= dataset.attrs["alpha"]) & dataset["reject"]
+    lines = [f"Nodes at fault: {with_p_values(p_values[is_rejected])}."] * bool(is_rejected.any())
+    if len(others := p_values[p_values.notnull() & ~is_rejected]):
         lines.append(f"Nodes not rejected: {listed(others.sortby(others)['node'].values)}.")
     return lines
 
@@ -35,15 +35,15 @@ def _decision_lines(dataset: xr.Dataset) -> list[str]:
 def _rejected_rival_lines(dataset: xr.Dataset) -> list[str]:
     if dataset.sizes["vertex"] == 1:
         return []
-    fallen = dataset["vertex"].values[dataset["vertex_p_value"].values <= dataset.attrs["alpha"]]
-    return [f"In {name}, {_nodes_at_fault(dataset, name)}." for name in fallen[:MAX_LISTED]]
+    rejected = dataset["vertex"].values[dataset["vertex_p_value"].values <= dataset.attrs["alpha"]]
+    return [f"In {name}, {_nodes_at_fault(dataset, name)}." for name in rejected[:MAX_LISTED]]
 
 
 def _nodes_at_fault(dataset: xr.Dataset, model: str) -> str:
-    is_fallen = dataset["vertex_node_p_value"].sel(vertex=model).values <= dataset.attrs["alpha"]
+    is_rejected = dataset["vertex_node_p_value"].sel(vertex=model).values <= dataset.attrs["alpha"]
     names, is_prior = dataset["node"].values, dataset["node_role"].values == "prior"
     parts = {
-        "the data conflict with the prior of": names[is_fallen & is_prior],
-        "there is misfit in": names[is_fallen & ~is_prior],
+        "the data conflict with the prior of": names[is_rejected & is_prior],
+        "there is misfit in": names[is_rejected & ~is_prior],
     }
     return ", and ".join(f"{words} {listed(own)}" for words, own in parts.items() if len(own))

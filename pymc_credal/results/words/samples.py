@@ -4,6 +4,7 @@ import xarray as xr
 
 from pymc_credal.results.schema import tests_each_vertex
 from pymc_credal.results.words.shared import (
+    confidence,
     distance_line,
     mixture_lines,
     significant,
@@ -38,14 +39,14 @@ def _nearest_lines(dataset: xr.Dataset) -> list[str]:
 
 
 def _misfit_lines(dataset: xr.Dataset) -> list[str]:
-    lines, alpha = [], dataset.attrs["alpha"]
+    lines = []
     if (percent := 100 * dataset["misfit_share"].item()) >= 1:
         whose = dataset["observation_source"].item()
         claim = {
             "specification": "of the sample fits no mixture",
             "plausibility": "of any mixture of one set fits no mixture of the other",
         }.get(dataset.attrs["test"], f'of vertex "{whose}" fits no mixture')
-        lines.append(f"At least {int(percent)}% {claim} ({100 * (1 - alpha):g}% confidence).")
+        lines.append(f"At least {int(percent)}% {claim} ({confidence(dataset)} confidence).")
     return lines
 
 

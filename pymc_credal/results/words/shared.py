@@ -78,9 +78,14 @@ def mixture_lines(dataset: xr.Dataset) -> list[str]:
     return lines
 
 
+def confidence(dataset: xr.Dataset) -> str:
+    """The level of its intervals and bands, such as "95%"."""
+    return f"{100 * (1 - dataset.attrs['alpha']):g}%"
+
+
 def distance_line(dataset: xr.Dataset, name: str = "Kernel distance") -> str:
     low, high = dataset["distance_interval"].values
-    interval = f"{100 * (1 - dataset.attrs['alpha']):g}% interval {low:.2g} to {high:.2g}"
+    interval = f"{confidence(dataset)} interval {low:.2g} to {high:.2g}"
     return f"{name}: {float(dataset['distance']):.2g} ({interval})."
 
 

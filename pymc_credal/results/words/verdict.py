@@ -4,7 +4,7 @@ import html
 
 import xarray as xr
 
-from pymc_credal.results.schema import is_stacked, remarks_of, spoken
+from pymc_credal.results.schema import group_noun, is_stacked, remarks_of
 from pymc_credal.results.words.decisions import common_reason, decision, tally
 from pymc_credal.results.words.forecasts import forecast_lines
 from pymc_credal.results.words.groups import group_lines, pooled_remarks
@@ -89,9 +89,11 @@ def headline(dataset: xr.Dataset) -> str:
     because = f". {reason}" if reason else ""
     if is_stacked(dataset):
         control = "Holm" if attrs["correction"] == "holm" else "false discovery rate"
-        return f"{title} by {spoken(attrs['by'])}: {tally(dataset)} ({control}, {level}){because}"
+        return (
+            f"{title} by {group_noun(attrs['by'])}: {tally(dataset)} ({control}, {level}){because}"
+        )
     if by is not None:
-        title = f"{title}, {spoken(by)} {dataset[by].item()}"
+        title = f"{title}, {group_noun(by)} {dataset[by].item()}"
     return f"{title}: {decision(dataset, level)}{because}"
 
 
