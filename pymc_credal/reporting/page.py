@@ -32,7 +32,7 @@ from pymc_credal.reporting.plots.witness import plot_witness
 from pymc_credal.reporting.tables import Shown, named_results, summary
 from pymc_credal.results import files
 from pymc_credal.results.result import CredalResult
-from pymc_credal.results.schema import KINDS, compares_values, group_noun, is_stacked
+from pymc_credal.results.schema import KINDS, compares_values, group_noun, is_stacked, vertex_noun
 from pymc_credal.results.stacking import in_own_order
 from pymc_credal.results.words.groups import first_fault, rejecting
 from pymc_credal.results.words.shared import confidence
@@ -147,6 +147,10 @@ def _group_table(result: CredalResult) -> pd.DataFrame:
     return table.iloc[np.r_[rejected, rest]].rename_axis(group_noun(by))
 
 
+def _vertex_table(result: CredalResult) -> pd.DataFrame:
+    return summary(result, kind="vertex").rename_axis(index={"vertex": vertex_noun(result.dataset)})
+
+
 def _answer(shown: Any) -> Iterator[str]:
     if not isinstance(shown, CredalResult):
         yield f"<p>Lower and upper {quantity_of(as_bounds(shown))}, over all mixtures:</p>"
@@ -156,9 +160,7 @@ def _answer(shown: Any) -> Iterator[str]:
     if is_stacked(shown.dataset):
         yield _table(_group_table(shown), MAX_GROUPS)
     elif shown.dataset.sizes["vertex"] > 1:
-        yield _table(
-            summary(shown, kind="vertex").drop(columns="unpinned", errors="ignore"), MAX_LEADING
-        )
+        yield _table(_vertex_table(shown).drop(columns="unpinned", errors="ignore"), MAX_LEADING)
     if has_estimates(shown.dataset) and not is_stacked(shown.dataset):
         level = confidence(shown.dataset)
         yield f"<h4>Estimates, with {level} intervals that allow for the misfit</h4>"
@@ -222,22 +224,26 @@ def _figure(plot: Callable[..., Any], shown: Any, title: str) -> str:
 
 
 def _details(shown: Any) -> Iterator[str]:
-    if isinstance(shown, CredalResult) and is_stacked(shown.dataset):
-        yield from _clearest_group(shown)
-        yield _folded("To repeat this run", _settings(shown.dataset))
+    if not isinstance(shown, CredalResult):
+        yield _folded("By vertex", summary(shown, kind="vertex"))
         return
-    tables = {"By vertex": summary(shown, kind="vertex")}
-    if isinstance(shown, CredalResult):
-        dataset, views = shown.dataset, summary(shown, kind="view")
-        if dataset.sizes["vertex"] <= MAX_LEADING:
-            tables = {}  # There is nothing to compare, or the answer has shown them all.
-        tables["The test"] = summary(shown)
-        tables["Findings"] = summary(shown, kind="finding")
-        if dataset.attrs["job"] == "nodes":
-            tables["By node"] = summary(shown, kind="node")
-        tables[f"Views with p below {NOTABLE}"] = views.loc[views["p_value"] < NOTABLE, ["p_value"]]
-        tables["To repeat this run"] = _settings(dataset)
-    yield from (_folded(title, table) for title, table in tables.items() if len(table))
+    dataset = shown.dataset
+    if is_stacked(dataset):
+        yield from _clearest_group(shown)
+    else:
+        yield from (_folded(title, table) for title, table in _detail_tables(shown) if len(table))
+    yield _folded("To repeat this run", _settings(dataset))
+
+
+def _detail_tables(result: CredalResult) -> Iterator[tuple[str, pd.DataFrame]]:
+    dataset, views = result.dataset, summary(result, kind="view")
+    if dataset.sizes["vertex"] > MAX_LEADING:  # Otherwise the answer has shown them all.
+        yield f"By {vertex_noun(dataset)}", _vertex_table(result)
+    yield "The test", summary(result)
+    yield "Findings", summary(result, kind="finding")
+    if dataset.attrs["job"] == "nodes":
+        yield "By node", summary(result, kind="node")
+    yield f"Views with p below {NOTABLE}", views.loc[views["p_value"] < NOTABLE, ["p_value"]]
 
 
 def _folded(title: str, table: pd.DataFrame) -> str:

@@ -83,6 +83,13 @@ def tests_the_average(dataset: xr.Dataset) -> bool:
     return is_other and bool(dataset["even_p_value"].notnull().any())
 
 
+def vertex_noun(dataset: xr.Dataset, plural: bool = False) -> str:
+    """What to call a vertex. To the user of a model check or a node check, it is a model."""
+    if dataset.attrs["job"] in ("models", "nodes"):
+        return "models" if plural else "model"
+    return "vertices" if plural else "vertex"
+
+
 def group_noun(by: str) -> str:
     """What to call the groups. Values that came without a name are stored under the argument's."""
     return "group" if by == "by" else by

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib import pyplot
+from matplotlib.text import Text
 
 import pymc_credal as pc
 from pymc_credal.reporting.page import _table
@@ -85,6 +86,21 @@ def test_censored_rivals_get_no_map_on_which_they_would_coincide(fit_path, tmp_p
 
     assert has_map("newcomb_normal", "newcomb_student")
     assert not has_map("gbsg_lognormal", "gbsg_lognormal")
+
+
+def test_the_page_of_a_model_check_and_its_plots_never_say_vertex(tmp_path, monkeypatch):
+    def words(plot, shown, title):
+        texts = plot(shown).viz["figure"].item().findobj(Text)
+        return " ".join([title, *(text.get_text() for text in texts)])
+
+    monkeypatch.setattr("pymc_credal.reporting.page._figure", words)
+    rng = np.random.default_rng(0)
+    models = {f"m{i}": rng.normal(i / 10, 1, (60, 30)) for i in range(22)}
+    result = pc.check_model(models, observed=rng.normal(size=30), n_resamples=49, random_seed=1)
+    text = pc.report(result, tmp_path / "page.html").read_text("utf-8")
+    assert not re.findall("vertex|vertices", text)
+    for said in "<th>model</th>", "By model", "2 more models hold":
+        assert said in text
 
 
 def test_a_table_keeps_text_as_text_and_rounds_its_values_but_not_its_labels():

@@ -99,7 +99,7 @@ def _event_title(canvas: Canvas, name: str) -> str:
 
 
 def _rates(dataset: xr.Dataset, prefix: str) -> Array:
-    """(part, bin), less the counts. Where the null allows the whole credal band, noise is added to all of it."""
+    """(part, bin), less the counts. A null that allows the credal band adds noise to all of it."""
     rates = np.array([dataset[f"{prefix}_{part}"].values for part in PARTS[1:]])
     if _allows_band(dataset):
         rates[2:4] = np.clip(

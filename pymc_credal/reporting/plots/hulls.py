@@ -8,7 +8,7 @@ import xarray as xr
 from pymc_credal.reporting.plots.canvas import Canvas, need_values, one_test, shorten
 from pymc_credal.reporting.plots.pane import ACCENT, MAIN
 from pymc_credal.results.result import CredalResult
-from pymc_credal.results.schema import tests_each_vertex
+from pymc_credal.results.schema import tests_each_vertex, vertex_noun
 
 if TYPE_CHECKING:
     from arviz_plots import PlotCollection
@@ -87,7 +87,8 @@ def _caption(dataset: xr.Dataset, gap: float) -> str:
         else "There is no gap."
     )
     share = float(dataset["map_share"])
-    caption += f" The map shows {share:.0%} of the squared distances between all vertices."
+    points = "its points" if vertex_noun(dataset) == "model" else "all vertices"
+    caption += f" The map shows {share:.0%} of the squared distances between {points}."
     if dataset.attrs["job"] != "samples":
         caption += " It is of the raw values, pooled, so misfit along a covariate may not show."
     if models_coincide(dataset):

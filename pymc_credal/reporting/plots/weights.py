@@ -9,7 +9,7 @@ from pymc_credal.backend.records import Array
 from pymc_credal.reporting.plots.canvas import Canvas, one_test
 from pymc_credal.reporting.plots.pane import ACCENT, MAIN, Pane
 from pymc_credal.results.result import CredalResult
-from pymc_credal.results.schema import compares_values, tests_each_vertex
+from pymc_credal.results.schema import compares_values, tests_each_vertex, vertex_noun
 from pymc_credal.results.words.shared import confidence
 
 if TYPE_CHECKING:
@@ -46,8 +46,8 @@ def plot_weights(
     """
     dataset = one_test(result, group)
     canvas = Canvas(dataset, backend, labeller)
-    sides = dataset["vertex_side"].values
-    caption = "The nearest mixture. Its weights are not probabilities of the vertices."
+    sides, vertices = dataset["vertex_side"].values, vertex_noun(dataset, plural=True)
+    caption = f"The nearest mixture. Its weights are not probabilities of the {vertices}."
     if dataset.attrs["job"] == "samples" and dataset["reject"]:
         caption = "No mixture fits, so these weights only describe the nearest one."
     if tests_each_vertex(dataset):
@@ -98,6 +98,7 @@ def _draw(canvas: Canvas, pane: Pane, title: str, part: xr.Dataset, own: Array) 
     pane.points(weights[shown][loose], rows[loose], key, color=ACCENT, marker="C2", size=55)
     xlabel = "weight"
     if len(rest):
-        xlabel += f" ({len(rest):,} more vertices hold {weights[rest].sum():.2f} in all)"
+        vertices = vertex_noun(part, plural=True)
+        xlabel += f" ({len(rest):,} more {vertices} hold {weights[rest].sum():.2f} in all)"
     pane.frame((-0.03, 1.03), (-0.7, len(shown) - 0.3), xlabel, title=title)
     pane.ticks("y", rows, [canvas.label("vertex", index) for index in shown.tolist()])
