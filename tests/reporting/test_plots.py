@@ -159,6 +159,13 @@ def test_the_map_draws_the_gap_at_its_true_length(stored):
     assert f"shows {float(result.dataset['map_share']):.0%} of the squared" in words(plot)
 
 
+def test_a_calibration_test_with_a_tolerance_plots_its_null_though_it_has_no_distance():
+    rng = np.random.default_rng(0)
+    chances = rng.uniform(0.1, 0.9, 300)
+    result = pc.calibration_test(chances, rng.random(300) < chances**2, tolerance=0.05, **FEW)
+    assert "strongest evidence over the views" in words(pc.plot_null(result))
+
+
 def test_many_vertices_are_summed_up_and_their_hull_is_convex():
     rng = np.random.default_rng(0)
     vertices = {f"v{i}": rng.normal(rng.normal(size=2), 1, (20, 2)) for i in range(60)}

@@ -9,6 +9,7 @@ from pymc_credal.errors import InputError
 from pymc_credal.reporting.plots.canvas import Canvas, one_test
 from pymc_credal.reporting.plots.pane import ACCENT, padded
 from pymc_credal.results.result import CredalResult
+from pymc_credal.results.schema import compares_values
 
 if TYPE_CHECKING:
     from arviz_plots import PlotCollection
@@ -21,8 +22,8 @@ def plot_null(
 ) -> "PlotCollection":
     """Plot the statistic against its replicates under the null.
 
-    A statistic far beyond them all is marked at the edge, with its value. The adaptive
-    calibration test has no replicates, and so no such plot.
+    A statistic far beyond them all is marked at the edge, with its value. A calibration test by
+    bets, as the adaptive one always is, has no replicates, and so no such plot.
 
     Parameters
     ----------
@@ -76,7 +77,8 @@ def plot_null(
 
 
 def _statistic_name(dataset: xr.Dataset) -> str:
-    if dataset.attrs["tolerance"] and dataset["statistic"] == dataset["distance"]:
+    has_tolerance = dataset.attrs["tolerance"] and compares_values(dataset)
+    if has_tolerance and dataset["statistic"] == dataset["distance"]:
         return "kernel distance (replicates: the tolerance plus its error)"
     if dataset.attrs["method"] == "split":
         return "unbiased MMD²"
