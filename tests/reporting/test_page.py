@@ -4,7 +4,6 @@ import re
 import shutil
 import subprocess
 from html import unescape
-from importlib.metadata import version
 
 import numpy as np
 import pandas as pd
@@ -52,7 +51,7 @@ def test_the_page_holds_all_that_it_needs_and_how_to_repeat_the_run(page):
     text = page.read_text("utf-8")
     assert set(re.findall(r'(?:src|href)="(.{14})', text)) == {"data:image/png"}
     assert re.search(r"<td>random_seed</td>\s*<td>1</td>", text)
-    assert f"pymc-credal: {version('pymc-credal')}" in text
+    assert "pymc-credal: 0.1.0" in text  # the release that made the stored result
 
 
 def test_a_browser_shows_the_plots_and_keeps_names_as_text(page):
