@@ -24,6 +24,11 @@ def largest_p(candidates: Iterable[T]) -> T:
     return max(candidates, key=lambda candidate: candidate.p_value)
 
 
+def vertex_weights(vertex: int, n_vertices: int) -> Array:
+    """The mixture that is one vertex alone."""
+    return np.eye(1, n_vertices, vertex)[0]
+
+
 def most_promising(losses: Array) -> list[int]:
     """The vertices to test alone, the smallest loss first."""
     return [int(vertex) for vertex in np.argsort(losses, kind="stable")[:MAX_ALONE]]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from pymc_credal.backend.records import Array
-from pymc_credal.backend.serial import MIN_BLOCKS
+from pymc_credal.backend.serial import MIN_BLOCKS, MIN_ROWS
 
 MAX_CELLS = 2**24  # of a table that is searched
 COPIED_SHARE = 1 / 3  # of the distinct rows; a bootstrap repeats 42% of its own
@@ -21,7 +21,7 @@ def fingerprints(rows: Array) -> Array:
 
 def copy_codes(rows: Array) -> Array | None:
     """(row,) codes of the distinct rows, if many repeat though their values are too fine to tie."""
-    if rows.size > MAX_CELLS or len(rows) < 2 * MIN_BLOCKS:
+    if rows.size > MAX_CELLS or len(rows) < MIN_ROWS:
         return None
     if len(rows) - len(np.unique(rows[:, 0])) < MIN_BLOCKS:
         return None

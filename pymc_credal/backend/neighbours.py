@@ -5,7 +5,7 @@ For the same reason, ties are broken at random.
 """
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -70,36 +70,22 @@ def find_neighbours(
         len(long) + len(within) + sum(1 for _ in untried) + len(numeric) * (len(numeric) - 1) // 2
     )
 
-    near = [
-        Neighbours(
-            (x.name,), _adjacent(x.values, None, shuffled), weights[x.name], False, x.is_time
-        )
-        for x in long[:MAX_LINES]
-    ]
-    near += [
-        Neighbours(
-            (x.name, g.name),
-            _adjacent(x.values, g.codes, shuffled),
-            weights[x.name],
-            False,
-            x.is_time,
-        )
-        for x, g in within
-    ]
-    near += [
-        Neighbours(
-            (x.name, y.name),
-            _nearest(x, y, shuffled),
-            MAP if x.is_place and y.is_place else 1,
-            True,
-        )
-        for x, y in planes
-    ]
+    def along(x: Covariate, group: Factor | None = None) -> Neighbours:
+        about = (x.name,) if group is None else (x.name, group.name)
+        pairs = _adjacent(x.values, None if group is None else group.codes, shuffled)
+        return Neighbours(about, pairs, weights[x.name], in_time=x.is_time)
+
+    def in_plane(x: Covariate, y: Covariate) -> Neighbours:
+        weight = MAP if x.is_place and y.is_place else 1
+        return Neighbours((x.name, y.name), _nearest(x, y, shuffled), weight, in_plane=True)
+
+    near = [along(x) for x in long[:MAX_LINES]]
+    near += [along(x, g) for x, g in within]
+    near += [in_plane(x, y) for x, y in planes]
     grouped = [
         Neighbours((g.name,), _adjacent(g.codes, g.codes, shuffled)) for g in factors[:MAX_LINES]
     ]
-    rows, thinned = _index_rows([*near, *grouped], n_rows, most, rng)
-    found = tuple(thinned)
+    rows, found = _index_rows([*near, *grouped], n_rows, most, rng)
     is_thinned = bool(near) and n_rows > most
     return Neighbourhood(
         rows, found[: len(near)], found[len(near) :], n_ways - len(near), is_thinned
@@ -133,7 +119,7 @@ def _nearest(first: Covariate, second: Covariate, shuffled: Array) -> Array:
 
 def _index_rows(
     sets: list[Neighbours], n_rows: int, most: int, rng: np.random.Generator
-) -> tuple[Array, Iterator[Neighbours]]:
+) -> tuple[Array, tuple[Neighbours, ...]]:
     """The observations in use, and the sets with their pairs counted among those."""
     if n_rows > most and sets:
         count = most // (2 * len(sets))
@@ -142,7 +128,7 @@ def _index_rows(
     for one in sets:
         rows[one.pairs] = True
     places = np.cumsum(rows) - 1
-    return rows, (replace(one, pairs=places[one.pairs]) for one in sets)
+    return rows, tuple(replace(one, pairs=places[one.pairs]) for one in sets)
 
 
 def products(neighbours: Neighbours, values: Array) -> Array:

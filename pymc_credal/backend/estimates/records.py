@@ -44,7 +44,7 @@ class Estimands:
     @cached_property
     def unbounded(self) -> Array:
         """The draws, each estimate on its own scale."""
-        return self._rescaled(self.draws, 0)
+        return self.to_scale(self.draws)
 
     def to_scale(self, values: Array) -> Array:
         return self._rescaled(values, 0)

@@ -12,7 +12,7 @@ from pymc_credal import limits
 from pymc_credal.backend import pvalues
 from pymc_credal.backend.bases import Context
 from pymc_credal.backend.caching import cached_property
-from pymc_credal.backend.candidates import MAX_ALONE, largest_p, most_promising
+from pymc_credal.backend.candidates import MAX_ALONE, largest_p, most_promising, vertex_weights
 from pymc_credal.backend.forecasts.adaptive import class_game
 from pymc_credal.backend.forecasts.betting import Game
 from pymc_credal.backend.forecasts.records import Forecasts
@@ -84,7 +84,7 @@ class ClassMixtures:
         if (n_members := self.n_members) == 1:
             return
         yield self.test(even_weights(n_members))
-        alone = [np.eye(1, n_members, member)[0] for member in self._promising()]
+        alone = [vertex_weights(member, n_members) for member in self._promising()]
         yield from map(self.test, alone)
         yield self.test(self.fitted.weights)
         if largest_p(self._tests.values()).p_value > max(SETTLED, self.options.alpha):

@@ -25,6 +25,9 @@ class Mixtures(Protocol):
     def by_replicates(self) -> bool:
         """Whether `test` resamples. If not, it plays the `game`."""
 
+    @property
+    def n_members(self) -> int: ...
+
     def candidates(self) -> Iterator[Verdict]:
         """Tests of the mixtures that might be calibrated."""
 
@@ -41,8 +44,8 @@ class Candidates:
     widening: float
 
 
-def run_candidates(mixtures: Mixtures, n_members: int, options: Options) -> Candidates:
-    total = min(n_members, MAX_ALONE) + 4
+def run_candidates(mixtures: Mixtures, options: Options) -> Candidates:
+    total = min(mixtures.n_members, MAX_ALONE) + 4
     tests = list(track(mixtures.candidates(), total, options.label("Testing mixtures")))
     widening, found = 0.0, []
     if largest_p(tests).p_value <= options.alpha:

@@ -48,9 +48,7 @@ class DrawMixtures:
 
     @cached_property
     def check(self) -> ModelCheck:
-        # The model check's own tolerance is a kernel distance, which is not what is meant here.
-        options = replace(self.options, tolerance=0.0)
-        return ModelCheck(self.data.predictive, self.data.outcomes, self.data.kinds, options)
+        return ModelCheck(self.data.predictive, self.data.outcomes, self.data.kinds, self.options)
 
     @cached_property
     def ranges(self) -> Forecasts:
@@ -72,7 +70,7 @@ class DrawMixtures:
         return self.game(weights).verdict(0, weights)
 
     def game(self, weights: Array) -> Game:
-        options = replace(self.check.options, progressbar=False)
+        options = replace(self.options, progressbar=False)
         mixed = discretise(self.data.predictive, self.data.units, options, weights)
         return score_game(mixed, options)
 

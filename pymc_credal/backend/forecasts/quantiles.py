@@ -8,7 +8,7 @@ from scipy.optimize import minimize
 from scipy.special import expit, ndtri
 
 from pymc_credal.backend.caching import cached_property
-from pymc_credal.backend.candidates import most_promising
+from pymc_credal.backend.candidates import most_promising, vertex_weights
 from pymc_credal.backend.forecasts.adaptive import range_strategies
 from pymc_credal.backend.forecasts.betting import Game
 from pymc_credal.backend.forecasts.records import Quantiles
@@ -85,7 +85,7 @@ class QuantileMixtures:
         yield self.test(self.fitted.weights)
         if (n_members := self.n_members) == 1:
             return
-        alone = [np.eye(1, n_members, member)[0] for member in range(n_members)]
+        alone = [vertex_weights(member, n_members) for member in range(n_members)]
         order = most_promising(np.array([self.losses(one).mean() for one in alone]))
         known = [self.fitted.best, even_weights(n_members), *(alone[member] for member in order)]
         yield from map(self.test, [*known, *spread_out(known, self.options)])

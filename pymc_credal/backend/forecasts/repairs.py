@@ -101,10 +101,8 @@ def _best(
         return float(sum(losses(fit.apply(forecasts[new]), truth[new]).sum() for fit, new in fits))
 
     after = {name: loss(repair) / len(rows) for name, repair in repairs.items()}
-    name, before = (
-        min(after, key=after.__getitem__),
-        float(losses(forecasts[rows], truth[rows]).mean()),
-    )
+    name = min(after, key=after.__getitem__)
+    before = float(losses(forecasts[rows], truth[rows]).mean())
     sizes = repairs[name](forecasts[rows], truth[rows]).sizes
     return BestRepair(name, before, after[name], (before - after[name]) * n_cases, sizes)
 
@@ -161,7 +159,10 @@ def _one_against_rest(fit: Repair, chances: Array, labels: Array) -> Fitted:
 
 
 def _sigmoids(chances: Array, happened: Array) -> Fitted:
-    logits = logit(np.clip(chances, EPSILON, 1 - EPSILON))
+    def finite_logits(values: Array) -> Array:
+        return np.asarray(logit(np.clip(values, EPSILON, 1 - EPSILON)))
+
+    logits = finite_logits(chances)
     centre, scale = logits.mean(axis=0), logits.std(axis=0) + 1e-9
     scores, count = (logits - centre) / scale, happened.sum(axis=0)
     # Platt's targets stop short of 0 and 1, which keeps the slopes finite.
@@ -176,11 +177,7 @@ def _sigmoids(chances: Array, happened: Array) -> Fitted:
 
     start = np.r_[np.zeros(len(count)), logit(targets.mean(axis=0))]
     slopes, offsets = _minimise(loss, start).reshape(2, -1)
-    return Fitted(
-        lambda new: expit(
-            slopes * (logit(np.clip(new, EPSILON, 1 - EPSILON)) - centre) / scale + offsets
-        )
-    )
+    return Fitted(lambda new: expit(slopes * (finite_logits(new) - centre) / scale + offsets))
 
 
 def _isotonic(chances: Array, happened: Array) -> Fitted:

@@ -66,7 +66,7 @@ def _test_sets(
 
 
 def _test_mixtures(mixtures: AnyMixtures, options: Options) -> Calibration:
-    candidates = run_candidates(mixtures, mixtures.n_members, options)
+    candidates = run_candidates(mixtures, options)
     tests, own_p_value = candidates.tests, None
     if isinstance(mixtures, DrawMixtures):  # Draws are not scored, so any that passes will do.
         passing = (test for test in tests if test.p_value > options.alpha)

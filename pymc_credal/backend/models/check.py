@@ -13,7 +13,7 @@ import numpy as np
 from pymc_credal import limits
 from pymc_credal.backend.bases import Basis, fitted_bases
 from pymc_credal.backend.caching import cached_property
-from pymc_credal.backend.candidates import MAX_ALONE, conclude, most_promising
+from pymc_credal.backend.candidates import MAX_ALONE, conclude, most_promising, vertex_weights
 from pymc_credal.backend.features import Support
 from pymc_credal.backend.interactions import Bases, covariate_bases
 from pymc_credal.backend.link import Link
@@ -29,7 +29,7 @@ from pymc_credal.backend.models.statistics import evaluate_statistics
 from pymc_credal.backend.models.studentising import studentised
 from pymc_credal.backend.models.sums import sum_features
 from pymc_credal.backend.models.survey import Fitted, Survey, fitted_values, survey
-from pymc_credal.backend.models.tiles import as_series
+from pymc_credal.backend.models.tiles import as_series, series_counts
 from pymc_credal.backend.neighbours import MAX_ROWS, Neighbourhood, find_neighbours
 from pymc_credal.backend.options import Options
 from pymc_credal.backend.records import Array, Predictive, Verdict, ViewKind
@@ -92,7 +92,7 @@ class ModelCheck:
             return
         yield self.test(self.weights).verdict
         promising = most_promising(-np.log(self.likelihoods + 0.5).sum(axis=0))
-        alone = [np.eye(1, n_models, model)[0] for model in promising]
+        alone = [vertex_weights(model, n_models) for model in promising]
         yield from (self.test(weights).verdict for weights in alone)
         # Parameters that a whole draw shares can carry the fitted weights far from the true ones.
         for first, second in itertools.combinations(promising[:N_PAIRED], 2):
@@ -133,7 +133,7 @@ class ModelCheck:
     def regimes(self) -> dict[int, Regime]:
         """By its position, the regime of each model that a test has used."""
         models, count = sorted(self._assessments), len(self.data.draws)
-        return {model: self.regime(np.eye(1, count, model)[0]) for model in models}
+        return {model: self.regime(vertex_weights(model, count)) for model in models}
 
     def assessment(self, model: int) -> Assessment:
         if model not in self._assessments:
@@ -151,7 +151,7 @@ class ModelCheck:
 
     def _supports(self, kept: Array) -> list[Support]:
         """For each series, from (row, series) draws."""
-        widths = [count if count > 2 else 1 for count in self.data.n_levels]
+        widths = series_counts(self.data.n_levels)
         found = (Support.of(*pair) for pair in zip(kept.T, self.observed.T, strict=True))
         return [
             Support(one.cuts, nonnegative=one.nonnegative)

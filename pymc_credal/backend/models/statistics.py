@@ -1,7 +1,9 @@
 """The user's own statistics, of the data and of whole draws."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -44,8 +46,7 @@ def _data_sets(null: Null, slab: Slab) -> Piece:
     return 0, [null.tile(replace(slab, n_levels=(0,))).values.T]
 
 
-def _call(name: str, function: object, data_set: Array, position: int) -> float:
-    assert callable(function)
+def _call(name: str, function: Callable[[Array], Any], data_set: Array, position: int) -> float:
     where = "a draw" if position else "the data"
     try:
         value = np.asarray(function(data_set.copy()))

@@ -63,13 +63,15 @@ def sum_features(
     totals, parts = sweep(
         summer, data, null.members, options, "Replicating", by_row=by_row, weighted=null.halved
     )
-    listed = {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
+    of_neighbours, of_data = (
+        {key: np.concatenate([part[key] for part in own]) for key in own[0]}
+        for own in zip(*parts, strict=True)
+    )
     summed = [one for one in design.sums if one.block is not None]
     bounded = filter(summer.is_bounded, design.sums)
     return Sums(
-        dict(zip(summed, totals[: len(summed)], strict=True))
-        | {k: v for k, v in listed.items() if isinstance(k, Sum)},
-        {key: value for key, value in listed.items() if not isinstance(key, Sum)},
+        dict(zip(summed, totals[: len(summed)], strict=True)) | of_neighbours,
+        of_data,
         len(null.members) * (len(null.members) > 1),
         dict(zip(bounded, totals[len(summed) :], strict=True)),
     )
@@ -95,7 +97,8 @@ class _Summer:
 
         totals: dict[Sum, Array] = {}
         variances: dict[Sum, Array] = {}
-        listed: dict[Sum | tuple[int, str], Array] = {}
+        of_neighbours: dict[Sum, Array] = {}
+        of_data: dict[tuple[int, str], Array] = {}
         in_order = sorted(self.sums, key=_feature_of)
         for (position, name), sums in itertools.groupby(in_order, _feature_of):
             support = self.supports[position] if position < len(self.supports) else Support()
@@ -106,7 +109,7 @@ class _Summer:
                 # Widening moves the sum of a data set that lacks a rare value. Unless one end of
                 # the data moves with it, lacking that value would no longer tie, but stand out.
                 values[:, 0] *= widening.astype(np.float32)[:, None]
-            listed[position, name] = values[:, 1].copy()
+            of_data[position, name] = values[:, 1].copy()
             for one in sums:
                 if self.is_bounded(one):
                     squares = np.c_[
@@ -116,15 +119,14 @@ class _Summer:
                     basis = has_neighbours[:, None] if one.block is None else blocks[one.block]
                     variances[one] = np.square(basis, dtype=np.float64).T @ squares
                 if one.block is None:
-                    listed[one] = values[has_neighbours]
+                    of_neighbours[one] = values[has_neighbours]
                     continue
                 total = np.tensordot(blocks[one.block], values, (0, 0))
                 if one.block in others:
                     total[:, 0] = others[one.block].T @ plain
                 totals[one] = total.astype(np.float64)
-        return [own[one] for own in (totals, variances) for one in self.sums if one in own], [
-            listed
-        ]
+        added = [own[one] for own in (totals, variances) for one in self.sums if one in own]
+        return added, [(of_neighbours, of_data)]
 
     def is_bounded(self, one: Sum) -> bool:
         """Whether the data, too, bound the variance of a sum.

@@ -50,6 +50,11 @@ def as_series(values: Array, n_levels: Sequence[int]) -> Array:
     return indicators(values, [count if count > 2 else 0 for count in n_levels])
 
 
+def series_counts(n_levels: Sequence[int]) -> list[int]:
+    """How many series `as_series` makes of each outcome."""
+    return [count if count > 2 else 1 for count in n_levels]
+
+
 def thin(draws: Array, count: int) -> Array:
     """At most `count` of the draws on the first axis, evenly spread."""
     return draws if count >= len(draws) else draws[np.arange(count) * len(draws) // count]
@@ -73,7 +78,7 @@ def sweep(
     """Call `visit` with each slab of some models, and the same rows of the arrays in `by_row`."""
     arrays = [data.draws[model] for model in models]
     arrays += [data.influences[model].weights for model in models if weighted]
-    n_series = sum(count if count > 2 else 1 for count in data.n_levels)
+    n_series = sum(series_counts(data.n_levels))
     step = max(TILE_VALUES // (n_series * max(MAX_DRAWS, options.n_resamples)), 8)
     censoring = np.zeros(data.observed.shape, np.int8) if data.censoring is None else data.censoring
     jobs = [

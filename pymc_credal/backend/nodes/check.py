@@ -50,11 +50,9 @@ def check_graph(
     claims = [float(np.median(claims_of(one.weighed))) for one in examined]
     if beside:
         own = np.array([one.view.share for one in beside])
-        shares, roles, claims = (
-            [*shares, own / own.sum()],
-            [*roles, "observed"],
-            [*claims, own.sum()],
-        )
+        shares.append(own / own.sum())
+        roles.append("observed")
+        claims.append(own.sum())
     shares = [part * own for part, own in zip(_parts(roles, claims), shares, strict=True)]
     count = min(len(group[0].evidence) for group in groups)  # whole draws may be fewer
     weighed = [replace(one, evidence=one.evidence[:count]) for group in groups for one in group]

@@ -82,10 +82,8 @@ def _order_features(sample: Sample) -> list[Array]:
     features = []
     for rows in serial.looks(len(sample)):
         values = np.asarray(sample.values[rows, some], np.float64)
-        rises, falls = (
-            (values[1:] > values[:-1]).sum(axis=0),
-            (values[1:] < values[:-1]).sum(axis=0),
-        )
+        rises = (values[1:] > values[:-1]).sum(axis=0)
+        falls = (values[1:] < values[:-1]).sum(axis=0)
         n_steps = rises + falls
         if ((np.minimum(rises, falls) == 0) & (n_steps >= serial.MIN_BLOCKS)).any():
             return []  # Whatever goes with the sorted column would pass for a chain.

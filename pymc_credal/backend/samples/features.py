@@ -36,6 +36,10 @@ class FeatureMap:
         return (len(self.bandwidths) - 1) // 2
 
     @property
+    def middle_bandwidth(self) -> float:
+        return self.bandwidths[self.middle]
+
+    @property
     def shape(self) -> tuple[int, int]:
         return len(self.bandwidths), len(self.landmarks)
 
@@ -113,7 +117,7 @@ def fit_scales(
 
 def fit_landmarks(scales: FeatureMap, pilot: Array, rank: int, fast: bool) -> FeatureMap:
     """Take the first `rank` distinct rows as landmarks. `fast` allows float32."""
-    landmarks = scales.standardise(pilot[distinct_rows(pilot)[0][:rank]])
+    landmarks = scales.standardise(first_distinct(pilot, rank))
     fast = fast and scales.family == "gaussian"
     grams = [
         gram.copy()
@@ -144,6 +148,10 @@ def distinct_rows(rows: Array) -> tuple[Array, Array]:
     _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
     order = np.argsort(first)
     return first[order], np.argsort(order)[inverse]
+
+
+def first_distinct(rows: Array, count: int) -> Array:
+    return rows[distinct_rows(rows)[0][:count]]
 
 
 def _ratio(values: Array, unit: Array | float) -> Array:

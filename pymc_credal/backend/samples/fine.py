@@ -6,7 +6,7 @@ import numpy as np
 from scipy.spatial.distance import pdist, squareform
 
 from pymc_credal.backend.records import Array, View
-from pymc_credal.backend.samples.features import FeatureMap, distinct_rows, fit_landmarks
+from pymc_credal.backend.samples.features import FeatureMap, first_distinct, fit_landmarks
 
 DIVISORS = (8, 16, 32)  # of the median distance
 TOUCHING = 1.5  # bandwidths between two landmarks at which a Gaussian kernel is still a third
@@ -21,9 +21,9 @@ def fit_fine(scales: FeatureMap, pilot: Array, rank: int) -> FeatureMap | None:
     A narrower kernel would see little but the landmarks themselves, and only cost power and time.
     """
     rank = min(rank, MAX_RANK)
-    distances = squareform(pdist(scales.standardise(pilot[distinct_rows(pilot)[0][:rank]])))
+    distances = squareform(pdist(scales.standardise(first_distinct(pilot, rank))))
     np.fill_diagonal(distances, np.inf)
-    spacing, median = np.median(distances.min(axis=1)), scales.bandwidths[scales.middle]
+    spacing, median = np.median(distances.min(axis=1)), scales.middle_bandwidth
     usable = [median / divisor for divisor in DIVISORS if spacing <= TOUCHING * median / divisor]
     if not usable:
         return None
@@ -34,8 +34,9 @@ def fit_fine(scales: FeatureMap, pilot: Array, rank: int) -> FeatureMap | None:
 
 
 def fine_views(fine: FeatureMap, scales: FeatureMap) -> list[View]:
-    median = scales.bandwidths[scales.middle]
-    return [View(f"bandwidth median/{round(median / one)}") for one in fine.bandwidths]
+    return [
+        View(f"bandwidth median/{round(scales.middle_bandwidth / one)}") for one in fine.bandwidths
+    ]
 
 
 def _level(features: Array) -> Array:

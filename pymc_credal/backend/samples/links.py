@@ -119,7 +119,7 @@ def _most_telling(
 def _fit_link(column: ClassColumn, pilot: Array, standardize: bool) -> Link | None:
     rest = np.setdiff1d(np.arange(pilot.shape[1]), column.columns)
     scales = fit_scales(pilot[:, rest], Kernel(), standardize)
-    bandwidths = (BANDWIDTH * scales.bandwidths[scales.middle],)
+    bandwidths = (BANDWIDTH * scales.middle_bandwidth,)
     kernel = fit_landmarks(replace(scales, bandwidths=bandwidths), pilot[:, rest], RANK, fast=True)
     features = kernel(pilot[:, rest])[0].astype(np.float64)
     centred = features - features.mean(axis=0)

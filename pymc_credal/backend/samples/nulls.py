@@ -13,7 +13,7 @@ from pymc_credal.backend.options import Options
 from pymc_credal.backend.records import Array, Sample
 from pymc_credal.backend.samples.blocks import is_plain
 from pymc_credal.backend.samples.embedding import Embedded, Embedding
-from pymc_credal.backend.samples.features import distinct_rows
+from pymc_credal.backend.samples.features import distinct_rows, first_distinct
 
 FEW_ROWS = 50
 THIN_BLOCKS = 20  # a variance that rests on fewer blocks, as with a rare value, is not trusted
@@ -183,8 +183,7 @@ class Resampler:
     @cached_property
     def _candidates(self) -> tuple[Array, Array]:
         """Distinct pooled rows, and their balanced features in the core."""
-        rows = self.embedding.pilot
-        rows = rows[distinct_rows(rows)[0][:N_CANDIDATES]]
+        rows = first_distinct(self.embedding.pilot, N_CANDIDATES)
         return rows, self.embedding.views.joint(self.embedding.embedder.core_of_rows(rows))
 
     def _share_signs(self, indices: Array) -> bool:

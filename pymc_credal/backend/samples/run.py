@@ -10,6 +10,7 @@ from pymc_credal.backend.caching import cached_property
 from pymc_credal.backend.options import Options
 from pymc_credal.backend.records import Array, Sample, Verdict
 from pymc_credal.backend.samples import batches, proportions, split, tolerance
+from pymc_credal.backend.samples.blocks import is_plain
 from pymc_credal.backend.samples.dependence import Dependence, cap_units, read_dependence
 from pymc_credal.backend.samples.distance import Effect, measure_effect, measure_sharply
 from pymc_credal.backend.samples.embedding import embed, is_default
@@ -110,7 +111,7 @@ class HullTest:
         if self.method == "full":
             return full_test(self.resampler, self.near_pairs, self.tails, self.is_symmetric)
         split.check_splittable(self.samples, self.options)
-        if all(sample.steps is None and sample.units is None for sample in self.samples):
+        if all(map(is_plain, self.samples)):
             rows = [np.asarray(sample.values) for sample in self.samples]
             return split.split_test(rows, self.pairs, self.options), []
         rng = self.options.rng("thinning")

@@ -11,6 +11,7 @@ from pymc_credal.backend import kernels, parallel, pvalues
 from pymc_credal.backend.alignment import align
 from pymc_credal.backend.options import Options
 from pymc_credal.backend.records import Array, Sample, Verdict, View
+from pymc_credal.backend.samples.blocks import N_FINE_BLOCKS
 from pymc_credal.backend.samples.embedding import N_PILOT, Embedded
 from pymc_credal.backend.samples.features import FeatureMap, fit_scales
 from pymc_credal.backend.samples.full import HullPair
@@ -30,7 +31,7 @@ def check_splittable(samples: Sequence[Sample], options: Options) -> None:
             'method="split" uses the exact kernel at one bandwidth. Give the kernel one bandwidth '
             'and no rank, or use method="full".'
         )
-    sizes = [len(s) if s.steps is None else min(len(s), 512) for s in samples]
+    sizes = [len(s) if s.steps is None else min(len(s), N_FINE_BLOCKS) for s in samples]
     remedy = 'Use method="full", which takes linear time.'
     what = f'method="split" would compute {sum(sizes) ** 2 / 2:.1e} exact kernel values. Rows'
     limits.check_limit(sum(sizes), limits.MAX_EXACT_ROWS, what, remedy)
@@ -88,12 +89,13 @@ def split_test(samples: Sequence[Array], pairs: Sequence[HullPair], options: Opt
     lead = statistics[int(adjusted.argmin())]
     # A split ties with its mirror image, so a few points cannot give a small p-value.
     floor = max(1 / len(lead), 2 / math.comb(2 * n_test, n_test))
+    name = "kernel" if callable(scales.family) else f"bandwidth {scales.middle_bandwidth:g}"
     return Verdict(
         p_value=float(adjusted.min()),
         statistic=float(lead[0]),
         null=lead[1:],
         min_p_value=min(len(pairs) * floor, 1),
-        views=(View("kernel" if callable(scales.family) else f"bandwidth {_bandwidth(scales):g}"),),
+        views=(View(name),),
         view_p_values=adjusted.min(keepdims=True),
         view_statistics=lead[:1],
         weights=weights,
@@ -102,12 +104,8 @@ def split_test(samples: Sequence[Array], pairs: Sequence[HullPair], options: Opt
     )
 
 
-def _bandwidth(scales: FeatureMap) -> float:
-    return scales.bandwidths[scales.middle]
-
-
 def _kernel(scales: FeatureMap, x: Array, y: Array) -> Array:
-    return next(kernels.evaluate(scales.family, (_bandwidth(scales),), x, y, np.float64))
+    return next(kernels.evaluate(scales.family, (scales.middle_bandwidth,), x, y, np.float64))
 
 
 def _gram_of_means(samples: Sequence[Array], scales: FeatureMap, options: Options) -> Array:
