@@ -25,6 +25,7 @@ from pymc_credal.backend.models.closeness import Closeness, closeness
 from pymc_credal.backend.models.design import Contexts, lay_out
 from pymc_credal.backend.models.nulls import Null, Resampled
 from pymc_credal.backend.models.regimes import Assessment, Regime, choose_regime
+from pymc_credal.backend.models.shares import share_out, strongest
 from pymc_credal.backend.models.statistics import evaluate_statistics
 from pymc_credal.backend.models.studentising import studentised
 from pymc_credal.backend.models.sums import sum_features
@@ -213,7 +214,7 @@ class ModelCheck:
         if data.statistics:
             statistics, picks = evaluate_statistics(data, weights, regime, options)
             weighed += evidence.weigh_statistics(statistics, picks, {k.aspect for k in self.kinds})
-        verdict = evidence.strongest(weighed, evidence.share_out(weighed, data.covariates), weights)
+        verdict = strongest(weighed, share_out(weighed, data.covariates), weights)
         return MixtureTest(
             verdict,
             regime,

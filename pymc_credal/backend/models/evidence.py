@@ -1,7 +1,7 @@
-"""From sums to a p-value: each view against its replicates, then the strongest of them."""
+"""The evidence in each view: its sums set against their replicates, as about -log p."""
 
 import itertools
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -10,21 +10,10 @@ from pymc_credal.backend import pvalues
 from pymc_credal.backend.models.design import Design, Term
 from pymc_credal.backend.models.sums import N_ENDS, Sums
 from pymc_credal.backend.neighbours import products
-from pymc_credal.backend.records import (
-    FITTED,
-    GIVEN,
-    STATISTIC,
-    Array,
-    Covariate,
-    Family,
-    Verdict,
-    View,
-    Weighed,
-)
+from pymc_credal.backend.records import FITTED, STATISTIC, Array, View, Weighed
 
 #: In standard errors. Sums that are equal but for rounding, as counts often are, must tie.
 RESOLUTION = 1e-4
-ABSORBED = 0.1  # of its share, for a view that the fit has matched
 #: Times the leverage, the most by which overfitting raises a sum's variance. More is a fault.
 OVERFITTING = 20
 LEAST_ERROR = 1e-3  # of a sum of features near 1 in size: any less is rounding
@@ -114,42 +103,6 @@ def weigh_statistics(
             for row in _to_evidence(sides)
         ]
     return found
-
-
-def strongest(weighed: list[Weighed], shares: Array, weights: Array) -> Verdict:
-    """`shares` are the views' parts of the level."""
-    shared = tuple(
-        replace(one, view=replace(one.view, share=share))
-        for one, share in zip(weighed, shares, strict=True)
-    )
-    views, statistics = [one.view for one in shared], np.array([one.strength for one in shared])
-    evidence = np.stack([one.evidence for one in shared])
-    return replace(pvalues.combine(views, statistics, evidence, weights), weighed=shared)
-
-
-def share_out(weighed: Sequence[Weighed], covariates: Sequence[Covariate]) -> Array:
-    """Each view's share of the level: its family's, split by the views' own weights.
-
-    Views along covariates that were only found take at most half of it from those that were given.
-    """
-    found = {one.name for one in covariates if one.source != GIVEN}
-    is_found = np.array([bool(found.intersection(one.about)) for one in weighed])
-    is_given = ~is_found & [one.about not in ((), (FITTED,)) for one in weighed]
-    claims = claims_of(weighed)
-    shares = claims * [one.view.share for one in weighed]
-    families: dict[Family, list[int]] = {}
-    for place, one in enumerate(weighed):
-        families.setdefault(one.kind.family, []).append(place)
-    for family, places in families.items():
-        own = np.array(places)
-        if is_given[own].any() and (theirs := shares[own[is_found[own]]].sum()):
-            shares[own[is_found[own]]] *= min(shares[own[~is_found[own]]].sum() / theirs, 1)
-        shares[own] *= family.share * claims[own].max() / shares[own].sum()
-    return np.asarray(shares / shares.sum())
-
-
-def claims_of(weighed: Sequence[Weighed]) -> Array:
-    return np.array([one.claim * (ABSORBED if one.absorbed else 1) for one in weighed])
 
 
 def term_values(term: Term, sums: Sums) -> Array:

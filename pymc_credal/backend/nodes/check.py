@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pymc_credal.backend import pvalues
-from pymc_credal.backend.models.evidence import claims_of, share_out, strongest
+from pymc_credal.backend.models.shares import claims_of, share_out, strongest
 from pymc_credal.backend.nodes.examine import Examined, batches, examine
 from pymc_credal.backend.options import Options
 from pymc_credal.backend.records import Array, Node, Verdict, ViewKind, Weighed
