@@ -1,1 +1,1 @@
-"""Kernels, alignment and resampling, on arrays alone."""
+"""The statistical methods, on arrays alone."""

@@ -22,7 +22,7 @@ class Basis:
     kind: str
     about: tuple[str, ...]  # the covariates that it is a function of
     matrix: Array  # (observation, column)
-    #: The same at the other end of what the fitted value may be; see `fitted_bases`.
+    #: The same at the other version of the fitted value; see `fitted_bases`.
     other: Array | None = None
     claim: float = 1.0  # at most 1: less for a fault that is seldom found along such a covariate
     #: If only the best of several candidates counts, their log prior odds. All are equally wide.

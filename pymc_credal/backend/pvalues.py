@@ -49,9 +49,9 @@ def to_evidence(observed: Array, replicates: Array, resolution: float) -> Array:
 def step_down(evidence: Array) -> Array:
     """Westfall and Young's adjusted p-values for the rows of (hypothesis, 1 + replicate)."""
     order = np.argsort(evidence[:, 0], kind="stable")
-    rivals = np.maximum.accumulate(evidence[order], axis=0)
+    maxima = np.maximum.accumulate(evidence[order], axis=0)
     adjusted = np.empty(len(order))
-    adjusted[order[::-1]] = np.maximum.accumulate([p_value(row) for row in rivals[::-1]])
+    adjusted[order[::-1]] = np.maximum.accumulate([p_value(row) for row in maxima[::-1]])
     return adjusted
 
 

@@ -1,4 +1,4 @@
-"""The clean arrays that the backend takes. Adapters validate; nothing here does."""
+"""The records that the backend takes and returns. Adapters validate; nothing here does."""
 
 import re
 from collections.abc import Callable, Mapping

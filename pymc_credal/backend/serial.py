@@ -1,7 +1,7 @@
 """Whether rows in their given order depend on their neighbours, as in a chain or in clusters.
 
-Sorted rows, and a few long runs, are alike at short range too. But a likeness that lasts cannot be
-told from a trend, and is no sign of dependence. One that fades in time to leave about 20 blocks is.
+Sorted rows, and a few long runs, are alike at short range too. But autocorrelation that lasts
+cannot be told from a trend. Only that which fades in time to leave about 20 blocks counts.
 """
 
 from collections.abc import Callable, Sequence
@@ -17,13 +17,13 @@ MIN_BLOCKS = 20
 MIN_ROWS = 2 * MIN_BLOCKS
 MAX_ROWS = 2_048  # that are looked at in one go
 FALSE_ALARM = 0.002  # the chance that independent rows look dependent, in each of two ways
-#: Lags, as shares of the rows, at which 20 runs keep a third of their likeness, and 10 two thirds.
+#: Lags, as shares of the rows, at which 20 runs have a correlation of 1/3, and 10 runs of 2/3.
 FAR_LAGS = 1 / 45, 1 / 22
-FADED = 0.55  # of the likeness at short range
+FADED = 0.55  # of the autocorrelation at short range
 FEW_RUNS = 10
 CANCELLED = 0.3  # of the variance of independent rows
-MAX_SAY = 2.5  # of one series in the pooled score, so that a plain chain does not taint the rest
-#: Without this many twentieths of the rows, this share of the likeness must be left.
+MAX_SCORE = 2.5  # of one series in the pooled score, so that a plain chain does not taint the rest
+#: Without this many twentieths of the rows, this share of the autocorrelation must be left.
 N_ODD_STRETCHES, LEFT = 3, 0.25
 WANDER_LAG = 4
 #: A block must show this share of the long-run variance. Bets have the slack for the rest.
@@ -31,16 +31,16 @@ CAPTURED = 0.7
 
 
 @dataclass(frozen=True)
-class Likeness:
+class Autocorrelation:
     """How much rows resemble those before them."""
 
     log_p_value: float = 0.0  # for the strongest of several lags and features
     score: float = 0.0  # of all features at lag 1; standard normal for independent rows
     #: Whether it is no mere trend, nor a few runs. That is costly, and seldom needs asking.
-    is_local: Callable[[], bool] = bool
+    is_local: Callable[[], bool] = lambda: False
 
 
-def looks(n_rows: int) -> list[slice]:
+def subsamples(n_rows: int) -> list[slice]:
     """The first rows, for short memories; then ever sparser ones, for long memories."""
     widest, strides = -(-n_rows // MAX_ROWS), [1]
     while strides[-1] < widest:
@@ -49,12 +49,12 @@ def looks(n_rows: int) -> list[slice]:
 
 
 def dependent(series: Sequence[Sequence[Array]], are_continuous: bool = True) -> list[bool]:
-    """For each series, given the (row, feature) features of its `looks`.
+    """For each series, given the (row, feature) features of its `subsamples`.
 
     Series that are tested together were mostly made alike, so their evidence is also pooled.
     """
     found = [[measure(features, are_continuous) for features in own] for own in series]
-    firsts = [own[0] if own else Likeness() for own in found]
+    firsts = [own[0] if own else Autocorrelation() for own in found]
     scores = np.array([one.score for one in firsts])
     if _are_high(scores):
         scores *= [one.is_local() for one in firsts]
@@ -66,15 +66,15 @@ def dependent(series: Sequence[Sequence[Array]], are_continuous: bool = True) ->
 
 
 def _are_high(scores: Array) -> bool:
-    return bool(scores.clip(max=MAX_SAY).sum() > -ndtri(FALSE_ALARM) * np.sqrt(len(scores)))
+    return bool(scores.clip(max=MAX_SCORE).sum() > -ndtri(FALSE_ALARM) * np.sqrt(len(scores)))
 
 
-def measure(features: Array, are_continuous: bool) -> Likeness:
+def measure(features: Array, are_continuous: bool) -> Autocorrelation:
     """Of bounded (row, feature) features. A label less a sorted chance creeps, but is no chain."""
     features = _standardised(features)
     n_rows, n_features = features.shape
     if n_rows < MIN_ROWS or not n_features:
-        return Likeness()
+        return Autocorrelation()
     # A weak and long memory shows only in the mean over many lags.
     reaches = (3 ** np.arange(1 + int(np.log(n_rows / 30) / np.log(3)))).tolist()
     products = [_products(features, 1, reach) for reach in reaches]
@@ -82,12 +82,12 @@ def measure(features: Array, are_continuous: bool) -> Likeness:
     summed = np.array([_scores(part.sum(axis=1)) for part in products])
     logs = np.minimum(log_ndtr(-summed), log_ndtr(-by_feature.max(axis=1)) + np.log(n_features))
     best = int(logs.argmin())
-    telling = by_feature[best] >= by_feature[best].max() / 2
-    if not telling.any():
-        return Likeness(score=float(summed[0]))
+    leading = by_feature[best] >= by_feature[best].max() / 2
+    if not leading.any():
+        return Autocorrelation(score=float(summed[0]))
     is_longest = best == len(reaches) - 1 > 1
-    is_local = partial(_is_local, features[:, telling], reaches[best], is_longest, are_continuous)
-    return Likeness(float(logs[best] + np.log(2 * len(reaches))), float(summed[0]), is_local)
+    is_local = partial(_is_local, features[:, leading], reaches[best], is_longest, are_continuous)
+    return Autocorrelation(float(logs[best] + np.log(2 * len(reaches))), float(summed[0]), is_local)
 
 
 def _is_local(features: Array, reach: int, is_longest: bool, are_continuous: bool) -> bool:
@@ -119,7 +119,7 @@ def _run_variances(features: Array, lengths: Array) -> Array:
 
 
 def _is_widespread(features: Array, products: Array, reach: int) -> bool:
-    """Whether the likeness outlasts its strongest stretches. One odd run of rows is a finding."""
+    """Whether correlation is left without its strongest stretches. One odd run is a finding."""
     stretches = np.arange(len(features)) * MIN_BLOCKS // len(features)
     strongest = np.argsort(np.bincount(stretches[reach:], products))[-N_ODD_STRETCHES:]
     rest = features[~np.isin(stretches, strongest)]

@@ -54,10 +54,12 @@ def run_candidates(mixtures: Mixtures, options: Options) -> Candidates:
         is_new = not any(np.array_equal(test.weights, nearest.weights) for test in tests)
         if is_new and (options.tolerance or not mixtures.by_replicates):
             found = [nearest.game.verdict(options.tolerance, nearest.weights)]
-    return Candidates([*(tolerate(mixtures, test, options) for test in tests), *found], widening)
+    return Candidates(
+        [*(at_tolerance(mixtures, test, options) for test in tests), *found], widening
+    )
 
 
-def tolerate(mixtures: Mixtures, test: Verdict, options: Options) -> Verdict:
+def at_tolerance(mixtures: Mixtures, test: Verdict, options: Options) -> Verdict:
     """A mixture's test at the tolerance. That null is wider, so its p-value is never smaller."""
     if not options.tolerance:
         return test

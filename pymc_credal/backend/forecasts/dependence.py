@@ -38,17 +38,18 @@ def find_units(
     # An error that differs between named groups is a fault to report, and no dependence.
     strata = [one.values for one in data.covariates if one.levels is not None]
     strata += [] if groups is None else [groups]
-    looks = serial.looks(n_cases)
+    subsamples = serial.subsamples(n_cases)
     errors = [
-        _centred(_errors(data, order[rows]), [s[order[rows]] for s in strata]) for rows in looks
+        _centred(_errors(data, order[rows]), [s[order[rows]] for s in strata])
+        for rows in subsamples
     ]
     is_continuous = isinstance(data, Predictive)
     if not (is_chain or serial.dependent([errors], is_continuous)[0]):
         return None
-    # A sparser look counts only if its own rows are still alike.
+    # A sparser subsample counts only if its own rows are still alike.
     lengths = [
         rows.step * serial.block_length(own)
-        for rows, own in zip(looks, errors, strict=True)
+        for rows, own in zip(subsamples, errors, strict=True)
         if rows.step == 1 or serial.dependent([[own]], is_continuous)[0]
     ]
     return FoundUnits(np.argsort(order) // max(lengths), max(lengths))

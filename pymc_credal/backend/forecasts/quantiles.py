@@ -41,9 +41,9 @@ def quantile_game(data: Quantiles, members: Array, options: Options) -> Game:
     scores = -np.diff(densities) / chances  # the mean of a standard normal in each range
     fitted = Covariate(FITTED, data.fitted(members.mean(axis=1)))
     given = contexts_of((fitted, *data.covariates), options)
-    # An outcome that may be in several ranges teaches as the one nearest the median.
-    teaching = np.clip(np.abs(scores).argmin(), *ranges.T)
-    strategies = range_strategies(chances, scores, teaching, given)
+    # Bets learn from an outcome that may be in several ranges as from the one nearest the median.
+    training_labels = np.clip(np.abs(scores).argmin(), *ranges.T)
+    strategies = range_strategies(chances, scores, training_labels, given)
     sets = Ensemble(np.broadcast_to(chances, (len(ranges), 1, len(chances))))
     return Game(sets, ranges, strategies, data.units, options)
 

@@ -9,12 +9,12 @@ from pymc_credal.backend.candidates import conclude, largest_p
 from pymc_credal.backend.forecasts.adaptive import class_game
 from pymc_credal.backend.forecasts.betting import Game
 from pymc_credal.backend.forecasts.classes import ClassMixtures
-from pymc_credal.backend.forecasts.constant import run_candidates, tolerate
+from pymc_credal.backend.forecasts.constant import at_tolerance, run_candidates
 from pymc_credal.backend.forecasts.draws import DrawMixtures
 from pymc_credal.backend.forecasts.quantiles import QuantileMixtures
 from pymc_credal.backend.forecasts.records import Draws, Forecasts, Quantiles
 from pymc_credal.backend.forecasts.sets import Intervals, even_weights
-from pymc_credal.backend.forecasts.shipping import to_ship
+from pymc_credal.backend.forecasts.shipping import returned_weights
 from pymc_credal.backend.options import Options
 from pymc_credal.backend.records import Array, Verdict
 from pymc_credal.errors import InputError
@@ -27,12 +27,12 @@ class Calibration:
     """What a calibration test concludes. A number that does not apply is None."""
 
     predictor: AnyMixtures | Intervals  # what was tested, with all that it has computed
-    verdict: Verdict  # its weights are the ones to ship
+    verdict: Verdict  # its weights are the ones to return
     widening: float  # the largest tolerance that is rejected
     adaptive: bool
     units: Array | None  # (case,) codes, if some cases may depend on each other
     even_p_value: float | None = None  # of the even mixture alone
-    weights_p_value: float | None = None  # of the weights to ship, where scores chose them
+    weights_p_value: float | None = None  # of the returned weights, where scores chose them
 
 
 def run_calibration(
@@ -72,7 +72,7 @@ def _test_mixtures(mixtures: AnyMixtures, options: Options) -> Calibration:
         passing = (test for test in tests if test.p_value > options.alpha)
         weights = next(passing, largest_p(tests)).weights
     else:
-        weights = to_ship(tests, mixtures.fitted, mixtures.losses, options.alpha)
+        weights = returned_weights(tests, mixtures.fitted, mixtures.losses, options.alpha)
         own_p_value = max(test.p_value for test in tests if np.array_equal(test.weights, weights))
     verdict = conclude(tests, weights)
     return Calibration(
@@ -91,4 +91,4 @@ def _even_p_value(mixtures: AnyMixtures, options: Options) -> float:
         alone = mixtures.test(even)
     except InputError:  # Its replicates would not fit in memory, and the bets need none.
         alone = mixtures.game(even).verdict(0, even)
-    return tolerate(mixtures, alone, options).p_value
+    return at_tolerance(mixtures, alone, options).p_value

@@ -23,7 +23,7 @@ MAX_STEPS = 12
 STEP_SIZES = (1, 0.4, 0.1)
 PROGRESS = 0.97  # a descent ends with a step that leaves more of the loss than this
 SAME_PLACE = 0.02  # the weight that must move for two mixtures to differ
-MAX_SCOUTED = 2**17  # cases × classes on which all starts are tried; the best goes on with all
+MAX_SCREENED = 2**17  # cases × classes on which all starts are tried; the best goes on with all
 
 
 def spread_out(known: Sequence[Array], options: Options) -> list[Array]:
@@ -59,8 +59,8 @@ class Search:
     def best(self, starts: Sequence[Array], options: Options) -> Array:
         """The weights of the least miscalibrated mixture that any descent reaches."""
         n_cases, n_classes = self.jitter.shape
-        if n_cases * n_classes > MAX_SCOUTED >= n_classes * len(starts):
-            rows = options.rng("scouts").choice(n_cases, MAX_SCOUTED // n_classes, replace=False)
+        if n_cases * n_classes > MAX_SCREENED >= n_classes * len(starts):
+            rows = options.rng("scouts").choice(n_cases, MAX_SCREENED // n_classes, replace=False)
             starts = [self._on(rows).best(starts, options)]
         ends: list[tuple[float, Array]] = []
         for start in starts:

@@ -1,4 +1,4 @@
-"""Weights that are good to ship: the even ones, unless cases left out favour others."""
+"""The weights to return: the even ones, unless cases left out favour others."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -83,7 +83,9 @@ def _gains(losses: Losses, folds: Sequence[tuple[Array, Array]], units: Array) -
     return np.array([np.bincount(units, gain) for gain in gains])
 
 
-def to_ship(tests: Sequence[Verdict], fitted: FittedWeights, losses: Losses, alpha: float) -> Array:
+def returned_weights(
+    tests: Sequence[Verdict], fitted: FittedWeights, losses: Losses, alpha: float
+) -> Array:
     """The best-scoring mixture that passes, or else the fitted one.
 
     A mixture that scores worse than the even one is never chosen: a handful of a forest's trees

@@ -39,11 +39,11 @@ class Absorption:
         if self.holds(basis) or not (self.directions or self.fitted or weights is not None):
             return basis
         known = [one.matrix for one in self.directions]
-        ends: list[list[Array]] = [[]]
+        versions: list[list[Array]] = [[]]
         # The fitted value may be a curve in the model's line, which only a line can spare.
         if self.fitted is not None and self.fitted.other is not None and _is_plain(basis):
-            ends = [[self.fitted.matrix], [self.fitted.other]]
-        found = [beyond(basis.matrix, [*known, *end], weights) for end in ends]
+            versions = [[self.fitted.matrix], [self.fitted.other]]
+        found = [beyond(basis.matrix, [*known, *version], weights) for version in versions]
         if found[0] is None or found[-1] is None:
             return basis
         return replace(basis, matrix=found[0], other=found[-1] if found[1:] else None)

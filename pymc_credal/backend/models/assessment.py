@@ -17,7 +17,7 @@ CLEAR = 4  # standard errors, for the draws to count as dependent
 
 
 @dataclass(frozen=True)
-class Traces:
+class Summary:
     """One pass over a model's draws. Scores are the draws, standardised for each observation."""
 
     gram: Array  # (series, draw, draw): scores of the first half of the draws by the second's
@@ -33,24 +33,24 @@ def assess(data: Predictive, model: int, near: Neighbourhood, options: Options) 
     if influence.whole or not influence.n_parameters:
         return Assessment(influence.whole)
     weighted = psis_works(influence)
-    traces = _trace(data, model, near, weighted, options)
-    dependent = partial(_looks_dependent, traces, near)
+    summary = _summarise(data, model, near, weighted, options)
+    dependent = partial(_looks_dependent, summary, near)
     if not weighted:
         found = Assessment(dependent(influence.n_parameters))
     else:
-        variance, noise, squares, pulled = traces.left_out.T
+        variance, noise, squares, pulled = summary.left_out.T
         # Leaving an observation out moves its mean by its residual times the share of its variance
         # that the parameters cause. Doubled, that sum bounds the correlation they can explain.
         shared = 2 * max(pulled.sum(), 0) / np.clip(squares.mean(), 1e-3, 1) + 2
         found = Assessment(
             dependent(min(shared, influence.n_parameters)), *_leverage(variance, noise, squares)
         )
-    return found if found.dependent else replace(found, pulls=_pulls(traces, near))
+    return found if found.dependent else replace(found, pulls=_pulls(summary, near))
 
 
-def _pulls(traces: Traces, near: Neighbourhood) -> dict[str, float]:
+def _pulls(summary: Summary, near: Neighbourhood) -> dict[str, float]:
     """The parameters make neighbours' draws as alike as they make their residuals unlike."""
-    scores = traces.scores.reshape(len(traces.scores), -1) if near.near else traces.scores
+    scores = summary.scores.reshape(len(summary.scores), -1) if near.near else summary.scores
     return {
         one.name: max(float(products(one, scores).mean()), 0) / one.pairs.shape[1] ** 0.5
         for one in near.near
@@ -63,7 +63,7 @@ def is_plainly_dependent(
 ) -> bool:
     """Whether forecasts share more noise between cases than a few parameters would give them."""
     return _looks_dependent(
-        _trace(data, model, near, False, options), near, len(data.observed) ** 0.5
+        _summarise(data, model, near, False, options), near, len(data.observed) ** 0.5
     )
 
 
@@ -79,21 +79,21 @@ def _leverage(variance: Array, noise: Array, squares: Array) -> tuple[float, Arr
     return leverage, (1 + correlation) * (1 + 2 * noise)
 
 
-def _looks_dependent(traces: Traces, near: Neighbourhood, shared: float) -> bool:
+def _looks_dependent(summary: Summary, near: Neighbourhood, shared: float) -> bool:
     """Whether the draws are more correlated than `shared` parameters can explain.
 
     Each parameter adds one direction of correlation, and at most doubles the variance along it.
     """
-    half = traces.gram.shape[1]
+    half = summary.gram.shape[1]
     # One correlation from each half of the draws: their product is unbiased, even along a chain.
-    squares = np.square(traces.gram).sum(axis=(1, 2)) / half**2 - traces.n_varying
-    if (squares > shared + CLEAR * np.sqrt(2) * traces.n_varying / half).any():
+    squares = np.square(summary.gram).sum(axis=(1, 2)) / half**2 - summary.n_varying
+    if (squares > shared + CLEAR * np.sqrt(2) * summary.n_varying / half).any():
         return True
     # Weak dependence is lost in that sum, but still shifts the views that look along it.
-    scores = traces.scores.reshape(len(traces.scores), len(traces.gram) * 2 * half)
+    scores = summary.scores.reshape(len(summary.scores), len(summary.gram) * 2 * half)
     for neighbours in (*near.near, *near.grouped):
         if count := neighbours.pairs.shape[1]:
-            totals = products(neighbours, scores).reshape(len(traces.gram), -1)
+            totals = products(neighbours, scores).reshape(len(summary.gram), -1)
             error = totals.std(axis=1) / np.sqrt(2 * half)
             pairs_per_row = max(count / len(np.unique(neighbours.pairs)), 1)
             if (np.abs(totals.mean(axis=1)) > pairs_per_row * shared + CLEAR * error).any():
@@ -101,16 +101,16 @@ def _looks_dependent(traces: Traces, near: Neighbourhood, shared: float) -> bool
     return False
 
 
-def _trace(
+def _summarise(
     data: Predictive, model: int, near: Neighbourhood, weighted: bool, options: Options
-) -> Traces:
+) -> Summary:
     totals, parts = sweep(
-        _trace_slab, data, [model], options, "Reading", by_row=[near.rows], weighted=weighted
+        _summarise_slab, data, [model], options, "Reading", by_row=[near.rows], weighted=weighted
     )
-    return Traces(*totals, *(np.concatenate(column) for column in zip(*parts, strict=True)))
+    return Summary(*totals, *(np.concatenate(column) for column in zip(*parts, strict=True)))
 
 
-def _trace_slab(slab: Slab, has_neighbours: Array) -> Piece:
+def _summarise_slab(slab: Slab, has_neighbours: Array) -> Piece:
     count = min(N_DRAWS, len(slab.draws[0]) // 2 * 2)
     some = _errors(slab, count)
     first, second = (_standardised(half) for half in np.split(some, 2, axis=2))
@@ -145,7 +145,7 @@ def _standardised(values: Array) -> Array:
 
 
 def _left_out(errors: Array, all_weights: Array) -> Array:
-    """The columns of `Traces.left_out`, from (series, observation, draw) draws less the data."""
+    """The columns of `Summary.left_out`, from (series, observation, draw) draws less the data."""
     # Uneven weights leave fewer effective draws to centre the features than the null assumes.
     uneven = 2 * np.einsum("si,si->i", all_weights, all_weights, dtype=np.float64)
     noise = np.maximum(np.minimum(uneven, 0.5) - 2 / min(len(all_weights), MAX_DRAWS), 0)

@@ -1,7 +1,7 @@
 """Does some mixture of the models explain the data? Test the promising ones; the largest p stands.
 
 Each is tested as one predictive distribution, by its own draws alone. So a model's own p-value
-does not depend on its rivals, and a model that no mixture needs costs nothing.
+does not depend on the other models, and a model that no mixture needs costs nothing.
 """
 
 import itertools

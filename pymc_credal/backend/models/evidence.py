@@ -8,7 +8,7 @@ import numpy as np
 
 from pymc_credal.backend import pvalues
 from pymc_credal.backend.models.design import Design, Term
-from pymc_credal.backend.models.sums import N_ENDS, Sums
+from pymc_credal.backend.models.sums import N_VERSIONS, Sums
 from pymc_credal.backend.neighbours import products
 from pymc_credal.backend.records import FITTED, STATISTIC, Array, View, Weighed
 
@@ -26,7 +26,7 @@ def weigh_terms(design: Design, sums: Sums, by_fitted: Array, leverage: float) -
         values = term_values(term, sums)
         inflation = by_fitted[term.source.series] if term.about == (FITTED,) else 1
         inflation *= _excess_variance(term, sums, 1 + OVERFITTING * leverage)
-        return term, values[:N_ENDS], values[sums.replicates] * inflation**0.5
+        return term, values[:N_VERSIONS], values[sums.replicates] * inflation**0.5
 
     return weigh(map(seen, design.terms))
 
@@ -41,28 +41,28 @@ def _excess_variance(term: Term, sums: Sums, most: float) -> float:
 
 
 def weigh(seen: Iterable[tuple[Term, Array, Array]]) -> list[Weighed]:
-    """The evidence in each view, from its (end, number) data and (replicate, number) null."""
+    """The evidence in each view, from its (version, number) data and (replicate, number) null."""
     found: list[Weighed] = []
     sizes = []
-    for term, ends, replicates in seen:
-        unweighed = _unweighed(term, ends, replicates)
+    for term, data, replicates in seen:
+        unweighed = _unweighed(term, data, replicates)
         if not term.signed:
             found.append(unweighed)
-            sizes.append(_sizes(term, ends, replicates))
+            sizes.append(_sizes(term, data, replicates))
             continue
         downward = 0 if term.upward_only else term.kind.downward
         parts = {sign: part for sign, part in {1: 1 - downward, -1: downward}.items() if part}
-        for number, (sign, part) in itertools.product(range(ends.shape[1]), parts.items()):
-            view = replace(term.view, share=term.view.share * part / ends.shape[1])
+        for number, (sign, part) in itertools.product(range(data.shape[1]), parts.items()):
+            view = replace(term.view, share=term.view.share * part / data.shape[1])
             found.append(replace(unweighed, view=view, downward=sign < 0))
-            own = ends[:, number] + (sign < 0) * term.pull * replicates[:, number].std()
-            sizes.append(_beyond_middle(sign * own, sign * replicates[:, number]))
+            own = data[:, number] + (sign < 0) * term.pull * replicates[:, number].std()
+            sizes.append(_above_median(sign * own, sign * replicates[:, number]))
     evidence = _to_evidence(np.array(sizes))
     return [replace(one, evidence=own) for one, own in zip(found, evidence, strict=True)]
 
 
-def _unweighed(term: Term, ends: Array, replicates: Array) -> Weighed:
-    is_number = ends.shape[1] == 1
+def _unweighed(term: Term, data: Array, replicates: Array) -> Weighed:
+    is_number = data.shape[1] == 1
     return Weighed(
         term.view,
         term.kind,
@@ -73,19 +73,19 @@ def _unweighed(term: Term, ends: Array, replicates: Array) -> Weighed:
         claim=term.claim * (term.basis.claim if term.basis else 1),
         basis=term.basis.matrix if term.basis else None,
         pairs=term.neighbours.pairs if term.neighbours else None,
-        number=(float(ends[-1, 0]), float(replicates.std())) if is_number else None,
+        number=(float(data[-1, 0]), float(replicates.std())) if is_number else None,
     )
 
 
-def _sizes(term: Term, ends: Array, replicates: Array) -> Array:
+def _sizes(term: Term, data: Array, replicates: Array) -> Array:
     """(1 + replicate,) squared sizes; in a scan, that of the candidate with the best odds."""
     if term.basis is None or (odds := term.basis.scan) is None:
-        return np.asarray(np.r_[_nearest(ends[0], ends[-1]), np.square(replicates).sum(axis=1)])
-    squares = np.square(np.vstack([ends, replicates]))
-    squares /= squares[len(ends) :].mean(axis=0) + LEAST_ERROR**2
+        return np.asarray(np.r_[_nearest(data[0], data[-1]), np.square(replicates).sum(axis=1)])
+    squares = np.square(np.vstack([data, replicates]))
+    squares /= squares[len(data) :].mean(axis=0) + LEAST_ERROR**2
     each = squares.reshape(len(squares), len(odds), -1).sum(axis=2) + 2 * (odds - odds.max())
     best = each.max(axis=1)
-    return np.asarray(np.r_[best[: len(ends)].min(), best[len(ends) :]])
+    return np.asarray(np.r_[best[: len(data)].min(), best[len(data) :]])
 
 
 def weigh_statistics(
@@ -97,7 +97,7 @@ def weigh_statistics(
         view = View(f"{name} (statistic)" if name in taken else name)
         scaled = values / (np.abs(values).max() or 1)
         scaled = (scaled - scaled[0]) / (np.ptp(scaled) + 1e-9)
-        sides = np.array([_beyond_middle(sign * scaled[:1], sign * scaled[1:]) for sign in (1, -1)])
+        sides = np.array([_above_median(sign * scaled[:1], sign * scaled[1:]) for sign in (1, -1)])
         found += [
             Weighed(view, STATISTIC, row[np.r_[0, picks]], series=place)
             for row in _to_evidence(sides)
@@ -113,14 +113,14 @@ def term_values(term: Term, sums: Sums) -> Array:
     return total[term.columns].swapaxes(0, 1).reshape(total.shape[1], -1)
 
 
-def _beyond_middle(ends: Array, replicates: Array) -> Array:
-    """How far above the middle the data's lower end and each replicate lie, squared."""
-    values = np.r_[ends.min(), replicates]
+def _above_median(data: Array, replicates: Array) -> Array:
+    """How far above the median the data's lower version and each replicate lie, squared."""
+    values = np.r_[data.min(), replicates]
     return np.asarray(np.square(np.maximum(values - np.median(values), 0)))
 
 
 def _nearest(first: Array, second: Array) -> float:
-    """The squared distance from zero to the segment between the data's two ends."""
+    """The squared distance from zero to the segment between the data's two versions."""
     step = second - first
     share = np.clip(-(first @ step) / max(step @ step, 1e-30), 0, 1)
     return float(np.square(first + share * step).sum())

@@ -15,14 +15,14 @@ from pymc_credal.backend.models.tiles import Piece, Slab, sweep
 from pymc_credal.backend.options import Options
 from pymc_credal.backend.records import Array, Predictive
 
-N_ENDS = 2  # the data count twice: with the fit undone, and as they are
+N_VERSIONS = 2  # the data count twice: with the fit undone, and as they are
 
 
 @dataclass(frozen=True)
 class Sums:
     """For each `Sum`, an array (basis column or row, data set, k), with mean zero under the null.
 
-    The data sets are the data's two ends, each member's expectation if there are several
+    The data sets are the data's two versions, each member's expectation if there are several
     members, and the replicates.
     """
 
@@ -34,7 +34,7 @@ class Sums:
 
     @property
     def members(self) -> slice:
-        return slice(N_ENDS, N_ENDS + self.n_members)
+        return slice(N_VERSIONS, N_VERSIONS + self.n_members)
 
     @property
     def replicates(self) -> slice:
@@ -51,7 +51,7 @@ def sum_features(
     options: Options,
 ) -> Sums:
     widening = np.ones(len(data.observed)) if regime.inflation is None else regime.inflation**0.5
-    summer = _Summer(
+    visit = _SlabSums(
         null,
         replace(regime, inflation=None),
         supports,
@@ -61,24 +61,24 @@ def sum_features(
     )
     by_row = [widening, has_neighbours, *design.blocks, *design.other_blocks.values()]
     totals, parts = sweep(
-        summer, data, null.members, options, "Replicating", by_row=by_row, weighted=null.halved
+        visit, data, null.members, options, "Replicating", by_row=by_row, weighted=null.halved
     )
     of_neighbours, of_data = (
         {key: np.concatenate([part[key] for part in own]) for key in own[0]}
         for own in zip(*parts, strict=True)
     )
     summed = [one for one in design.sums if one.block is not None]
-    bounded = filter(summer.is_bounded, design.sums)
+    with_variance = filter(visit.has_observed_variance, design.sums)
     return Sums(
         dict(zip(summed, totals[: len(summed)], strict=True)) | of_neighbours,
         of_data,
         len(null.members) * (len(null.members) > 1),
-        dict(zip(bounded, totals[len(summed) :], strict=True)),
+        dict(zip(with_variance, totals[len(summed) :], strict=True)),
     )
 
 
 @dataclass(frozen=True)
-class _Summer:
+class _SlabSums:
     null: Null
     regime: Regime
     supports: Sequence[Support]
@@ -106,15 +106,15 @@ class _Summer:
             values = self._data_sets(features, cells, shares, widening)
             plain = values[:, 0].copy()
             if self.regime.rule == "left out" and (name == "zero" or support.integer):
-                # Widening moves the sum of a data set that lacks a rare value. Unless one end of
-                # the data moves with it, lacking that value would no longer tie, but stand out.
+                # Widening moves the sum of a data set that lacks a rare value. Unless one version
+                # of the data moves with it, lacking that value would no longer tie, but stand out.
                 values[:, 0] *= widening.astype(np.float32)[:, None]
             of_data[position, name] = values[:, 1].copy()
             for one in sums:
-                if self.is_bounded(one):
+                if self.has_observed_variance(one):
                     squares = np.c_[
                         np.square(values[:, 1, 0]),
-                        np.square(values[:, N_ENDS + shares.shape[1] :, 0]).mean(axis=1),
+                        np.square(values[:, N_VERSIONS + shares.shape[1] :, 0]).mean(axis=1),
                     ]
                     basis = has_neighbours[:, None] if one.block is None else blocks[one.block]
                     variances[one] = np.square(basis, dtype=np.float64).T @ squares
@@ -128,7 +128,7 @@ class _Summer:
         added = [own[one] for own in (totals, variances) for one in self.sums if one in own]
         return added, [(of_neighbours, of_data)]
 
-    def is_bounded(self, one: Sum) -> bool:
+    def has_observed_variance(self, one: Sum) -> bool:
         """Whether the data, too, bound the variance of a sum.
 
         An overfitted model's left-out predictions are too sure, and classes or counts have no scale
@@ -150,9 +150,9 @@ class _Summer:
     def _cells(self, tile: Tile, n_rows: int) -> Array:
         """(observation, data set): places among the flattened features. Members get a stand-in."""
         n_members = len(self.null.members) * (tile.owners is not None)
-        leading = np.tile([*range(N_ENDS), *[0] * n_members], (n_rows, 1))
+        leading = np.tile([*range(N_VERSIONS), *[0] * n_members], (n_rows, 1))
         columns = np.hstack([leading, 1 + self.null.picks(tile.start, n_rows)])
-        return np.asarray(columns + (N_ENDS + tile.n_draws) * np.arange(n_rows)[:, None])
+        return np.asarray(columns + (N_VERSIONS + tile.n_draws) * np.arange(n_rows)[:, None])
 
     def _shares(self, tile: Tile) -> Array:
         """(observation, member, draw): what turns the draws' features into each member's mean."""
@@ -166,9 +166,9 @@ class _Summer:
         compared = features[:, 1:]
         features -= np.full((1, compared.shape[1]), 1 / compared.shape[1], np.float32) @ compared
         values: Array = features.reshape(-1, features.shape[2]).take(cells, axis=0)
-        members = slice(N_ENDS, N_ENDS + shares.shape[1])
+        members = slice(N_VERSIONS, N_VERSIONS + shares.shape[1])
         if shares.size:
-            values[:, members] = shares @ features[:, N_ENDS:]
+            values[:, members] = shares @ features[:, N_VERSIONS:]
         if self.regime.rule == "left out":
             values[:, members.stop :] *= widening.astype(np.float32)[:, None, None]
         return values

@@ -116,7 +116,7 @@ def block_sums(
     for index, (sample, layout) in enumerate(zip(samples, layouts, strict=True)):
         for span, (values,) in parallel.cut([sample.values], 0, step):
             weights = None if sample.weights is None else sample.weights[span]
-            jobs.append((index, values, _Part.of(layout, span), weights))
+            jobs.append((index, values, _SlabLabels.of(layout, span), weights))
     totals = parallel.fold(
         partial(_sum_slab, maps),
         jobs,
@@ -128,7 +128,7 @@ def block_sums(
 
 
 @dataclass(frozen=True)
-class _Part:
+class _SlabLabels:
     """The labels of one slab of rows, kept as runs so that they are cheap to send to a worker."""
 
     labels: Array
@@ -136,7 +136,7 @@ class _Part:
     n_blocks: int
 
     @classmethod
-    def of(cls, layout: Layout, span: slice) -> "_Part":
+    def of(cls, layout: Layout, span: slice) -> "_SlabLabels":
         if layout.ends is None:
             return cls(layout.labels[span], 1, layout.n_blocks)
         first, last = np.searchsorted(layout.ends, [span.start, span.stop - 1], side="right")
@@ -149,7 +149,7 @@ Totals = dict[int, list[Array]]
 
 
 def _sum_slab(
-    maps: Sequence[RowMap], index: int, values: Array, part: _Part, weights: Array | None
+    maps: Sequence[RowMap], index: int, values: Array, part: _SlabLabels, weights: Array | None
 ) -> Totals:
     labels = np.repeat(part.labels, part.repeats)
     counts = np.bincount(labels, minlength=part.n_blocks)

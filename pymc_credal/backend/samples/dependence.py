@@ -75,12 +75,12 @@ def cap_units(samples: Sequence[Sample]) -> tuple[list[Sample], int | None]:
 
 
 def _order_features(sample: Sample) -> list[Array]:
-    """Each column's location and spread, in each of the looks. Sorted columns have none."""
+    """Each column's location and spread, in each subsample. Sorted columns have none."""
     if len(sample) < serial.MIN_ROWS:
         return []
     some = slice(None, None, -(-sample.values.shape[1] // MAX_COLUMNS))
     features = []
-    for rows in serial.looks(len(sample)):
+    for rows in serial.subsamples(len(sample)):
         values = np.asarray(sample.values[rows, some], np.float64)
         rises = (values[1:] > values[:-1]).sum(axis=0)
         falls = (values[1:] < values[:-1]).sum(axis=0)

@@ -125,11 +125,12 @@ def _margins(
     least = np.sort(true, axis=0).min(axis=1)[np.argsort(np.argsort(true[:, 0]))]
 
     # Noise may have drawn the alignment to any mixture that is not clearly further.
-    lured = (-along - (lengths - lengths[0]) / 2).max(axis=1)
+    by_selection = (-along - (lengths - lengths[0]) / 2).max(axis=1)
     # A gap within the noise shows no direction, so the noisiest one is allowed for.
-    doubt = min(np.sqrt(np.square(sizes[:, 0]).mean()) / max(lengths[0], 1e-150), 1)
+    noise_share = min(np.sqrt(np.square(sizes[:, 0]).mean()) / max(lengths[0], 1e-150), 1)
     noisiest = _along_noisiest(mixtures[0].astype(np.float32) @ noise)
-    return float(lengths[0]), lengths[0] - least, np.maximum(np.sort(lured), doubt * noisiest)
+    shortfall = np.maximum(np.sort(by_selection), noise_share * noisiest)
+    return float(lengths[0]), lengths[0] - least, shortfall
 
 
 def _nearest_and_around(means: Array, pair: HullPair) -> Array:

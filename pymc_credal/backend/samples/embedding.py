@@ -113,38 +113,39 @@ def is_default(kernel: Kernel) -> bool:
 def embed(
     samples: Sequence[Sample],
     options: Options,
-    ruler: Array | None = None,
-    voters: Array | None = None,
+    scale_rows: Array | None = None,
+    pool: Array | None = None,
     table: Columns | None = None,
 ) -> Embedding:
     """Choose the features, and reduce every sample to a mean and its blocks' errors.
 
-    By default there is only the core, with scales from all samples pooled or from the rows of
-    `ruler`. Given `voters`, those samples alone choose the features, and all views are added.
+    By default there is only the core, with scales from all samples pooled or from
+    `scale_rows`. Given the positions `pool`, only those samples choose the features, and all views
+    are added.
     """
     n_rows, kernel = sum(map(len, samples)), options.kernel
     rank = n_rows if kernel.rank == "exact" else kernel.rank or (128 if n_rows <= 10_000 else 192)
     rank = min(rank, n_rows)
-    _check_size(samples, rank, options.n_resamples * (voters is not None))
+    _check_size(samples, rank, options.n_resamples * (pool is not None))
     layouts = blocks.lay_out(samples, options)
     rng = options.rng("pilot")
-    pool = list(range(len(samples))) if voters is None else voters.tolist()
-    share = n_rows if rank == n_rows else max(blocks.N_BLOCKS, -(-2 * rank // len(pool)))
+    chosen = list(range(len(samples))) if pool is None else pool.tolist()
+    share = n_rows if rank == n_rows else max(blocks.N_BLOCKS, -(-2 * rank // len(chosen)))
     pilots = [
         _pilot_rows(len(s), layout, share, rng) for s, layout in zip(samples, layouts, strict=True)
     ]
-    voting = [samples[index] for index in pool]
-    pooled = pool_rows(voting, [pilots[index] for index in pool], max(N_PILOT, 2 * rank), rng)
-    ruler = pooled if ruler is None else ruler
-    scales = fit_scales(ruler, kernel, options.standardize, [s.values for s in voting])
+    in_pool = [samples[index] for index in chosen]
+    pooled = pool_rows(in_pool, [pilots[index] for index in chosen], max(N_PILOT, 2 * rank), rng)
+    scale_rows = pooled if scale_rows is None else scale_rows
+    scales = fit_scales(scale_rows, kernel, options.standardize, [s.values for s in in_pool])
     default = is_default(kernel)
     features = fit_landmarks(scales, pooled, rank, fast=default and kernel.rank != "exact")
     embedder, views = _choose_views(features, pooled[: N_PILOT // 2], default)
     core = slice(0, views.slices[-1].stop)
     columns: list[slice] = []
-    if default and voters is not None:
+    if default and pool is not None:
         embedder, views = _add_fine(embedder, views, fit_fine(scales, pooled, rank))
-    if voters is not None:
+    if pool is not None:
         own = scales if options.standardize else fit_scales(pooled, Kernel(bandwidth=1), True)
         ranks, start = fit_ranks(own, pooled), views.slices[-1].stop
         links = fit_links(pooled, table or Columns(), own, options.standardize) if default else []
@@ -267,7 +268,9 @@ def _longest_memory(
     deviations: Array, keys: Array, widest: slice, columns: Sequence[slice]
 ) -> batches.Memory:
     # One slow parameter among many hardly shows in a kernel, but its own view would see it.
-    parts = [widest, batches.stickiest(deviations, columns)] if len(columns) > 1 else [widest]
+    parts = (
+        [widest, batches.most_autocorrelated(deviations, columns)] if len(columns) > 1 else [widest]
+    )
     memories = (batches.measure_memory(deviations[:, part], keys) for part in parts)
     return max(memories, key=lambda memory: memory.reach)
 

@@ -13,8 +13,8 @@ from pymc_credal.backend.candidates import largest_p
 from pymc_credal.backend.records import Array, Verdict, View
 from pymc_credal.backend.samples.columns import RESOLUTION, ColumnEvidence, ColumnViews
 from pymc_credal.backend.samples.embedding import is_default
+from pymc_credal.backend.samples.far_values import FAR_VALUES, Tail, weigh_tails
 from pymc_credal.backend.samples.nulls import Resampler, studentise
-from pymc_credal.backend.samples.strays import STRAYS, Tail, weigh_tails
 from pymc_credal.progress import track
 
 Hypothesis = Literal["specification", "inclusion", "equality", "plausibility"]
@@ -107,7 +107,9 @@ def compare(
     by_view = [align(means[:n_left, view], means[n_left:, view]) for view in views.slices]
     statistics = np.array([one.squared_distance for one in (*by_view, aligned)])
     weights = np.r_[aligned.left, aligned.right]
-    face = faces.select_face(joint, weights, n_left, partial(resampler.rough, signed(weights)))
+    face = faces.select_face(
+        joint, weights, n_left, partial(resampler.error_along, signed(weights))
+    )
 
     def finish(evidence: Array, at: Array, noise: Array, freedom: float) -> Comparison:
         evidence = evidence + np.log(np.where(in_core, 1, FURTHER_SHARE))[:, None]
@@ -117,7 +119,7 @@ def compare(
         if not tails:
             return whole
         by_tail = weigh_tails(tails, resampler, sides, signed(at), both_ways)
-        return _with_strays(whole, by_tail)
+        return _with_far_values(whole, by_tail)
 
     noise, freedom = resampler.gap_error(signed(face))
     refitted, sizes = faces.refit(means, face, n_left, noise, views)
@@ -126,15 +128,15 @@ def compare(
     evidence = pvalues.to_evidence(statistics, refitted * widening, views.resolution)
     nearest = finish(evidence, face, noise, freedom)
 
-    rival = faces.noisier_mixture(joint, face, n_left, resampler.variances[both])
-    if rival is None:
+    other = faces.noisier_mixture(joint, face, n_left, resampler.variances[both])
+    if other is None:
         return nearest
-    noise, freedom = resampler.gap_error(signed(rival))
-    sizes, gap = views.sizes(noise), views.sizes(signed(rival)[None] @ embedding.means)[:, 0]
-    # The rival was chosen in the core, so the other views keep their own nearest mixtures.
+    noise, freedom = resampler.gap_error(signed(other))
+    sizes, gap = views.sizes(noise), views.sizes(signed(other)[None] @ embedding.means)[:, 0]
+    # That mixture was chosen in the core, so the other views keep their own nearest ones.
     gap = np.where(in_core, gap, statistics)
     evidence = pvalues.to_evidence(gap, sizes * studentise(sizes, freedom), views.resolution)
-    noisier = finish(evidence, rival, noise, freedom)
+    noisier = finish(evidence, other, noise, freedom)
     deciding = largest_p([nearest, noisier])
     if nearest.columns is None or noisier.columns is None:
         return deciding
@@ -163,11 +165,11 @@ def _with_columns(kernels: Comparison) -> Comparison:
     )
 
 
-def _with_strays(others: Comparison, by_tail: Array) -> Comparison:
+def _with_far_values(others: Comparison, by_tail: Array) -> Comparison:
     strongest = by_tail.max(axis=0)
     return replace(
         others,
-        views=(*others.views, STRAYS),
+        views=(*others.views, FAR_VALUES),
         statistics=np.r_[others.statistics, strongest[0]],
         evidence=np.vstack([others.evidence, strongest]),
         by_tail=by_tail[:, 0],

@@ -78,7 +78,7 @@ def fit_links(pilot: Array, columns: Columns, scales: FeatureMap, standardize: b
     for named, most in (declared, len(pilot)), (undeclared, MAX_LEVELS):
         found = [_class_column(name, np.array(own), pilot, most) for name, own in named.items()]
         usable = [one for one in found if one is not None]
-        chosen += _most_telling(usable, MAX_LINKS - len(chosen), pilot, scales)
+        chosen += _most_explanatory(usable, MAX_LINKS - len(chosen), pilot, scales)
     links = (_fit_link(one, pilot, standardize) for one in chosen)
     return [link for link in links if link is not None]
 
@@ -97,7 +97,7 @@ def _class_column(name: str, columns: Array, pilot: Array, most: int) -> ClassCo
     return ClassColumn(name, columns, levels[np.argsort(-counts, kind="stable")[:MAX_LEVELS]])
 
 
-def _most_telling(
+def _most_explanatory(
     candidates: list[ClassColumn], count: int, pilot: Array, scales: FeatureMap
 ) -> list[ClassColumn]:
     """Those that explain most of the table's leading directions, beyond what chance would."""

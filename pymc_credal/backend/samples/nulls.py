@@ -23,7 +23,7 @@ MAX_POOL = 2**17
 MISSED_SHARE = 0.25
 MAX_PARETO_K = 0.7  # past which importance weights bring a warning of their own
 N_CANDIDATES = 256  # pooled rows, among which a missed value is sought
-N_ROUGH = 200  # replicates, enough for standard errors
+N_FOR_ERRORS = 200  # replicates, enough for standard errors
 ALL = slice(None)
 CACHE_BYTES = 80 * 2**20  # of replicates, kept for the samples that were used last
 
@@ -112,12 +112,12 @@ class Resampler:
         part: Array = self.signs(index) @ self.samples[index].errors[:, features]
         return part
 
-    def rough(self, signed: Array, directions: Array) -> Array:
+    def error_along(self, signed: Array, directions: Array) -> Array:
         """(replicate, k): a gap's error along the core's (feature, k) directions, balanced."""
         core, balanced = self.embedding.core, self.embedding.views.joint(directions.T).T
-        balanced = balanced.astype(np.float32)
+        balanced, some = balanced.astype(np.float32), slice(N_FOR_ERRORS)
         parts = (
-            signed[i] * self.signs(i, slice(N_ROUGH)) @ (self.samples[i].errors[:, core] @ balanced)
+            signed[i] * self.signs(i, some) @ (self.samples[i].errors[:, core] @ balanced)
             for i in np.flatnonzero(signed).tolist()
         )
         return np.sum(list(parts), axis=0)

@@ -14,6 +14,7 @@ from pymc_credal.backend.samples.blocks import is_plain
 from pymc_credal.backend.samples.dependence import Dependence, cap_units, read_dependence
 from pymc_credal.backend.samples.distance import Effect, measure_effect, measure_sharply
 from pymc_credal.backend.samples.embedding import embed, is_default
+from pymc_credal.backend.samples.far_values import Tail, find_tails
 from pymc_credal.backend.samples.full import (
     Comparison,
     HullPair,
@@ -30,7 +31,6 @@ from pymc_credal.backend.samples.nulls import (
 )
 from pymc_credal.backend.samples.records import Columns
 from pymc_credal.backend.samples.screening import REMOTE, far_vertices
-from pymc_credal.backend.samples.strays import Tail, find_tails
 
 MAX_SHARP = 24  # samples, past which the distance gets the cheaper and wider interval
 
@@ -90,8 +90,8 @@ class HullTest:
 
     @cached_property
     def resampler(self) -> Resampler:
-        voters = self._near if self.method == "full" else None
-        embedding = embed(self.samples, self.options, voters=voters, table=self.columns)
+        pool = self._near if self.method == "full" else None
+        embedding = embed(self.samples, self.options, pool=pool, table=self.columns)
         return Resampler(embedding, self.options)
 
     @property

@@ -17,9 +17,9 @@ from pymc_credal.backend.samples.blocks import SLAB, is_plain
 from pymc_credal.backend.samples.nulls import Resampler, independent_count
 from pymc_credal.backend.samples.records import Columns
 
-STRAYS = View("far values")
-FEWEST = 3
-MOST = 64, 4_096  # and between these a twentieth of the rows. The kernels see more than that
+FAR_VALUES = View("far values")
+MIN_COUNT = 3  # of the values in a tail
+MAX_COUNTS = 64, 4_096  # and between these a twentieth of the rows. The kernels see more than that
 MAX_TAILS = 32
 N_POOLED = 16  # slabs whose ends are held at a time
 INNER = 20  # values inside a gap, which show how dense the column is there
@@ -44,16 +44,18 @@ class Tail:
     hits: Array  # (sample,): the independent rows, units or batches that hold one
 
 
-def find_tails(resampler: Resampler, voters: Array, columns: Columns) -> list[Tail]:
-    """Those in the samples of the `voters`, pooled."""
-    tables = [resampler.samples[index].sample.values for index in voters]
+def find_tails(resampler: Resampler, pool: Array, columns: Columns) -> list[Tail]:
+    """Those in the samples at the positions `pool`, taken together."""
+    tables = [resampler.samples[index].sample.values for index in pool]
     n_rows, width = sum(map(len, tables)), tables[0].shape[1]
-    most = min(max(min(n_rows // 20, MOST[1], 2**21 // width), MOST[0]), n_rows // 4)
-    if most < FEWEST:
+    most = min(max(min(n_rows // 20, MAX_COUNTS[1], 2**21 // width), MAX_COUNTS[0]), n_rows // 4)
+    if most < MIN_COUNT:
         return []
     depth = min(most + INNER, n_rows // 2)
     slabs = [slab for t in tables for _, slab in parallel.cut([t], 0, min(2**22 // width, SLAB))]
-    parts = parallel.fold(lambda rows: [_ends(depth, rows)], slabs, partial(_pool, depth), None)
+    parts = parallel.fold(
+        lambda rows: [_ends(depth, rows)], slabs, partial(_merge_ends, depth), None
+    )
     ends = _ends(depth, np.hstack(parts).T)
     ends.sort(axis=1)
     # Both ends of each column as (end, value), each turned so that it falls toward the median.
@@ -64,7 +66,7 @@ def find_tails(resampler: Resampler, voters: Array, columns: Columns) -> list[Ta
     for end in np.argsort(-counts, kind="stable")[: min(np.count_nonzero(counts), MAX_TAILS)]:
         values = outward[end, : counts[end] + 1] * (1 if end < width else -1)
         tails.append(_count(resampler, int(end % width), values, columns))
-    return [tail for tail in tails if tail.hits[voters].sum() >= FEWEST]
+    return [tail for tail in tails if tail.hits[pool].sum() >= MIN_COUNT]
 
 
 def weigh_tails(
@@ -79,10 +81,10 @@ def weigh_tails(
     tallies = [_tally(tails, resampler, way, np.abs(signed)) for way in ways]
     hits, totals, chances = (np.concatenate(part)[:, None] for part in zip(*tallies, strict=True))
     # Tarone's rule: only counts that could be significant share the level.
-    utmost = -totals * np.log(chances)
-    is_usable = utmost > -np.log(resampler.options.alpha)
+    attainable = -totals * np.log(chances)
+    is_usable = attainable > -np.log(resampler.options.alpha)
     cost = np.log(max(is_usable.sum(), 1))
-    shares = np.clip(AMPLE_EVIDENCE - utmost + cost, 0, np.log(MAX_SHARE))
+    shares = np.clip(AMPLE_EVIDENCE - attainable + cost, 0, np.log(MAX_SHARE))
     rng = resampler.options.rng("far values", int(sides[0][0]))
     counts = np.c_[hits, rng.binomial(totals, chances, (len(hits), resampler.options.n_resamples))]
     p_values = np.maximum(bdtrc(counts - 1, totals, chances), 1e-300)
@@ -101,7 +103,7 @@ def _ends(depth: int, rows: Array) -> Array:
     return np.hstack([values[:, :depth], values[:, -depth:]])
 
 
-def _pool(depth: int, first: list[Array], second: list[Array]) -> list[Array]:
+def _merge_ends(depth: int, first: list[Array], second: list[Array]) -> list[Array]:
     """Several samples' ends, reduced now and then so that memory stays bounded."""
     parts = first + second
     return parts if len(parts) < N_POOLED else [_ends(depth, np.hstack(parts).T)]
@@ -110,7 +112,7 @@ def _pool(depth: int, first: list[Array], second: list[Array]) -> list[Array]:
 def _counts_beyond_gaps(outward: Array, medians: Array, most: int) -> Array:
     """(end,): how many values lie beyond the innermost wide gap; 0 if there is none."""
     outward, medians = outward / 8, medians / 8  # so that no difference overflows
-    places = np.arange(FEWEST, min(most + 1, outward.shape[1] - 1))
+    places = np.arange(MIN_COUNT, min(most + 1, outward.shape[1] - 1))
     gaps = -np.diff(outward, axis=1)
     gap, inside = gaps[:, places - 1], outward[:, places]
     reach = inside - medians[:, None]
@@ -154,9 +156,9 @@ def _tally(
     """For each tail: the left side's count, both sides' count, and the chance of the left."""
     left, right = sides
     sizes = np.array([len(one.sample) for one in resampler.samples], float)
-    lumps = sizes / [independent_count(one) for one in resampler.samples]
-    # A vertex whose rows come in larger lumps than the tested ones may have missed that much more.
-    sizes[right] /= np.maximum(lumps[right] / lumps[left].min(), 1)
+    cluster_sizes = sizes / [independent_count(one) for one in resampler.samples]
+    # A vertex whose rows come in larger clusters than the tested ones may have missed that much more.
+    sizes[right] /= np.maximum(cluster_sizes[right] / cluster_sizes[left].min(), 1)
     # A mixture is worth as many rows as its most thinly sampled part allows.
     n_left, n_right = (1 / np.max(weights[side] / sizes[side]) for side in sides)
     rates = np.array([tail.hits for tail in tails]) / sizes
