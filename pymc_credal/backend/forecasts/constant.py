@@ -54,9 +54,7 @@ def run_candidates(mixtures: Mixtures, options: Options) -> Candidates:
         is_new = not any(np.array_equal(test.weights, nearest.weights) for test in tests)
         if is_new and (options.tolerance or not mixtures.by_replicates):
             found = [nearest.game.verdict(options.tolerance, nearest.weights)]
-    return Candidates(
-        [*(at_tolerance(mixtures, test, options) for test in tests), *found], widening
-    )
+    return Candidates([at_tolerance(mixtures, test, options) for test in tests] + found, widening)
 
 
 def at_tolerance(mixtures: Mixtures, test: Verdict, options: Options) -> Verdict:

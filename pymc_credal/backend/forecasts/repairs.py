@@ -10,7 +10,7 @@ from typing import TypeAlias
 
 import numpy as np
 from scipy.optimize import isotonic_regression, minimize, minimize_scalar
-from scipy.special import expit, logit
+from scipy.special import expit, logit, softmax
 
 from pymc_credal.backend.forecasts.quantiles import pinball_losses
 from pymc_credal.backend.forecasts.shipping import N_FOLDS
@@ -117,11 +117,6 @@ def _on_first(count: int, repair: Repair, columns: Array, labels: Array) -> Fitt
     return Fitted(lambda new: fitted.apply(new[:, :count]), fitted.sizes)
 
 
-def _softmax(scores: Array) -> Array:
-    raised = np.exp(scores - scores.max(axis=1, keepdims=True))
-    return np.asarray(raised / raised.sum(axis=1, keepdims=True))
-
-
 def _temperature(chances: Array, labels: Array) -> Fitted:
     logs = np.log(np.maximum(chances, EPSILON))
     logs -= logs.max(axis=1, keepdims=True)
@@ -132,7 +127,7 @@ def _temperature(chances: Array, labels: Array) -> Fitted:
         return float(np.log(np.exp(power * logs).sum(axis=1)).sum() - power * at_labels)
 
     power = np.exp(minimize_scalar(loss, bounds=(-10, 10), options={"xatol": 1e-3}).x)
-    return Fitted(lambda new: _softmax(power * np.log(np.maximum(new, EPSILON))), (1 / power,))
+    return Fitted(lambda new: softmax(power * np.log(np.maximum(new, EPSILON)), 1), (1 / power,))
 
 
 def _smoothing(chances: Array, labels: Array) -> Fitted:
@@ -215,13 +210,13 @@ def _logistic(n_classes: int, columns: Array, labels: Array) -> Fitted:
 
     def loss(flat: Array) -> tuple[float, Array]:
         weights = flat.reshape(-1, n_classes)
-        chances = _softmax(seen @ weights)
+        chances = softmax(seen @ weights, axis=1)
         gradient = (seen.T @ (chances - happened) + penalty * weights) * is_free
         value = -np.log(chances[happened] + 1e-300).sum() + (penalty * weights**2).sum() / 2
         return value, gradient.ravel()
 
     weights = _minimise(loss, np.zeros(seen.shape[1] * n_classes)).reshape(-1, n_classes)
-    return Fitted(lambda new: _softmax(design(new) @ weights))
+    return Fitted(lambda new: softmax(design(new) @ weights, axis=1))
 
 
 def _design(covariate: Covariate) -> Array:

@@ -14,7 +14,7 @@ from pymc_credal.backend.forecasts.draws import DrawMixtures
 from pymc_credal.backend.forecasts.quantiles import QuantileMixtures
 from pymc_credal.backend.forecasts.records import Draws, Forecasts, Quantiles
 from pymc_credal.backend.forecasts.sets import Intervals, even_weights
-from pymc_credal.backend.forecasts.shipping import returned_weights
+from pymc_credal.backend.forecasts.shipping import choose_weights
 from pymc_credal.backend.options import Options
 from pymc_credal.backend.records import Array, Verdict
 from pymc_credal.errors import InputError
@@ -72,7 +72,7 @@ def _test_mixtures(mixtures: AnyMixtures, options: Options) -> Calibration:
         passing = (test for test in tests if test.p_value > options.alpha)
         weights = next(passing, largest_p(tests)).weights
     else:
-        weights = returned_weights(tests, mixtures.fitted, mixtures.losses, options.alpha)
+        weights = choose_weights(tests, mixtures.fitted, mixtures.losses, options.alpha)
         own_p_value = max(test.p_value for test in tests if np.array_equal(test.weights, weights))
     verdict = conclude(tests, weights)
     return Calibration(

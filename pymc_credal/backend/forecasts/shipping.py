@@ -83,7 +83,7 @@ def _gains(losses: Losses, folds: Sequence[tuple[Array, Array]], units: Array) -
     return np.array([np.bincount(units, gain) for gain in gains])
 
 
-def returned_weights(
+def choose_weights(
     tests: Sequence[Verdict], fitted: FittedWeights, losses: Losses, alpha: float
 ) -> Array:
     """The best-scoring mixture that passes, or else the fitted one.

@@ -45,7 +45,7 @@ def measure_memory(errors: Array, keys: Array) -> Memory:
     return Memory(max(float(reach), 0.0), max(int(spacing * length) // per_chain, 1))
 
 
-def most_autocorrelated(errors: Array, slices: Sequence[slice]) -> slice:
+def slowest_mixing(errors: Array, slices: Sequence[slice]) -> slice:
     """The features whose (block, feature) sums are most alike from one block to the next."""
     starts = [part.start for part in slices]
     lagged = np.add.reduceat(np.einsum("bf,bf->f", errors[1:], errors[:-1]), starts)

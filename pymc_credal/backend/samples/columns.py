@@ -90,11 +90,9 @@ class ColumnViews:
         for one in self.resampler.samples:
             by_block = self._sizes(one.errors).astype(np.float64)
             total = by_block.sum(axis=0)
-            effective_blocks = np.square(total) / (
-                np.square(by_block).sum(axis=0) + 1e-30 / len(by_block)
-            )
+            effective = np.square(total) / (np.square(by_block).sum(axis=0) + 1e-30 / len(by_block))
             variances.append(total)
-            thin.append(effective_blocks < min(THIN_BLOCKS, len(by_block) / 3))
+            thin.append(effective < min(THIN_BLOCKS, len(by_block) / 3))
             counts.append([len(one.sample) if is_plain(one.sample) else len(by_block)])
         return np.array(variances), np.array(thin), np.array(counts)
 

@@ -120,8 +120,7 @@ def embed(
     """Choose the features, and reduce every sample to a mean and its blocks' errors.
 
     By default there is only the core, with scales from all samples pooled or from
-    `scale_rows`. Given the positions `pool`, only those samples choose the features, and all views
-    are added.
+    `scale_rows`. Given `pool`, only the samples at those positions choose, and all views are added.
     """
     n_rows, kernel = sum(map(len, samples)), options.kernel
     rank = n_rows if kernel.rank == "exact" else kernel.rank or (128 if n_rows <= 10_000 else 192)
@@ -268,9 +267,7 @@ def _longest_memory(
     deviations: Array, keys: Array, widest: slice, columns: Sequence[slice]
 ) -> batches.Memory:
     # One slow parameter among many hardly shows in a kernel, but its own view would see it.
-    parts = (
-        [widest, batches.most_autocorrelated(deviations, columns)] if len(columns) > 1 else [widest]
-    )
+    parts = [widest, batches.slowest_mixing(deviations, columns)] if len(columns) > 1 else [widest]
     memories = (batches.measure_memory(deviations[:, part], keys) for part in parts)
     return max(memories, key=lambda memory: memory.reach)
 

@@ -53,9 +53,7 @@ def find_tails(resampler: Resampler, pool: Array, columns: Columns) -> list[Tail
         return []
     depth = min(most + INNER, n_rows // 2)
     slabs = [slab for t in tables for _, slab in parallel.cut([t], 0, min(2**22 // width, SLAB))]
-    parts = parallel.fold(
-        lambda rows: [_ends(depth, rows)], slabs, partial(_merge_ends, depth), None
-    )
+    parts = parallel.fold(lambda rows: [_ends(depth, rows)], slabs, partial(_merge, depth), None)
     ends = _ends(depth, np.hstack(parts).T)
     ends.sort(axis=1)
     # Both ends of each column as (end, value), each turned so that it falls toward the median.
@@ -103,7 +101,7 @@ def _ends(depth: int, rows: Array) -> Array:
     return np.hstack([values[:, :depth], values[:, -depth:]])
 
 
-def _merge_ends(depth: int, first: list[Array], second: list[Array]) -> list[Array]:
+def _merge(depth: int, first: list[Array], second: list[Array]) -> list[Array]:
     """Several samples' ends, reduced now and then so that memory stays bounded."""
     parts = first + second
     return parts if len(parts) < N_POOLED else [_ends(depth, np.hstack(parts).T)]

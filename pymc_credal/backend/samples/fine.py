@@ -34,9 +34,8 @@ def fit_fine(scales: FeatureMap, pilot: Array, rank: int) -> FeatureMap | None:
 
 
 def fine_views(fine: FeatureMap, scales: FeatureMap) -> list[View]:
-    return [
-        View(f"bandwidth median/{round(scales.middle_bandwidth / one)}") for one in fine.bandwidths
-    ]
+    median = scales.middle_bandwidth
+    return [View(f"bandwidth median/{round(median / one)}") for one in fine.bandwidths]
 
 
 def _level(features: Array) -> Array:

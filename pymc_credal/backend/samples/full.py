@@ -107,9 +107,7 @@ def compare(
     by_view = [align(means[:n_left, view], means[n_left:, view]) for view in views.slices]
     statistics = np.array([one.squared_distance for one in (*by_view, aligned)])
     weights = np.r_[aligned.left, aligned.right]
-    face = faces.select_face(
-        joint, weights, n_left, partial(resampler.error_along, signed(weights))
-    )
+    face = faces.select_face(joint, weights, n_left, partial(resampler.projected, signed(weights)))
 
     def finish(evidence: Array, at: Array, noise: Array, freedom: float) -> Comparison:
         evidence = evidence + np.log(np.where(in_core, 1, FURTHER_SHARE))[:, None]

@@ -112,7 +112,7 @@ class Resampler:
         part: Array = self.signs(index) @ self.samples[index].errors[:, features]
         return part
 
-    def error_along(self, signed: Array, directions: Array) -> Array:
+    def projected(self, signed: Array, directions: Array) -> Array:
         """(replicate, k): a gap's error along the core's (feature, k) directions, balanced."""
         core, balanced = self.embedding.core, self.embedding.views.joint(directions.T).T
         balanced, some = balanced.astype(np.float32), slice(N_FOR_ERRORS)
