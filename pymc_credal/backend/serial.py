@@ -14,7 +14,8 @@ from scipy.special import log_ndtr, ndtri
 from pymc_credal.backend.records import Array
 
 MIN_BLOCKS = 20
-MIN_ROWS = 2 * MIN_BLOCKS
+MIN_LENGTH = 2  # of a block
+MIN_ROWS = MIN_LENGTH * MIN_BLOCKS
 MAX_ROWS = 2_048  # that are looked at in one go
 FALSE_ALARM = 0.002  # the chance that independent rows look dependent, in each of two ways
 #: Lags, as shares of the rows, at which 20 runs have a correlation of 1/3, and 10 runs of 2/3.
@@ -105,11 +106,13 @@ def _is_local(features: Array, reach: int, is_longest: bool, are_continuous: boo
 def block_length(features: Array) -> int:
     """The shortest run of rows whose sum shows most of the features' long-run variance."""
     features = _standardised(features)
+    if not features.size:
+        return MIN_LENGTH
     lengths = np.unique(np.geomspace(1, max(len(features) // FEW_RUNS, 2), 24).round().astype(int))
     variances = _run_variances(features, lengths)
     # Less one standard error, so that the noise of the longest runs does not set the aim.
     long_run = np.max(variances * (1 - np.sqrt(2 * lengths / len(features))))
-    return max(int(lengths[np.argmax(variances >= CAPTURED * long_run)]), 2)
+    return max(int(lengths[np.argmax(variances >= CAPTURED * long_run)]), MIN_LENGTH)
 
 
 def _run_variances(features: Array, lengths: Array) -> Array:

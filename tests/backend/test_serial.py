@@ -8,6 +8,7 @@ from pymc_credal.backend import serial
 from pymc_credal.backend.copies import copy_codes
 from pymc_credal.backend.records import Sample
 from pymc_credal.backend.samples.dependence import cap_units, read_dependence
+from pymc_credal.backend.serial import block_length
 
 
 def chain(rng, rho, n):
@@ -99,3 +100,8 @@ def test_only_a_unit_that_would_carry_the_variance_is_weighed_down():
     assert cap == 15
     assert np.bincount(giant.units, giant.weights)[:2] == pytest.approx([15 / 160, 5 / 160])
     np.testing.assert_allclose(even.weights, 1 / 400)
+
+
+@pytest.mark.filterwarnings("error")
+def test_errors_that_never_vary_get_the_shortest_blocks_without_a_warning():
+    assert block_length(np.zeros((200, 3))) == 2
