@@ -26,7 +26,7 @@ def largest_p(candidates: Iterable[T]) -> T:
 
 def vertex_weights(vertex: int, n_vertices: int) -> Array:
     """The mixture that is one vertex alone."""
-    return np.eye(1, n_vertices, vertex)[0]
+    return np.eye(1, n_vertices, vertex).ravel()
 
 
 def most_promising(losses: Array) -> list[int]:

@@ -155,7 +155,7 @@ def _tally(
     left, right = sides
     sizes = np.array([len(one.sample) for one in resampler.samples], float)
     cluster_sizes = sizes / [independent_count(one) for one in resampler.samples]
-    # A vertex whose rows come in larger clusters than the tested ones may have missed that much more.
+    # A vertex with larger clusters than the tested samples may have missed that much more.
     sizes[right] /= np.maximum(cluster_sizes[right] / cluster_sizes[left].min(), 1)
     # A mixture is worth as many rows as its most thinly sampled part allows.
     n_left, n_right = (1 / np.max(weights[side] / sizes[side]) for side in sides)
