@@ -80,17 +80,22 @@ def in_new_process(code: str) -> float:
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.speed", description=__doc__)
     parser.add_argument(
-        "--only", default="", help="a pattern for workloads, analyses, start or cluster"
+        "--only",
+        default="",
+        help='a pattern for "cost: WORKLOAD", "analyses", "start" or "cluster"',
     )
     only = parser.parse_args().only
     missed = []
 
+    def chosen(workload: str) -> bool:
+        return bool(re.search(only, f"cost: {workload}"))
+
     def publish(name: str, header: list[str], rows: list[list[str]]) -> None:
         print(f"\n{(text := pages.table(header, rows))}", flush=True)
-        if not only:
+        if name != "cost" or len(rows) == len(WORKLOADS):  # Only a whole table is written.
             pages.write_block("speed.md", name, text)
 
-    if found := [measure(name, work) for name, work in WORKLOADS.items() if re.search(only, name)]:
+    if found := [measure(name, work) for name, work in WORKLOADS.items() if chosen(name)]:
         header = ["Work", "Cost", "Time over a peer's", "Over the release's", "At 10 × the size"]
         publish("cost", header, [row for row, _ in found])
         missed += [text for _, texts in found for text in texts]
