@@ -90,7 +90,9 @@ def faults(tables: Tables) -> str:
         lines.append([name, *(f"{cell.rate.value:.2f}" if cell else "" for cell in cells)])
     lines.append(["**Mean**", *(mean(rates(tables, "fit-power", arm)) for arm in METHODS.values())])
     arms = "check_model", "", "LOO-PIT", "checkmodel", ""
-    lines.append(["**No fault**", *(mean(rates(tables, "fit-alarms", arm)) for arm in arms)])
+    for name in tables["fit-alarms"]:
+        found = (mean(rates(tables, "fit-alarms", arm, name)) for arm in arms)
+        lines.append([f"**No fault:** {name}", *found])
     return pages.table(["Fault", *METHODS], lines)
 
 

@@ -49,7 +49,7 @@ class Neighbourhood:
 
 def find_neighbours(
     numeric: Sequence[Covariate],
-    clocks: Sequence[Covariate],
+    time_covariates: Sequence[Covariate],
     factors: Sequence[Factor],
     shape: tuple[int, ...],
     rng: np.random.Generator,
@@ -57,10 +57,13 @@ def find_neighbours(
     """`shape` counts the observations and their outcomes."""
     n_rows, most = shape[0], max(MAX_ROWS // shape[1], 200)
     shuffled = rng.permutation(n_rows)
-    lines = [*clocks, *sorted(numeric, key=lambda one: (not one.is_regular, -one.priority))]
+    lines = [
+        *time_covariates,
+        *sorted(numeric, key=lambda one: (not one.is_regular, -one.priority)),
+    ]
     factors = sorted(factors, key=lambda one: -one.priority)
     weights = {one.name: REGULAR if one.is_regular else 1.0 for one in numeric}
-    weights |= {clock.name: REGULAR for clock in clocks}
+    weights |= {clock.name: REGULAR for clock in time_covariates}
     long = [one for one in lines if len(np.unique(one.values)) >= MIN_STEPS]
     untried = ((x, g) for x in lines for g in factors if x.name != g.name)
     within = list(itertools.islice((pair for pair in untried if _varies_within(*pair)), MAX_WITHIN))

@@ -99,7 +99,8 @@ class Predictive:
     n_levels: tuple[int, ...]  # for each outcome: its number of categories, or 0 if it is numeric
     influences: tuple[Influence, ...]  # for each model
     covariates: tuple[Covariate, ...] = ()
-    clocks: tuple[Covariate, ...] = ()  # dates that were not asked for, and only give neighbours
+    #: Dates that were not asked for, and only give neighbours.
+    time_covariates: tuple[Covariate, ...] = ()
     #: (observation, outcome): 1 if the true value is at least the observed one, -1 if at most.
     censoring: Array | None = None
     statistics: Mapping[str, Callable[[Array], Any]] = field(default_factory=dict)
@@ -112,13 +113,13 @@ class Predictive:
 class Conditional:
     """A node at some posterior draws, beside its law given its parents in each.
 
-    That law comes as exact `scores` or, failing those, as `rivals` to rank the values among.
+    That law comes as exact `scores` or, failing those, as `references` to rank the values among.
     """
 
     values: Array  # (draw, 1 + replicate, row, series): the node's own, then draws from its law
     centres: Array  # (draw, 1, row, series): where the law lies
     scores: Array | None = None  # like `values`; standard normal under the law
-    rivals: Array | None = None  # (draw, rival, row, series): further draws from the law
+    references: Array | None = None  # (draw, reference, row, series): further draws from the law
 
 
 @dataclass(frozen=True)
@@ -131,12 +132,12 @@ class Node:
     read: Callable[[Array, int], Conditional]  # takes positions of draws, and how many replicates
     n_rows: int
     series: tuple[str, ...]
-    n_rivals: int = 0
+    n_references: int = 0
     upward: bool = False  # only a high score is far out
     censored: bool = False
     has_fitted: bool = False  # its centres depend on its parents alone, so views may follow them
     covariates: tuple[Covariate, ...] = ()
-    clocks: tuple[Covariate, ...] = ()
+    time_covariates: tuple[Covariate, ...] = ()
     of_trials: bool = False
     is_sole_outcome: bool = False  # of a model check, whose views then do not name it
 
@@ -189,7 +190,7 @@ class Family:
 
 
 @dataclass(frozen=True)
-class Weighed:
+class ViewEvidence:
     """A view of a model or a node, in one direction if it has two, and the evidence in it."""
 
     view: View
@@ -232,7 +233,9 @@ class Verdict:
     #: (vertex,), or (comparison,) for the four tests; empty if no vertex was tested alone.
     vertex_p_values: Array = field(default_factory=lambda: np.zeros(0))
     notes: tuple[str, ...] = ()
-    weighed: tuple[Weighed, ...] = ()  # the views of a model or of nodes, to find the faults in
+    weighed: tuple[
+        ViewEvidence, ...
+    ] = ()  # the views of a model or of nodes, to find the faults in
     tested: Array | None = None  # the mixture that the views are of, if `weights` is another
 
 

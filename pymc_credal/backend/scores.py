@@ -89,15 +89,15 @@ def over_ranges(feature: str, below: Array, through: Array, count: int, stretch:
     return means
 
 
-def rank_ranges(values: Array, first_rival: int = 0) -> tuple[Array, Array]:
-    """For each of (row, column) values, how many of its row's rivals lie below, and at or below.
+def rank_ranges(values: Array, first_reference: int = 0) -> tuple[Array, Array]:
+    """For each of (row, column) values, how many reference draws lie below, and at or below.
 
-    The rivals are the columns from `first_rival` on.
+    The references are the columns from `first_reference` on.
     """
     n_rows, width = values.shape
     order = np.argsort(values, axis=1)
     flat = (order + width * np.arange(n_rows)[:, None]).ravel()
-    is_rival = order >= first_rival
+    is_rival = order >= first_reference
     through = np.cumsum(is_rival, axis=1, dtype=np.int32).ravel()
     below = through - is_rival.ravel()
     ordered = values.ravel()[flat].reshape(values.shape)

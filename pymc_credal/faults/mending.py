@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pymc_credal.backend.records import FITTED, Array, Weighed
+from pymc_credal.backend.records import FITTED, Array, ViewEvidence
 from pymc_credal.backend.scores import mid_ranks
 from pymc_credal.faults import columns
 from pymc_credal.faults.catalogue import fault_of
@@ -40,10 +40,10 @@ class Named:
 
 
 def sites_of(
-    subject: Subject, views: Sequence[Weighed], p_values: Mapping[str, float]
+    subject: Subject, views: Sequence[ViewEvidence], p_values: Mapping[str, float]
 ) -> list[Site]:
     """The subject's views by their fault and their covariates, the strongest first."""
-    grouped: dict[tuple[Fault, str], list[Weighed]] = {}
+    grouped: dict[tuple[Fault, str], list[ViewEvidence]] = {}
     for one in views:  # They come in the order of their fault's record.
         if (fault := fault_of(one.kind)) is not None:
             grouped.setdefault((fault, one.view.context), []).append(one)

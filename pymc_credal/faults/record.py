@@ -8,7 +8,7 @@ import numpy as np
 
 from pymc_credal.backend.bases import Basis
 from pymc_credal.backend.caching import cached_property
-from pymc_credal.backend.records import FITTED, Array, Covariate, ViewKind, Weighed
+from pymc_credal.backend.records import FITTED, Array, Covariate, ViewEvidence, ViewKind
 from pymc_credal.faults.fitting import Fit, Mend
 from pymc_credal.faults.scores import Scores
 
@@ -71,7 +71,7 @@ class Site:
 
     fault: Fault
     subject: Subject
-    views: Sequence[Weighed]
+    views: Sequence[ViewEvidence]
     p_value: float  # the smallest adjusted one among them
 
     @property
@@ -83,7 +83,7 @@ class Site:
         return self.views[0].about
 
     @cached_property
-    def strongest(self) -> Weighed:
+    def strongest(self) -> ViewEvidence:
         return max(self.views, key=lambda one: one.strength)
 
     @property

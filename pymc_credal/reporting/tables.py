@@ -42,8 +42,8 @@ def summary(
     kind : {"tests", "finding", "estimate", "model", "vertex", "node", "view"}
         ``"tests"``: a row for each test, with its p-value, its decision, whether that is
         conclusive, and the distance. For an ensemble, ``even_*`` are those of its average.
-        ``"finding"``: each fault in words, the one that matters most first, with its size and
-        the range that the model expects. After a pass, those that came nearest.
+        ``"finding"``: each fault in words, the one that matters most first, with its size, the
+        range that the model expects, and its mend's gain in elpd. After a pass, the nearest.
         ``"estimate"``: for `check_model`, each estimate's posterior mean and sd, the sd that holds
         if the model is wrong, where each mend would move it, and its credal interval.
         ``"node"``: for `check_nodes`, or `check_model` with ``model=``, each node's p-value, or
@@ -190,7 +190,7 @@ def _view_rows(dataset: xr.Dataset) -> list[Row]:
 def _finding_rows(dataset: xr.Dataset) -> list[Row]:
     """If there is no finding: the views that reject, or else the one that came nearest."""
     if dataset.sizes["finding"]:
-        names = ("text", "observed", "lower", "upper", "p_value")
+        names = ("text", "observed", "lower", "upper", "p_value", "gain")
         rows = list(
             zip(*(dataset[f"finding_{name}"].values.tolist() for name in names), strict=True)
         )
@@ -198,8 +198,8 @@ def _finding_rows(dataset: xr.Dataset) -> list[Row]:
         views, alpha = _view_rows(dataset), dataset.attrs["alpha"]
         verb = "Seen in" if dataset["reject"] else "Not shown"
         seen = [view for view in views if view["p_value"] <= alpha] or views[:1]
-        rows = [(f"{verb}: {v['view']}.", np.nan, np.nan, np.nan, v["p_value"]) for v in seen]
-    columns = ("rank", "finding", "observed", "lower", "upper", "p_value")
+        rows = [(f"{verb}: {v['view']}.", *[np.nan] * 3, v["p_value"], np.nan) for v in seen]
+    columns = ("rank", "finding", "observed", "lower", "upper", "p_value", "gain")
     return [dict(zip(columns, (rank, *row), strict=True)) for rank, row in enumerate(rows, 1)]
 
 

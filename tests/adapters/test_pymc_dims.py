@@ -8,8 +8,8 @@ import xarray as xr
 from pymc.dims.distributions import transforms
 
 import pymc_credal as pc
-from pymc_credal.adapters.belonging import _density
 from pymc_credal.adapters.detached import Detached
+from pymc_credal.adapters.fitted_graph import _density
 from pymc_credal.adapters.pymc_dims import as_tensor_model
 from pymc_credal.adapters.pymc_models import ModelAdapter
 

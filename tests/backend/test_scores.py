@@ -6,11 +6,11 @@ from pymc_credal.backend import scores
 
 
 @pytest.mark.parametrize("digits", [0, 9])
-@pytest.mark.parametrize("first_rival", [0, 16])
-def test_rank_ranges_count_the_rivals_below_and_at_each_value(digits, first_rival):
+@pytest.mark.parametrize("first_reference", [0, 16])
+def test_rank_ranges_count_the_rivals_below_and_at_each_value(digits, first_reference):
     values = np.random.default_rng(0).normal(size=(7, 41)).round(digits)
-    rivals = values[:, None, first_rival:]
-    below, through = scores.rank_ranges(values, first_rival)
+    rivals = values[:, None, first_reference:]
+    below, through = scores.rank_ranges(values, first_reference)
     np.testing.assert_array_equal(below, (rivals < values[..., None]).sum(axis=2))
     np.testing.assert_array_equal(through, (rivals <= values[..., None]).sum(axis=2))
 

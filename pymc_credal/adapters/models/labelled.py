@@ -7,9 +7,9 @@ from typing import Literal
 import numpy as np
 
 from pymc_credal.adapters import covariates as cov
-from pymc_credal.adapters.belonging import FittedGraph
 from pymc_credal.adapters.censored import refuse_as_covariate
 from pymc_credal.adapters.chunks import select_along
+from pymc_credal.adapters.fitted_graph import FittedGraph
 from pymc_credal.adapters.models import censoring
 from pymc_credal.adapters.screening import Search
 from pymc_credal.backend.estimates.records import Estimands
@@ -70,7 +70,7 @@ class LabelledPredictive:
                 observed=data.observed[rows],
                 draws=tuple(select_along(draws, rows) for draws in data.draws),
                 covariates=tuple(cov.take_covariate(c, rows) for c in data.covariates),
-                clocks=tuple(cov.take_covariate(c, rows) for c in data.clocks),
+                time_covariates=tuple(cov.take_covariate(c, rows) for c in data.time_covariates),
                 influences=tuple(_take_influence(one, rows) for one in data.influences),
                 censoring=None if data.censoring is None else data.censoring[rows],
             ),

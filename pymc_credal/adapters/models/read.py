@@ -10,11 +10,11 @@ import numpy as np
 
 from pymc_credal.adapters import covariates as cov
 from pymc_credal.adapters.arguments import check_nan_policy
-from pymc_credal.adapters.belonging import FittedGraph
 from pymc_credal.adapters.censored import stated_sides
 from pymc_credal.adapters.chunks import as_cube, join, select_along
 from pymc_credal.adapters.convergence import Sampling, assess_sampling
 from pymc_credal.adapters.discovery import find_columns
+from pymc_credal.adapters.fitted_graph import FittedGraph
 from pymc_credal.adapters.labels import column_names, sizes
 from pymc_credal.adapters.missing import complete_rows
 from pymc_credal.adapters.models import censoring
@@ -159,7 +159,7 @@ def _read(fits: Any, arguments: CheckArguments, stack: ExitStack) -> LabelledPre
         n_levels=tuple(len(known or ()) for known in levels),
         influences=tuple(influences),
         covariates=tuple(given),
-        clocks=dates,
+        time_covariates=dates,
         censoring=status[0].values[rows, None].astype(np.int8) if status else None,
         of_trials=frozenset(map(outcomes.index, _with_law(OF_TRIALS, sources, shared, names))),
     )

@@ -9,10 +9,10 @@ import numpy as np
 import xarray as xr
 
 from pymc_credal.adapters.arguments import as_names, check_choice
-from pymc_credal.adapters.belonging import compared_draws, in_context
 from pymc_credal.adapters.containers import holds_variables, labelled, named_fits, standard
 from pymc_credal.adapters.detached import Draws
 from pymc_credal.adapters.fits import PREDICTIVE_GROUPS, Groups, is_group, missing_group, open_fit
+from pymc_credal.adapters.fitted_graph import compared_draws, in_context
 from pymc_credal.adapters.models.generated import in_own_groups
 from pymc_credal.adapters.models.redrawing import can_redraw, redrawn
 from pymc_credal.adapters.pymc_models import ModelAdapter, named_models

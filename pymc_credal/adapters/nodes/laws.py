@@ -20,10 +20,10 @@ from pymc_credal.backend.scores import normal_score
 #: Modules whose continuous laws have no atoms, so that their `logcdf` can be trusted.
 PLAIN = ("pytensor.tensor.random.basic", "pymc.distributions.continuous")
 #: Rivals for each draw. Ties settle the ranks of integers, so those need few.
-FEWEST_RIVALS, MOST_RIVALS, RIVAL_VALUES = 48, 200, 40_000
+FEWEST_REFERENCES, MOST_REFERENCES, REFERENCE_VALUES = 48, 200, 40_000
 AT_ONCE = 2**15  # values in one draw: rejection sampling reserves 10,000 times their room
 N_PROBED = 100  # draws in which rounding is judged, or a circular law's direction
-PRIOR_RIVALS, PRIOR_VALUES = 4_000, 2**22  # of a fixed prior, which is drawn from only once
+PRIOR_REFERENCES, PRIOR_VALUES = 4_000, 2**22  # of a fixed prior, which is drawn from only once
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Law:
     """`at` takes draws and a number of replicates. Its arrays are (draw, data set, *shape)."""
 
     at: Callable[[Draws, int], Conditional]
-    n_rivals: int = 0
+    n_references: int = 0
     by_density: bool = False
     #: For a process in time: its axis, and how many values at its start are not scored.
     time: tuple[int, int] | None = None
@@ -166,15 +166,15 @@ def _by_cdf(node: Detached, size: int) -> Law:
 
 
 def _by_ranks(node: Detached, size: int, sides: Array | None, rounding: Rounding | None) -> Law:
-    n_rivals = int(np.clip(RIVAL_VALUES // size, FEWEST_RIVALS, MOST_RIVALS))
-    n_rivals = n_rivals if node.dist.dtype.startswith("float") else FEWEST_RIVALS
+    n_references = int(np.clip(REFERENCE_VALUES // size, FEWEST_REFERENCES, MOST_REFERENCES))
+    n_references = n_references if node.dist.dtype.startswith("float") else FEWEST_REFERENCES
     own, draw = values_of(node), _sampler(node, size)
     time = (-node.op.ndim_supp, 1) if type(node.op).__name__ == "RandomWalkRV" else None
     known: dict[str, Array] = {}
 
     def at(draws: Draws, count: int) -> Conditional:
         seen = own(draws)[:, None]
-        both = np.concatenate([seen, draw(draws, count + n_rivals)], axis=1, dtype=np.float64)
+        both = np.concatenate([seen, draw(draws, count + n_references)], axis=1, dtype=np.float64)
         if rounding is not None:
             both[:, :1] = rounding.nearest(both[:, :1])
             both[:, 1:] = rounding.of_draws(both[:, 1:], axis=1)
@@ -187,10 +187,10 @@ def _by_ranks(node: Detached, size: int, sides: Array | None, rounding: Rounding
             both -= np.roll(both, 1, time[0])
         if sides is not None:
             both = np.where(sides * (both - seen) > 0, seen, both)
-        values, rivals = np.split(both, [1 + count], axis=1)
-        return Conditional(values, rivals.mean(axis=1, keepdims=True), rivals=rivals)
+        values, references = np.split(both, [1 + count], axis=1)
+        return Conditional(values, references.mean(axis=1, keepdims=True), references=references)
 
-    return Law(at, n_rivals, time=time)
+    return Law(at, n_references, time=time)
 
 
 def _by_density(node: Detached, size: int) -> Law:
@@ -208,20 +208,22 @@ def _by_density(node: Detached, size: int) -> Law:
         logs = vectorize_graph(pm.logp(node.dist, one, warn_rvs=False), {one: stacked})
     density = node.function([logs], [stacked])
     own, draw, is_fixed = values_of(node), _sampler(node, size), not node.needs([node.dist])
-    n_rivals = (
-        max(min(PRIOR_RIVALS, PRIOR_VALUES // size), MOST_RIVALS) if is_fixed else MOST_RIVALS
+    n_references = (
+        max(min(PRIOR_REFERENCES, PRIOR_VALUES // size), MOST_REFERENCES)
+        if is_fixed
+        else MOST_REFERENCES
     )
 
     def at_one_law(parents: Draws, seen: Array, count: int) -> tuple[Array, Array]:
         """Values and scores, each (draw, data set, ...), for (draw, *shape) values."""
-        rivals = draw(parents, n_rivals)[0]
-        logs = density(parents, np.concatenate([seen, rivals])[None])[0][0]
+        references = draw(parents, n_references)[0]
+        logs = density(parents, np.concatenate([seen, references])[None])[0][0]
         ours, theirs = logs[: len(seen), None], logs[len(seen) :]
         # Half of a tie counts, so that nothing is far out in a flat prior.
         lower = sum(np.sum(test, axis=1) for test in (theirs < ours - 1e-9, theirs <= ours + 1e-9))
         scores = node.rng.standard_normal((len(seen), 1 + count, *logs.shape[1:]))
-        scores[:, 0] = -normal_score(np.divide(lower + 1, 2 * n_rivals + 2))
-        others = rivals[node.rng.integers(n_rivals, size=(len(seen), count))]
+        scores[:, 0] = -normal_score(np.divide(lower + 1, 2 * n_references + 2))
+        others = references[node.rng.integers(n_references, size=(len(seen), count))]
         values = np.concatenate([seen[:, None], others], axis=1)
         return (values if values.shape == scores.shape else scores), scores
 
@@ -234,4 +236,4 @@ def _by_density(node: Detached, size: int) -> Law:
         values, scores = (np.concatenate(column) for column in zip(*found, strict=True))
         return Conditional(values, np.zeros_like(values[:, :1]), scores)
 
-    return Law(at, n_rivals // 8, by_density=True)
+    return Law(at, n_references // 8, by_density=True)

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from pymc_credal.adapters import covariates as cov
-from pymc_credal.adapters.belonging import FittedGraph, draws_of
 from pymc_credal.adapters.censored import refuse_as_covariate, stated_sides
 from pymc_credal.adapters.containers import named_fits
 from pymc_credal.adapters.convergence import assess_sampling
 from pymc_credal.adapters.detached import Draws, count_of, draws_at
 from pymc_credal.adapters.fits import Groups, missing_group, open_fit
+from pymc_credal.adapters.fitted_graph import FittedGraph, draws_of
 from pymc_credal.adapters.interpreter import quietly
 from pymc_credal.adapters.nodes.contexts import (
     Contexts,
@@ -220,21 +220,23 @@ def _node(variable: RandomVariable, sides: Array | None, contexts: Contexts, dra
     ]
     # A process has an order of its own; several of them side by side need their groups given.
     is_one_process = layout.steps is not None and len(np.unique(layout.steps)) == len(layout.steps)
-    clocks = [Covariate("step", np.asarray(layout.steps, float))] if is_one_process else []
+    time_covariates = [Covariate("step", np.asarray(layout.steps, float))] if is_one_process else []
     return Node(
         variable.name,
         variable.role,
         partial(_conditional, variable, draws),
         len(layout.scored),
         layout.series,
-        law.n_rivals,
+        law.n_references,
         upward=law.by_density,
         censored=censored,
         # In a censored row, or given earlier elements, a centre depends on the node's own values.
         has_fitted=not (censored or variable.graph.op.ndim_supp),
         of_trials=type(variable.graph.op).__name__ in OF_TRIALS,
         covariates=tuple(covariates),
-        clocks=tuple(one for one in clocks if one.name not in contexts[variable.name]),
+        time_covariates=tuple(
+            one for one in time_covariates if one.name not in contexts[variable.name]
+        ),
     )
 
 
@@ -243,5 +245,5 @@ def _conditional(
 ) -> Conditional:
     found = variable.law.at(draws_at(draws, positions), count)
     centres = np.broadcast_to(found.centres, found.values[:, :1].shape)
-    parts = found.values, centres, found.scores, found.rivals
+    parts = found.values, centres, found.scores, found.references
     return Conditional(*map(variable.layout.arrange, parts))

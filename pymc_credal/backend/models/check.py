@@ -181,7 +181,9 @@ class ModelCheck:
     @cached_property
     def neighbourhood(self) -> Neighbourhood:
         numeric, factors, rng = self.bases.numeric, self.bases.factors, self.options.rng("near")
-        return find_neighbours(numeric, self.data.clocks, factors, self.observed.shape, rng)
+        return find_neighbours(
+            numeric, self.data.time_covariates, factors, self.observed.shape, rng
+        )
 
     def _test(self, weights: Array) -> MixtureTest:
         data, options, near = self.data, self.options, self.neighbourhood

@@ -10,7 +10,7 @@ from pymc_credal.backend import pvalues
 from pymc_credal.backend.models.design import Design, Term
 from pymc_credal.backend.models.sums import N_VERSIONS, Sums
 from pymc_credal.backend.neighbours import products
-from pymc_credal.backend.records import FITTED, STATISTIC, Array, View, Weighed
+from pymc_credal.backend.records import FITTED, STATISTIC, Array, View, ViewEvidence
 
 #: In standard errors. Sums that are equal but for rounding, as counts often are, must tie.
 RESOLUTION = 1e-4
@@ -19,7 +19,9 @@ OVERFITTING = 20
 LEAST_ERROR = 1e-3  # of a sum of features near 1 in size: any less is rounding
 
 
-def weigh_terms(design: Design, sums: Sums, by_fitted: Array, leverage: float) -> list[Weighed]:
+def weigh_terms(
+    design: Design, sums: Sums, by_fitted: Array, leverage: float
+) -> list[ViewEvidence]:
     """`by_fitted` is, for each outcome, the further inflation of sums by its fitted value."""
 
     def seen(term: Term) -> tuple[Term, Array, Array]:
@@ -40,9 +42,9 @@ def _excess_variance(term: Term, sums: Sums, most: float) -> float:
     return ratio if term.neighbours is None else ratio**2
 
 
-def weigh(seen: Iterable[tuple[Term, Array, Array]]) -> list[Weighed]:
+def weigh(seen: Iterable[tuple[Term, Array, Array]]) -> list[ViewEvidence]:
     """The evidence in each view, from its (version, number) data and (replicate, number) null."""
-    found: list[Weighed] = []
+    found: list[ViewEvidence] = []
     sizes = []
     for term, data, replicates in seen:
         unweighed = _unweighed(term, data, replicates)
@@ -61,9 +63,9 @@ def weigh(seen: Iterable[tuple[Term, Array, Array]]) -> list[Weighed]:
     return [replace(one, evidence=own) for one, own in zip(found, evidence, strict=True)]
 
 
-def _unweighed(term: Term, data: Array, replicates: Array) -> Weighed:
+def _unweighed(term: Term, data: Array, replicates: Array) -> ViewEvidence:
     is_number = data.shape[1] == 1
-    return Weighed(
+    return ViewEvidence(
         term.view,
         term.kind,
         np.zeros(0),
@@ -90,7 +92,7 @@ def _sizes(term: Term, data: Array, replicates: Array) -> Array:
 
 def weigh_statistics(
     statistics: Mapping[str, Array], picks: Array, taken: set[str]
-) -> list[Weighed]:
+) -> list[ViewEvidence]:
     """The user's statistics, each of the data and of whole draws; `picks` pairs the replicates."""
     found = []
     for place, (name, values) in enumerate(statistics.items()):
@@ -99,7 +101,7 @@ def weigh_statistics(
         scaled = (scaled - scaled[0]) / (np.ptp(scaled) + 1e-9)
         sides = np.array([_above_median(sign * scaled[:1], sign * scaled[1:]) for sign in (1, -1)])
         found += [
-            Weighed(view, STATISTIC, row[np.r_[0, picks]], series=place)
+            ViewEvidence(view, STATISTIC, row[np.r_[0, picks]], series=place)
             for row in _to_evidence(sides)
         ]
     return found

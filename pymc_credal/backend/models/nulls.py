@@ -27,13 +27,13 @@ class Tile:
 
     Column 0 is the observed value, and the next `n_draws` are draws. Under the null these are
     exchangeable, so they centre the features and make the replicates. Ranks, scales and fitted
-    values come from the columns from `first_rival` on: the same ones, or further draws.
+    values come from the columns from `first_reference` on: the same ones, or further draws.
     """
 
     start: int
     values: Array  # (series, observation, column)
     n_draws: int
-    first_rival: int
+    first_reference: int
     owners: Array | None  # (observation, draw): the member behind each draw, in a mixture
 
 
@@ -75,11 +75,11 @@ class Null:
 
     def tile(self, slab: Slab) -> Tile:
         mixed, owners = self._mixed(slab, slice(None))
-        first_rival = (1 + self.n_draws) * self.halved
-        return Tile(slab.start, slab.beside(mixed), self.n_draws, first_rival, owners)
+        first_reference = (1 + self.n_draws) * self.halved
+        return Tile(slab.start, slab.beside(mixed), self.n_draws, first_reference, owners)
 
-    def rivals(self, slab: Slab) -> tuple[Array, Array]:
-        """A tile's first column and its rivals, without the cost of gathering the rest."""
+    def references(self, slab: Slab) -> tuple[Array, Array]:
+        """A tile's first column and its references, without the cost of gathering the rest."""
         values = slab.beside(self._mixed(slab, slice(-self.n_draws, None))[0])
         return values[:, :, :1], values[:, :, int(self.halved) :]
 

@@ -20,7 +20,7 @@ class TileSeries(Series):
     def __init__(self, values: Array, tile: Tile, regime: Regime) -> None:
         self.values, self._codes = values, np.zeros(0)
         self.stretch, self.censored = regime.stretch, regime.censored
-        self.first_rival, self.n_compared = tile.first_rival, 1 + tile.n_draws
+        self.first_reference, self.n_compared = tile.first_reference, 1 + tile.n_draws
 
     def normal_scores(self) -> Array:
         """(observation, column), for all columns of the tile."""
@@ -30,10 +30,10 @@ class TileSeries(Series):
 
     @cached_property
     def _ranks(self) -> tuple[Array, Array, int]:
-        below, through = scores.rank_ranges(self.values, self.first_rival)
-        # A value that is not among the rivals still takes a place among them.
-        apart = self.first_rival > 0
-        return below, through + apart, self.values.shape[1] - self.first_rival + apart
+        below, through = scores.rank_ranges(self.values, self.first_reference)
+        # A value that is not among the references still takes a place among them.
+        apart = self.first_reference > 0
+        return below, through + apart, self.values.shape[1] - self.first_reference + apart
 
     def of_ranks(self, name: str) -> Array:
         below, through, count = self._ranks
@@ -54,12 +54,12 @@ class TileSeries(Series):
 
     @cached_property
     def _all_residuals(self) -> Array:
-        """In standard deviations of the rivals."""
+        """In standard deviations of the references."""
         shifted = self.values - self.values[:, -1:]
         shifted /= np.abs(shifted).max(axis=1, keepdims=True) + 1e-300
-        rivals = shifted[:, self.first_rival :]
-        spread = rivals.std(axis=1, keepdims=True) + 1e-12
-        residuals: Array = (shifted - rivals.mean(axis=1, keepdims=True)) / spread
+        references = shifted[:, self.first_reference :]
+        spread = references.std(axis=1, keepdims=True) + 1e-12
+        residuals: Array = (shifted - references.mean(axis=1, keepdims=True)) / spread
         return residuals.clip(-MAX_RESIDUAL, MAX_RESIDUAL).astype(np.float32)
 
     @cached_property
@@ -70,8 +70,8 @@ class TileSeries(Series):
 
     @property
     def absorbed_skew(self) -> Array:
-        rivals = self._all_residuals[:, self.first_rival :]
-        return np.asarray((np.square(rivals) * rivals).mean(axis=1, keepdims=True))
+        references = self._all_residuals[:, self.first_reference :]
+        return np.asarray((np.square(references) * references).mean(axis=1, keepdims=True))
 
     def surplus(self, value: float) -> Array:
         return np.asarray(self._compared(self.values) == value)

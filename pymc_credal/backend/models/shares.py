@@ -6,12 +6,20 @@ from dataclasses import replace
 import numpy as np
 
 from pymc_credal.backend import pvalues
-from pymc_credal.backend.records import FITTED, GIVEN, Array, Covariate, Family, Verdict, Weighed
+from pymc_credal.backend.records import (
+    FITTED,
+    GIVEN,
+    Array,
+    Covariate,
+    Family,
+    Verdict,
+    ViewEvidence,
+)
 
 ABSORBED = 0.1  # of its share, for a view that the fit has matched
 
 
-def strongest(weighed: list[Weighed], shares: Array, weights: Array) -> Verdict:
+def strongest(weighed: list[ViewEvidence], shares: Array, weights: Array) -> Verdict:
     """`shares` are the views' parts of the level."""
     shared = tuple(
         replace(one, view=replace(one.view, share=share))
@@ -22,7 +30,7 @@ def strongest(weighed: list[Weighed], shares: Array, weights: Array) -> Verdict:
     return replace(pvalues.combine(views, statistics, evidence, weights), weighed=shared)
 
 
-def share_out(weighed: Sequence[Weighed], covariates: Sequence[Covariate]) -> Array:
+def share_out(weighed: Sequence[ViewEvidence], covariates: Sequence[Covariate]) -> Array:
     """Each view's share of the level: its family's, split by the views' own weights.
 
     Views along covariates that were only found take at most half of it from those that were given.
@@ -43,5 +51,5 @@ def share_out(weighed: Sequence[Weighed], covariates: Sequence[Covariate]) -> Ar
     return np.asarray(shares / shares.sum())
 
 
-def claims_of(weighed: Sequence[Weighed]) -> Array:
+def claims_of(weighed: Sequence[ViewEvidence]) -> Array:
     return np.array([one.claim * (ABSORBED if one.absorbed else 1) for one in weighed])

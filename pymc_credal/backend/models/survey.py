@@ -38,7 +38,7 @@ def survey(data: Predictive, observed: Array, options: Options) -> list[Survey]:
 class Fitted:
     """(series, observation) arrays, bounded so that heavy tails cannot drown a mean."""
 
-    means: Array  # of the rivals
+    means: Array  # of the references
     residuals: Array
     spreads: Array
     centre: Array  # (series, 1): the value that is 0 in those units
@@ -82,6 +82,8 @@ def _survey_slab(depth: int, n_near: int, scale: Array, slab: Slab) -> Piece:
 
 def _fit_slab(null: Null, centre: Array, scale: Array, slab: Slab) -> Piece:
     with np.errstate(over="ignore"):
-        observed, rivals = (np.clip((one - centre) / scale, -1, 1) for one in null.rivals(slab))
-    fitted = rivals.mean(axis=2)
-    return 0, [np.stack([fitted, observed[:, :, 0] - fitted, rivals.std(axis=2)])]
+        observed, references = (
+            np.clip((one - centre) / scale, -1, 1) for one in null.references(slab)
+        )
+    fitted = references.mean(axis=2)
+    return 0, [np.stack([fitted, observed[:, :, 0] - fitted, references.std(axis=2)])]

@@ -14,7 +14,7 @@ from pymc_credal.backend import pvalues
 from pymc_credal.backend.models.shares import claims_of, share_out, strongest
 from pymc_credal.backend.nodes.examine import Examined, batches, examine
 from pymc_credal.backend.options import Options
-from pymc_credal.backend.records import Array, Node, Verdict, ViewKind, Weighed
+from pymc_credal.backend.records import Array, Node, Verdict, ViewEvidence, ViewKind
 from pymc_credal.progress import track
 
 #: Of the level. The data have the most views; a prior has one, and seldom needs much.
@@ -26,7 +26,7 @@ class NodeCheck:
     verdict: Verdict
     nodes: list[Examined]  # their views have their shares of the level
     node_p_values: Array  # (node,), adjusted for one another
-    beside: tuple[Weighed, ...]  # the other views, likewise
+    beside: tuple[ViewEvidence, ...]  # the other views, likewise
     beside_p_value: float
 
 
@@ -35,7 +35,7 @@ def check_graph(
     n_draws: int,
     kinds: Sequence[ViewKind],
     options: Options,
-    beside: Sequence[Weighed] = (),
+    beside: Sequence[ViewEvidence] = (),
 ) -> NodeCheck:
     """`beside` are views of the data from a model check, with their shares of the data's part."""
     total = sum(len(batches(node, n_draws, options)) for node in nodes)

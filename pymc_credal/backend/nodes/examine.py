@@ -20,8 +20,8 @@ from pymc_credal.backend.records import (
     Array,
     Node,
     View,
+    ViewEvidence,
     ViewKind,
-    Weighed,
 )
 from pymc_credal.backend.scores import normal_score
 from pymc_credal.limits import MIN_POINTS
@@ -37,7 +37,7 @@ KEPT_VALUES, MOST_KEPT, FEWEST_KEPT = 2**20, 100, 10  # for findings and plots
 @dataclass(frozen=True)
 class Examined:
     node: Node  # with its role as it turned out
-    weighed: list[Weighed]
+    weighed: list[ViewEvidence]
     scores: Array  # (row, series): each value's normal score, averaged over the draws
     errors: Array  # (row, series): their standard deviation under the null
     kept: list[NodeSeries]  # for each series, a few of the draws
@@ -46,7 +46,7 @@ class Examined:
 
 def batches(node: Node, n_draws: int, options: Options) -> list[Array]:
     """Positions of draws. Each batch spans the whole posterior, so the first is a fair sample."""
-    width = node.n_rivals + 8 * (1 + _per_draw(n_draws, options))
+    width = node.n_references + 8 * (1 + _per_draw(n_draws, options))
     count = min(math.ceil(n_draws * width * node.n_rows * len(node.series) / BATCH), n_draws)
     return [np.arange(first, n_draws, count) for first in range(count)]
 
@@ -107,7 +107,7 @@ def _is_narrow(spreads: Array) -> bool:
 
 def _weigh_views(
     node: Node, layout: NodeDesign, sums: list[list[Array]], count: int
-) -> list[Weighed]:
+) -> list[ViewEvidence]:
     def seen() -> Iterator[tuple[Term, Array, Array]]:
         for term, parts in zip(layout.design.terms, zip(*sums, strict=True), strict=True):
             found = averaged(*_own_and_replicates(np.concatenate(parts)))
@@ -123,7 +123,7 @@ def _weigh_views(
     return evidence.weigh(seen())
 
 
-def _far_out(node: Node, standardised: Array, options: Options) -> Iterator[Weighed]:
+def _far_out(node: Node, standardised: Array, options: Options) -> Iterator[ViewEvidence]:
     """The value that lies furthest out. Taking the values as independent errs on the safe side."""
     sides, size = 1 if node.upward else 2, standardised.size
     furthest = max(standardised.max(), 0) if node.upward else np.abs(standardised).max()
@@ -132,11 +132,11 @@ def _far_out(node: Node, standardised: Array, options: Options) -> Iterator[Weig
     replicates = np.maximum(-normal_score(tail), 0)
     found = pvalues.to_evidence(np.square([furthest]), np.square([replicates]), evidence.RESOLUTION)
     kind = PRIOR if node.role == "prior" else FURTHEST
-    yield Weighed(View(kind.aspect, "", node.name), kind, found[0])
+    yield ViewEvidence(View(kind.aspect, "", node.name), kind, found[0])
 
 
 def _slimmed(series: NodeSeries, count: int) -> NodeSeries:
-    """The first draws, with normal scores in place of their rivals."""
+    """The first draws, with normal scores in place of their references."""
     parts = series.values, series.centres, series.normal_scores
     values, centres, normal = (part[:count].copy() for part in parts)
     return NodeSeries(values, centres, normal, None)

@@ -21,11 +21,11 @@ class NodeSeries(Series):
     values: Array
     centres: Array
     exact: Array | None
-    rivals: Array | None
+    references: Array | None
 
     @classmethod
     def all_of(cls, batch: Conditional) -> list["NodeSeries"]:
-        parts = batch.values, batch.centres, batch.scores, batch.rivals
+        parts = batch.values, batch.centres, batch.scores, batch.references
         if any(np.isnan(part).any() for part in parts if part is not None):
             raise SolverError("A node's law gave NaN at a posterior draw, so there is no p-value.")
         return [
@@ -49,8 +49,10 @@ class NodeSeries(Series):
         return scores.over_ranges(name, *self._ranks, 1.0)
 
     def surplus(self, value: float) -> Array:
-        assert self.rivals is not None
-        return np.asarray((self.values == value) - (self.rivals == value).mean(1, keepdims=True))
+        assert self.references is not None
+        return np.asarray(
+            (self.values == value) - (self.references == value).mean(1, keepdims=True)
+        )
 
     @cached_property
     def normal_scores(self) -> Array:
@@ -60,8 +62,10 @@ class NodeSeries(Series):
     def residuals(self) -> Array:
         found = self.exact
         if found is None:
-            assert self.rivals is not None
-            found = (self.values - self.centres) / (self.rivals.std(axis=1, keepdims=True) + 1e-300)
+            assert self.references is not None
+            found = (self.values - self.centres) / (
+                self.references.std(axis=1, keepdims=True) + 1e-300
+            )
         return np.asarray(found.clip(-MAX_RESIDUAL, MAX_RESIDUAL), np.float32)
 
     def fitted(self, binary: bool) -> Array:
@@ -76,9 +80,11 @@ class NodeSeries(Series):
 
     @cached_property
     def _ranks(self) -> tuple[Array, Array, int]:
-        if self.rivals is None:
+        if self.references is None:
             grades = np.minimum(ndtr(self.residuals) * N_GRADES, N_GRADES - 1).astype(np.intp)
             return grades, grades + 1, N_GRADES
-        values, rivals = self.values[:, :, None], self.rivals[:, None]
-        below, through = (test.sum(2, np.int16) for test in (rivals < values, rivals <= values))
-        return below, through + 1, rivals.shape[2] + 1
+        values, references = self.values[:, :, None], self.references[:, None]
+        below, through = (
+            test.sum(2, np.int16) for test in (references < values, references <= values)
+        )
+        return below, through + 1, references.shape[2] + 1

@@ -38,7 +38,7 @@ class NodeDesign:
         rng = options.rng(f"layout of {node.name}")
         given = covariate_bases(node.covariates, rng)
         shape = node.n_rows, len(node.series)
-        near = find_neighbours(given.numeric, node.clocks, given.factors, shape, rng)
+        near = find_neighbours(given.numeric, node.time_covariates, given.factors, shape, rng)
         supports = tuple(_support(one) for one in first)
         grids = tuple(
             np.quantile(one.fitted(support.binary), (np.arange(N_GRID) + 0.5) / N_GRID)
@@ -81,7 +81,7 @@ class NodeDesign:
             if (
                 term.source.feature == "score"
                 and term.about
-                and own[term.source.series].rivals is None
+                and own[term.source.series].references is None
             ):
                 values = studentised(term.source.series)
             if term.neighbours is not None:
@@ -99,17 +99,17 @@ class NodeDesign:
 
 
 def _support(series: NodeSeries) -> Support:
-    if series.rivals is None:  # only a continuous law has exact scores
+    if series.references is None:  # only a continuous law has exact scores
         return Support()
     # Raw values are of no use here, as their law changes from draw to draw.
-    return replace(Support.of(series.rivals[:, :8], series.values[0, 0]), cuts=None)
+    return replace(Support.of(series.references[:, :8], series.values[0, 0]), cuts=None)
 
 
 def _centres_differ(series: NodeSeries) -> bool:
-    """The means of a few rivals differ by chance, even where all rows have one law."""
-    if series.rivals is None:
+    """The means of a few references differ by chance, even where all rows have one law."""
+    if series.references is None:
         return True
-    noise = series.rivals.var(axis=1).mean() / series.rivals.shape[1]
+    noise = series.references.var(axis=1).mean() / series.references.shape[1]
     return bool(series.centres.var(axis=2).mean() > NEAR**2 * noise)
 
 

@@ -6,8 +6,8 @@ from functools import partial
 
 import numpy as np
 
-from pymc_credal.adapters.belonging import spaced_draws
 from pymc_credal.adapters.chunks import slabs
+from pymc_credal.adapters.fitted_graph import spaced_draws
 from pymc_credal.backend.caching import cached_property
 from pymc_credal.backend.estimates.effects import moves_by_effects
 from pymc_credal.backend.estimates.moves import Mover, Moves, Term, UntoldError
@@ -49,7 +49,7 @@ class Mending:
         name, draws = mends[0].site.subject.name, self.estimands.unbounded
         draws = draws[spaced_draws(len(draws))]
         node = next(one for one in self.nodes if name in one.series)
-        if not node.has_fitted or node.n_rivals:
+        if not node.has_fitted or node.n_references:
             raise UntoldError(NO_SCORES)
         positions, series = np.arange(len(draws)), node.series.index(name)
         parts = (

@@ -56,7 +56,7 @@ def among_effects(found: Mended) -> tuple[Array, Array]:
 
 
 def covariates_of(data: Predictive) -> dict[str, Covariate]:
-    return {one.name: one for one in (*data.clocks, *data.covariates)}
+    return {one.name: one for one in (*data.time_covariates, *data.covariates)}
 
 
 def known_columns(check: ModelCheck, weights: Array) -> dict[str, Array]:

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from pymc_credal.backend.lattice import Rounding
-from pymc_credal.backend.records import Variables, Verdict, Weighed
+from pymc_credal.backend.records import Variables, Verdict, ViewEvidence
 from pymc_credal.diagnostics.findings import Finding, finding_variables
 from pymc_credal.diagnostics.models.pictures import of_pair, of_ranks
 from pymc_credal.diagnostics.models.residuals import Residuals
@@ -42,7 +42,7 @@ def view_p_values(verdict: Verdict) -> dict[str, float]:
     return dict(zip((view.name for view in verdict.views), verdict.view_p_values, strict=True))
 
 
-def strongest(views: Sequence[Weighed], p_values: Mapping[str, float]) -> tuple[float, float]:
+def strongest(views: Sequence[ViewEvidence], p_values: Mapping[str, float]) -> tuple[float, float]:
     """The strength and the p-value of the strongest view."""
     best = max(views, key=lambda one: one.strength)
     return best.strength, p_values[best.view.name]

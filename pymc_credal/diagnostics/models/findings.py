@@ -10,7 +10,7 @@ from pymc_credal.adapters.models.read import LabelledPredictive
 from pymc_credal.backend.caching import cached_property
 from pymc_credal.backend.models.assessment import is_plainly_dependent
 from pymc_credal.backend.models.check import MixtureTest, ModelCheck
-from pymc_credal.backend.records import STATISTIC, Array, Variables, Verdict, Weighed
+from pymc_credal.backend.records import STATISTIC, Array, Variables, Verdict, ViewEvidence
 from pymc_credal.diagnostics.models import collect, pictures, survival
 from pymc_credal.diagnostics.models.collect import Candidate
 from pymc_credal.diagnostics.models.residuals import Residuals
@@ -86,7 +86,7 @@ class ModelFindings:
     def _first_series(self, column: int) -> int:
         return int(np.searchsorted(self.columns, column))
 
-    def _views(self, series: int) -> list[Weighed]:
+    def _views(self, series: int) -> list[ViewEvidence]:
         return [v for v in self.verdict.weighed if v.series == series and v.kind is not STATISTIC]
 
     @cached_property

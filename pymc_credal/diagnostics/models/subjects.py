@@ -35,7 +35,7 @@ def read_series(
     residuals = Residuals(
         name, "residuals", support.integer, values.T, scores.means, scores.sds, labels, alpha
     )
-    covariates = (*data.clocks, *data.covariates)
+    covariates = (*data.time_covariates, *data.covariates)
     subject = Subject(
         name,
         scores.in_own_units() if is_censored else scores,

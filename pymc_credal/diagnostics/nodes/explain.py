@@ -57,13 +57,15 @@ def node_variables(checks: Sequence[tuple[LabelledGraph, NodeCheck]], best: int)
         {one.node.name: p for one, p in zip(check.nodes, check.node_p_values, strict=True)}
         for _, check in checks
     ]
-    graph, check = checks[best]
+    graph = checks[best][0]
     everyone = (
         name for (one, _), own in zip(checks, tables, strict=True) for name in (*own, *one.skipped)
     )
     names = list(dict.fromkeys([*tables[best], *graph.skipped, *everyone]))
     p_values = np.array([[table.get(name, np.nan) for name in names] for table in tables])
-    roles = {one.node.name: one.node.role for one in check.nodes}
+    # The deciding model comes last, so that its roles stand.
+    examined = (one.node for _, check in (*checks, checks[best]) for one in check.nodes)
+    roles = {node.name: node.role for node in examined}
     return {
         "node": (("node",), np.array(names)),
         "node_p_value": (("node",), p_values[best]),

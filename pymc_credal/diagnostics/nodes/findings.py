@@ -12,7 +12,7 @@ from pymc_credal.backend.nodes.check import NodeCheck
 from pymc_credal.backend.nodes.examine import Examined
 from pymc_credal.backend.nodes.shrinking import kept_share
 from pymc_credal.backend.options import Options
-from pymc_credal.backend.records import Array, Variables, Weighed
+from pymc_credal.backend.records import Array, Variables, ViewEvidence
 from pymc_credal.backend.scores import normal_score
 from pymc_credal.diagnostics.models import collect, pictures
 from pymc_credal.diagnostics.models.collect import Candidate
@@ -72,9 +72,9 @@ class NodeFindings:
                 yield from (self._of_mend(one, residuals) for one in name_faults(sites, alpha))
 
     @cached_property
-    def _views(self) -> dict[tuple[str, int], list[Weighed]]:
+    def _views(self) -> dict[tuple[str, int], list[ViewEvidence]]:
         """By node and series. All projections of a node's series count as one more."""
-        views: dict[tuple[str, int], list[Weighed]] = {}
+        views: dict[tuple[str, int], list[ViewEvidence]] = {}
         for name, examined in self.examined.items():
             for view in examined.weighed:
                 series = furthest(examined)[1] if view.kind.along == "furthest" else view.series

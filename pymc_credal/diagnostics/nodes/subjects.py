@@ -51,7 +51,7 @@ def read_node(
         name,
         scores,
         labels,
-        {one.name: one for one in (*node.clocks, *node.covariates)},
+        {one.name: one for one in (*node.time_covariates, *node.covariates)},
         np.arange(node.n_rows),
         np.flatnonzero(layout.has_neighbours),
         _absorbed(examined, series),

@@ -53,6 +53,7 @@ def test_the_first_finding_names_and_measures_the_planted_fault(y, given, words,
     first = pc.summary(result, kind="finding").iloc[0]
     assert words in first["finding"]
     assert repr(result).splitlines()[1] == f"  1. {first['finding']}"
+    np.testing.assert_equal(first["gain"], result.dataset["finding_gain"].values[0])
     assert not first["lower"] <= first["observed"] <= first["upper"]
     if size is not None:
         assert_allclose(first["observed"], size, rtol=0.2)
