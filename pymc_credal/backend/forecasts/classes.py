@@ -30,6 +30,12 @@ BATCH_CELLS = 2**21
 HOPELESS = 1e-3  # times the least p-value: a mixture proved to be this unlikely needs no replicates
 
 
+def brier_scores(chances: Array, labels: Array) -> Array:
+    """(case,): the squared error of (case, class) chances."""
+    scores: Array = np.square(chances).sum(axis=1) + 1 - 2 * chances[np.arange(len(labels)), labels]
+    return scores
+
+
 @dataclass(frozen=True)
 class ClassMixtures:
     data: Forecasts
@@ -65,7 +71,7 @@ class ClassMixtures:
             return self.likeliest if everyone else stacking_weights(self._likelihoods[rows], 1e-4)
 
         # A timid ensemble's log loss falls as members are dropped, and its accuracy with it.
-        scores = self.losses, self.brier_scores
+        scores = self.losses, self._brier_scores
         return fit_weights(best_on, scores, self._likelihoods.shape, self.data.units, self.options)
 
     def losses(self, weights: Array, rows: Array | slice = slice(None)) -> Array:
@@ -73,10 +79,9 @@ class ClassMixtures:
         losses: Array = -np.log(np.maximum(self._likelihoods[rows] @ weights, FLOOR))
         return losses
 
-    def brier_scores(self, weights: Array, rows: Array | slice) -> Array:
+    def _brier_scores(self, weights: Array, rows: Array | slice) -> Array:
         chances = Ensemble(self.data.probabilities[rows]).mixture(weights)
-        scores: Array = np.square(chances).sum(axis=1) + 1 - 2 * self._likelihoods[rows] @ weights
-        return scores
+        return brier_scores(chances, self.data.labels[rows])
 
     def candidates(self) -> Iterator[Verdict]:
         """The likeliest, even and fitted mixtures, each member, and the best of a search."""

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from pymc_credal.backend.forecasts.classes import ClassMixtures
+from pymc_credal.backend.forecasts.classes import ClassMixtures, brier_scores
 from pymc_credal.backend.forecasts.quantiles import QuantileMixtures
 from pymc_credal.backend.forecasts.sets import Ensemble, even_weights
 from pymc_credal.backend.forecasts.shipping import FittedWeights, Rows
@@ -14,10 +14,11 @@ from pymc_credal.backend.records import Array, Variables
 def class_scores(mixtures: ClassMixtures, weights: Array) -> Variables:
     def totals(rows: Rows, weights: Array) -> dict[str, float]:
         chances = Ensemble(mixtures.data.probabilities[rows]).mixture(weights)
+        labels = mixtures.data.labels[rows]
         return {
             "log_loss": mixtures.losses(weights, rows).sum(),
-            "brier_score": mixtures.brier_scores(weights, rows).sum(),
-            "accuracy": np.count_nonzero(chances.argmax(axis=1) == mixtures.data.labels[rows]),
+            "brier_score": brier_scores(chances, labels).sum(),
+            "accuracy": np.count_nonzero(chances.argmax(axis=1) == labels),
         }
 
     return _compared(totals, mixtures.fitted, weights, len(mixtures.data.labels))

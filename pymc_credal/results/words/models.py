@@ -53,7 +53,7 @@ def covariate_lines(dataset: xr.Dataset) -> list[str]:
     if dataset.attrs["job"] == "models":
         roles = dataset["node_role"].values
         effects = dataset["node"].values[roles == "effects"]
-        parts += [f"the effects {_and(effects)}"] * bool(len(effects))
+        parts += [f"the effects in {_and(effects)}"] * bool(len(effects))
         parts += ["the priors"] * ("prior" in roles)
     line = f"Checked {'; '.join(parts)}." if parts else ""
     if not dataset.sizes["covariate"]:

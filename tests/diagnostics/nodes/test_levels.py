@@ -22,7 +22,7 @@ def test_a_fault_of_the_effects_is_named_as_the_node_check_names_it(rng):
     assert whole.dataset["likely_fault"].item().startswith("u: ")
     assert whole.dataset["likely_fault"] == by_node.dataset["likely_fault"]
     assert whole.dataset["node_p_value"].sel(node="y") > 0.05
-    assert "the effects u; the priors" in str(whole)
+    assert "the effects in u; the priors" in str(whole)
 
 
 def test_a_meta_analysis_gets_a_full_check(rng):
