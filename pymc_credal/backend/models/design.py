@@ -40,7 +40,6 @@ class Term:
     upward_only: bool = False
     absorbed: bool = False  # the fit has matched it, so it can show next to nothing
     basis: Basis | None = None
-    claim: float = 1.0  # less than 1 if the fit has matched much of it
     pull: float = 0.0  # standard errors by which the fit has lowered the data's sum
 
 

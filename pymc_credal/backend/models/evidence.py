@@ -72,7 +72,7 @@ def _unweighed(term: Term, data: Array, replicates: Array) -> ViewEvidence:
         term.about,
         term.source.series,
         absorbed=term.absorbed,
-        claim=term.claim * (term.basis.claim if term.basis else 1),
+        claim=term.basis.claim if term.basis else 1,
         basis=term.basis.matrix if term.basis else None,
         pairs=term.neighbours.pairs if term.neighbours else None,
         number=(float(data[-1, 0]), float(replicates.std())) if is_number else None,

@@ -47,7 +47,7 @@ def check_graph(
     shares = [share_out(one.weighed, one.node.covariates) for one in examined]
     roles = [one.node.role for one in examined]
     # A node that the data can hardly move gets little.
-    claims = [float(np.median(claims_of(one.weighed))) for one in examined]
+    claims = [one.claim * claims_of(one.weighed).max() for one in examined]
     if beside:
         own = np.array([one.view.share for one in beside])
         shares.append(own / own.sum())

@@ -42,6 +42,7 @@ class Examined:
     errors: Array  # (row, series): their standard deviation under the null
     kept: list[NodeSeries]  # for each series, a few of the draws
     layout: NodeDesign | None
+    claim: float  # on its role's share of the level: at most 1
 
 
 def batches(node: Node, n_draws: int, options: Options) -> list[Array]:
@@ -76,7 +77,8 @@ def examine(
             kept.append([_slimmed(one, room) for one in series])
         tick()
     scores, squares = moments / n_draws
-    errors = np.sqrt(kept_share(squares - np.square(scores)))
+    unknown = squares - np.square(scores)
+    errors = np.sqrt(kept_share(unknown))
 
     if node.role == "effects" and (layout is None or _is_narrow(np.concatenate(spreads))):
         node, layout = replace(node, role="prior"), None
@@ -88,7 +90,16 @@ def examine(
     if layout is not None:
         weighed = _weigh_views(node, layout, sums, options.n_resamples) + weighed
     joined = [_joined(parts) for parts in zip(*kept, strict=True)]
-    return Examined(node, weighed, scores, errors, joined, layout)
+    claim = 1.0 if layout is None else _claim(float(unknown.mean()))
+    return Examined(node, weighed, scores, errors, joined, layout, claim)
+
+
+def _claim(unknown: float) -> float:
+    """Past the floor, the null is wider than the data can vary, and all views grow weak.
+
+    `unknown` is of single values. That of a view's sum would not do, as a fault inflates it.
+    """
+    return float(np.clip((1 - unknown) / FLOOR, 1 - ABSORBED, 1) ** 2)
 
 
 def _per_draw(n_draws: int, options: Options) -> int:
@@ -114,10 +125,7 @@ def _weigh_views(
             owner = term.view.outcome or ("" if node.is_sole_outcome else node.name)
             view = replace(term.view, outcome=owner)
             basis = None if term.about == (FITTED,) else term.basis  # that one is over a grid
-            is_absorbed = found.unknown > ABSORBED
-            # Past the floor, the null is wider than the data can vary, and the view grows weak.
-            claim = 1 if is_absorbed else min((1 - found.unknown) / FLOOR, 1) ** 2
-            term = replace(term, view=view, absorbed=is_absorbed, basis=basis, claim=claim)
+            term = replace(term, view=view, absorbed=found.unknown > ABSORBED, basis=basis)
             yield term, found.mean[None], found.replicates[:count]
 
     return evidence.weigh(seen())

@@ -25,6 +25,12 @@ def test_a_fault_of_the_effects_is_named_as_the_node_check_names_it(rng):
     assert "the effects in u; the priors" in str(whole)
 
 
+def test_grossly_skewed_effects_keep_their_share_of_the_level():
+    # Their skew also varies much over the draws, as if the data could not tell it.
+    graph = nodes.wrong_effects("skewed", np.random.default_rng(1))
+    assert nodes.p_value(graph, 1) < 0.01
+
+
 def test_a_meta_analysis_gets_a_full_check(rng):
     true, sloped = (found.meta_analysis(slope, rng) for slope in (0, 0.1))
     passed = pc.check_model(true.fit, **true.options, **QUICK)
