@@ -75,10 +75,14 @@ def _search(sites: Sequence[Site], alpha: float, frees_scale: bool) -> list[Name
     has_gains = sites[0].subject.is_sound and not is_apart
     base, chosen = _refitted(sites, frees_scale)
     open_sites = [s for s in _open_sites(sites, alpha) if not (frees_scale and s.fault is SPREAD)]
+    # After a mend, a refit would move the group effects too, and terms along them can mimic that.
+    with_effects = {FITTED, *groups} if (groups := _groups(sites)) else set()
+    later = [s for s in open_sites if s.p_value <= alpha or with_effects.isdisjoint(s.about)]
     fit, needed = base, -np.log(alpha)
     for _ in range(0 if is_apart and chosen else MAX_MENDS):
         used = [chosen[one.mend] for one in fit.terms if one.mend in chosen]
-        if (best := _best_mend([s for s in open_sites if s not in used], fit, fit is base)) is None:
+        left = [site for site in (open_sites if fit is base else later) if site not in used]
+        if (best := _best_mend(left, fit, fit is base)) is None:
             break
         chosen[best.mend], pruned = best.site, _pruned(best.fit, len(base.terms), needed)
         margin = needed * (len(pruned.terms) - len(fit.terms))
@@ -92,6 +96,12 @@ def _search(sites: Sequence[Site], alpha: float, frees_scale: bool) -> list[Name
         # They mimicked a fault that they do not bear out, so look for it without them.
         return _search([site for site in sites if site not in tried], alpha, frees_scale)
     return _with_gains(named, fit, chosen) if has_gains else named
+
+
+def _groups(sites: Sequence[Site]) -> list[str]:
+    """Those for which the model may have effects. If these are much shrunk, they do not show."""
+    many = (s for s in sites if s.fault is LEVELS and len(s.x.levels or ()) > columns.N_FEW)
+    return [site.x.name for site in many if site.views[0].absorbed or site.subject.has_other_terms]
 
 
 def _is_matched(site: Site) -> bool:
@@ -121,7 +131,7 @@ def _refitted(sites: Sequence[Site], frees_scale: bool) -> tuple[Fit, dict[Mend,
     unmatched = {site.about for site in plain if not _is_matched(site)}
     lines = [one.matrix[subject.rows] for one in subject.directions if one.about not in unmatched]
     # Beside the effect of its group, a left-out fitted value would give a row's residual away.
-    has_groups = any(site.views[0].absorbed for site in sites if site.fault is LEVELS)
+    has_groups = _groups(sites) or any(s.views[0].absorbed for s in sites if s.fault is LEVELS)
     if subject.has_other_terms and not has_groups and (FITTED,) not in unmatched:
         lines.append(columns.line(subject.predictor)[0][:, None])
     level = Mend("link", ones)
