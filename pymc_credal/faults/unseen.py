@@ -25,7 +25,9 @@ class Missable:
 def missable_sizes(sites: Sequence[Site], critical: float, is_fitted: bool) -> list[Missable]:
     """One of each kind, along its main covariate. A view rejects at the strength `critical`."""
     found: dict[object, Missable] = {}
-    for site in sorted((site for site in sites if site.about), key=lambda site: -site.x.priority):
+    along = [site for site in sites if site.about]
+    # Autocorrelation comes first, as what matters most where there is a time.
+    for site in sorted(along, key=lambda site: (site.views[0].pairs is None, -site.x.priority)):
         view = site.views[0]
         if site.fault in found or site.fault.unseen is None or view.absorbed or view.number is None:
             continue
