@@ -69,7 +69,9 @@ def measure(name: str, work: Workload) -> tuple[list[str], list[str]]:
 
 
 def against(ratio: float, target: float) -> str:
-    return f"{ratio:.2g}" if ratio <= target else f"**{ratio:.3g}** (target {target:g})"
+    return (
+        f"{float(f'{ratio:.2g}'):g}" if ratio <= target else f"**{ratio:.3g}** (target {target:g})"
+    )
 
 
 def in_new_process(code: str) -> float:
