@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+import pymc  # noqa: F401  It keeps the stderr of its import, which must not be one test's capture.
 import pytest
 
 ROOT = Path(__file__).parent.parent
