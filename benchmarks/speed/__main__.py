@@ -69,9 +69,8 @@ def measure(name: str, work: Workload) -> tuple[list[str], list[str]]:
 
 
 def against(ratio: float, target: float) -> str:
-    return (
-        f"{float(f'{ratio:.2g}'):g}" if ratio <= target else f"**{ratio:.3g}** (target {target:g})"
-    )
+    two_digits = float(f"{ratio:.2g}")  # formatted again below, so that 140 is not 1.4e+02
+    return f"{two_digits:g}" if ratio <= target else f"**{ratio:.3g}** (target {target:g})"
 
 
 def in_new_process(code: str) -> float:
