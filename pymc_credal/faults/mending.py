@@ -100,7 +100,7 @@ def _search(sites: Sequence[Site], alpha: float, frees_scale: bool) -> list[Name
 
 def _groups(sites: Sequence[Site]) -> list[str]:
     """Those for which the model may have effects. If these are much shrunk, they do not show."""
-    many = (s for s in sites if s.fault is LEVELS and len(s.x.levels or ()) > columns.N_FEW)
+    many = (s for s in sites if s.fault is LEVELS and len(np.unique(s.x.values)) > columns.N_FEW)
     return [site.x.name for site in many if site.views[0].absorbed or site.subject.has_other_terms]
 
 

@@ -128,7 +128,10 @@ def test_a_mend_that_bears_out_no_fault_gives_way_to_the_next(monkeypatch, rng):
     assert fits.check(fit, 0).dataset["likely_fault"] == "mean by x0"
 
 
-def test_a_changing_spread_is_seldom_followed_by_terms_for_groups_that_the_model_holds():
+@pytest.mark.parametrize("coding", [str, int])
+def test_a_changing_spread_is_seldom_followed_by_terms_for_groups_that_the_model_holds(coding):
     planted = (faults.multilevel("unequal", np.random.default_rng([78, i]), 4) for i in range(8))
-    found = [check(fit).dataset["finding"].values.tolist() for fit in planted]
+    groups = np.repeat(np.arange(40), 5).astype(coding)
+    coded = (fit.given(**fit.options["given"] | {"group": groups}) for fit in planted)
+    found = [check(fit).dataset["finding"].values.tolist() for fit in coded]
     assert found.count(["spread by x"]) >= 6
