@@ -82,11 +82,14 @@ def simulate(build: Callable[..., None], rng: Rng) -> Data:
 def compiled(build: Callable[..., None]) -> tuple[Any, Any]:
     import nutpie
     import pymc as pm
+    import pytensor
 
     with pm.Model() as model:
         data = simulate(build, np.random.default_rng(0))
         build(pm, **{name: pm.Data(f"{name}_data", values) for name, values in data.items()})
-    return model, nutpie.compile_pymc_model(model, freeze_model=False)
+    # Code from the compiler's cache rounds otherwise than fresh code, and sends a chain elsewhere.
+    with pytensor.config.change_flags(numba__cache=False):
+        return model, nutpie.compile_pymc_model(model, freeze_model=False)
 
 
 def sample(build: Callable[..., None], rng: Rng) -> Graph:
