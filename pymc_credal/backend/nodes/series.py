@@ -46,6 +46,8 @@ class NodeSeries(Series):
 
     def of_ranks(self, name: str) -> Array:
         """A tie's randomisation is averaged out, not drawn."""
+        if self.references is None:
+            return scores.at_ranks(name, N_GRADES)[1::2].take(self._grades, axis=0)
         return scores.over_ranges(name, *self._ranks, 1.0)
 
     def surplus(self, value: float) -> Array:
@@ -79,10 +81,12 @@ class NodeSeries(Series):
         return np.asarray((centres - centres.mean(axis=1, keepdims=True)) / spread)
 
     @cached_property
+    def _grades(self) -> Array:
+        return np.asarray(np.minimum(ndtr(self.residuals) * N_GRADES, N_GRADES - 1), np.intp)
+
+    @cached_property
     def _ranks(self) -> tuple[Array, Array, int]:
-        if self.references is None:
-            grades = np.minimum(ndtr(self.residuals) * N_GRADES, N_GRADES - 1).astype(np.intp)
-            return grades, grades + 1, N_GRADES
+        assert self.references is not None
         values, references = self.values[:, :, None], self.references[:, None]
         below, through = (
             test.sum(2, np.int16) for test in (references < values, references <= values)

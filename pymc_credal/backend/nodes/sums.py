@@ -61,7 +61,9 @@ class NodeDesign:
 
         @functools.lru_cache(4)
         def feature(position: int, name: str) -> Array:
-            return series[position].feature(name, supports.get(position, Support()))
+            """(draw, data set, k, row), so that a view's sums are one matrix product."""
+            values = series[position].feature(name, supports.get(position, Support()))
+            return np.ascontiguousarray(values.swapaxes(2, 3))
 
         @functools.cache
         def places(position: int) -> Array:
@@ -73,7 +75,7 @@ class NodeDesign:
             """A fitted scale grows with a fault in the mean. In each data set's own units, as in a
             t test, that no longer hides it among a few rows."""
             values = feature(position, "score")
-            return np.asarray(values / np.maximum(values.std(axis=2, keepdims=True), LEAST_SD))
+            return np.asarray(values / np.maximum(values.std(axis=3, keepdims=True), LEAST_SD))
 
         found = {}
         for term in sorted(self.design.terms, key=lambda t: (t.source.series, t.source.feature)):
@@ -85,15 +87,15 @@ class NodeDesign:
             ):
                 values = studentised(term.source.series)
             if term.neighbours is not None:
-                rows = values[:, :, self.has_neighbours, 0]
+                rows = values[:, :, 0, self.has_neighbours]
                 total = products(term.neighbours, rows.reshape(-1, rows.shape[2]).T.copy())
             else:
                 assert term.source.block is not None
                 basis = self.design.blocks[term.source.block][:, term.columns]
                 if term.about == (FITTED,):  # each draw has its own
                     basis = basis[places(term.source.series)]
-                    basis = (basis - basis.mean(axis=1, keepdims=True))[:, None]
-                total = values.swapaxes(2, 3) @ basis
+                    basis -= basis.mean(axis=1, keepdims=True)
+                total = values.reshape(*basis.shape[:-2], -1, values.shape[3]) @ basis
             found[id(term)] = total.reshape(*values.shape[:2], -1)
         return [found[id(term)] for term in self.design.terms]
 
