@@ -171,7 +171,9 @@ class ErrorFeatures:
             parts = self._tally(
                 _draw(self.chances[rows], self.cells[rows], count, rng), self.basis[rows]
             )
-            totals = [a + b for a, b in zip(totals, parts, strict=True)] if totals else parts
+            for total, part in zip(totals, parts, strict=False):
+                total += part
+            totals = totals or parts
         return np.hstack(self._parts(*totals))
 
     def _expect(self, chances: Array) -> list[Array]:
@@ -181,11 +183,13 @@ class ErrorFeatures:
 
     def _tally(self, cells: Array, basis: Array) -> list[Array]:
         n_cases, count = cells.shape
-        flat = (cells + self.n_cells * np.arange(count)).ravel()
-        counts = np.bincount(flat, minlength=count * self.n_cells).reshape(count, -1)
+        # A case falls in few cells, so with the replicates innermost its counts stay in cache.
+        places = (np.multiply(cells, count, dtype=np.intp) + np.arange(count)).ravel()
+        counts = np.bincount(places, minlength=count * self.n_cells).reshape(-1, count).T
         if not self._spans:
             return [counts, np.zeros((count, self.n_classes, 0)), np.zeros((count, 0))]
-        layout = np.ones(len(flat)), flat // (2 * N_BINS), count * np.arange(n_cases + 1)
+        classes = (cells // (2 * N_BINS) + self.n_classes * np.arange(count)).ravel()
+        layout = np.ones(len(classes)), classes, count * np.arange(n_cases + 1)
         by_class = csc_array(layout, shape=(count * self.n_classes, n_cases)) @ basis
         return [counts, by_class.reshape(count, self.n_classes, -1), self._logs[cells].T @ basis]
 
@@ -198,7 +202,7 @@ class ErrorFeatures:
         return [favourite, by_class.sum(axis=1), by_class.reshape(len(counts), -1)]
 
     def _parts(self, counts: Array, by_class: Array, logs: Array) -> list[Array]:
-        counts = counts.astype(np.float64, copy=False)
+        counts = np.ascontiguousarray(counts, np.float64)
         classes = counts.reshape(len(counts), self.n_classes, -1).sum(axis=2)
         parts = [classes / self._class_scale, (counts @ self._logs)[:, None] / self._log_scale]
         parts += [a / b for a, b in zip(self._bumps(counts, BUMPS), self._scales, strict=True)]
