@@ -115,7 +115,8 @@ def evaluate_tiles(
 def _one_by_one(family: str, bandwidths: Sequence[float], halved: Array) -> Iterator[Array]:
     for bandwidth in bandwidths:
         values = halved * (bandwidths[0] / bandwidth) ** 2
-        np.clip(values, -np.inf, 0, out=values)
+        # The floor spares `exp` its slow path to zero, and the products their subnormal numbers.
+        np.clip(values, -60 if family == "gaussian" else -np.inf, 0, out=values)
         if family == "gaussian":
             yield np.exp(values, out=values)
         elif family == "laplace":

@@ -78,7 +78,7 @@ def measure(features: Array, are_continuous: bool) -> Autocorrelation:
         return Autocorrelation()
     # A weak and long memory shows only in the mean over many lags.
     reaches = (3 ** np.arange(1 + int(np.log(n_rows / 30) / np.log(3)))).tolist()
-    products = [_products(features, 1, reach) for reach in reaches]
+    products = _products(features, [(1, reach) for reach in reaches])
     by_feature = np.array([_scores(part) for part in products])
     summed = np.array([_scores(part.sum(axis=1)) for part in products])
     logs = np.minimum(log_ndtr(-summed), log_ndtr(-by_feature.max(axis=1)) + np.log(n_features))
@@ -93,8 +93,7 @@ def measure(features: Array, are_continuous: bool) -> Autocorrelation:
 
 def _is_local(features: Array, reach: int, is_longest: bool, are_continuous: bool) -> bool:
     first, last = (max(round(len(features) * share), 2) for share in FAR_LAGS)
-    near = _products(features, 1, reach).mean(axis=1)
-    far = _products(features, first, last).mean(axis=1)
+    near, far = (one.mean(axis=1) for one in _products(features, [(1, reach), (first, last)]))
     fades = bool(far.mean() < FADED * near.mean())
     if is_longest:  # A faint trend shows at the longest reach, and fades by luck.
         fades &= bool(_scores(near[-len(far) :] - far) > 2)
@@ -126,7 +125,8 @@ def _is_widespread(features: Array, products: Array, reach: int) -> bool:
     stretches = np.arange(len(features)) * MIN_BLOCKS // len(features)
     strongest = np.argsort(np.bincount(stretches[reach:], products))[-N_ODD_STRETCHES:]
     rest = features[~np.isin(stretches, strongest)]
-    return bool(_products(rest - rest.mean(axis=0), 1, reach).mean() > LEFT * products.mean())
+    (left,) = _products(rest - rest.mean(axis=0), [(1, reach)])
+    return bool(left.mean() > LEFT * products.mean())
 
 
 def _cancels(features: Array) -> bool:
@@ -142,15 +142,18 @@ def _standardised(features: Array) -> Array:
     return scaled
 
 
-def _products(features: Array, first: int, last: int) -> Array:
-    """(row, feature): each value times the mean of those from `first` to `last` rows before it."""
-    before = features[:-last]
-    if first < last:
-        sums = np.vstack([np.zeros(features.shape[1]), np.cumsum(features, axis=0)])
-        before = (sums[last - first + 1 : -first] - sums[: -last - 1]) / (last - first + 1)
-    # Centring leaves independent rows this little below zero.
-    products: Array = features[last:] * before + 1 / (len(features) - 1)
-    return products
+def _products(features: Array, lags: Sequence[tuple[int, int]]) -> list[Array]:
+    """For each first and last lag, (row, feature): each value times the mean at those lags."""
+    sums = np.zeros((1 + len(features), features.shape[1]), order="F")
+    np.cumsum(features, axis=0, out=sums[1:])
+    found = []
+    for first, last in lags:
+        products = sums[last - first + 1 : -first] - sums[: -last - 1]
+        products *= features[last:]
+        products /= last - first + 1
+        products += 1 / (len(features) - 1)  # Centring leaves independent rows this far below zero.
+        found.append(products)
+    return found
 
 
 def _scores(products: Array) -> Array:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pymc_credal.backend.records import Array, Covariate, Variables
+from pymc_credal.backend.samples.features import column_medians
 
 N_POINTS = 64
 N_QUANTILES = 128
@@ -63,6 +64,27 @@ class Smoother:
         return totals
 
 
+@dataclass(frozen=True)
+class Cdf:
+    """The distribution function of values with masses."""
+
+    ordered: Array  # (row,)
+    heights: Array  # (1 + row,), from zero
+
+    @classmethod
+    def of(cls, values: Array, masses: Array) -> "Cdf":
+        order = np.argsort(values)
+        return cls(values[order], np.concatenate([[0], masses[order].cumsum()]))
+
+    def __call__(self, at: Array) -> Array:
+        heights: Array = self.heights[np.searchsorted(self.ordered, at, side="right")]
+        return heights
+
+    def quantile(self, share: float) -> float:
+        """The least value at which the function reaches this share of the whole mass."""
+        return float(self.ordered[np.searchsorted(self.heights[1:] / self.heights[-1], share)])
+
+
 def local_weights(covariate: Covariate) -> tuple[Array, Array, list[str]]:
     """Points along a covariate, their (point, row) weights, and their names if they are levels."""
     x = covariate.values.astype(np.float64)
@@ -93,11 +115,16 @@ def level_weights(covariate: Covariate) -> tuple[Array, Array, list[str]]:
 
 def span_of(left: Array, right: Array) -> tuple[float, float]:
     """A range that shows the bulk of both sides, without letting wild draws flatten the left."""
-    low, high = np.quantile(left, [0.001, 0.999], method="nearest")
-    other = np.quantile(right, [0.005, 0.995], method="nearest")
+    low, high = _quantiles(left, np.array([0.001, 0.999]))
+    other = _quantiles(right, np.array([0.005, 0.995]))
     reach = 10 * (high - low) or np.inf
     bounds = max(min(low, other[0]), low - reach), min(max(high, other[1]), high + reach)
     return float(bounds[0]), float(bounds[1])
+
+
+def _quantiles(values: Array, shares: Array) -> Array:
+    """The nearest values. One sort is quicker than NumPy's partition for each share."""
+    return np.sort(values, axis=None)[np.rint((values.size - 1) * shares).astype(np.intp)]
 
 
 def telling_columns(rows: Sequence[Array], signed: Array) -> Array:
@@ -105,11 +132,13 @@ def telling_columns(rows: Sequence[Array], signed: Array) -> Array:
     if rows[0].shape[1] <= MAX_COLUMNS:
         return np.arange(rows[0].shape[1])
     pooled = np.vstack([rows[index][:256] for index in np.flatnonzero(signed).tolist()])
-    centre = np.median(pooled, axis=0)
+    centre = column_medians(pooled)
     scale = np.abs(pooled - centre).mean(axis=0) + 1e-300
     gaps = np.zeros((2, len(centre)))
     for index in np.flatnonzero(signed).tolist():
-        bounded = np.tanh((rows[index] - centre) / (2 * scale))
+        scaled = rows[index] - centre
+        scaled /= 2 * scale
+        bounded = np.tanh(scaled.clip(-20, 20, out=scaled), dtype=np.float32)
         gaps += signed[index] * np.array([bounded.mean(axis=0), np.square(bounded).mean(axis=0)])
     return np.sort(np.argsort(-np.square(gaps).sum(axis=0))[:MAX_COLUMNS])
 
@@ -124,14 +153,12 @@ def cdf_bands(
         left, right = np.concatenate(values[:n_left]), np.concatenate(values[n_left:])
         span = span_of(left, right)
         steps = np.linspace(0, 1, N_QUANTILES // 4)
-        parts = [np.quantile(side, steps, method="nearest") for side in (left, right)]
+        parts = [_quantiles(side, steps) for side in (left, right)]
         grid = np.sort(
             np.clip(np.concatenate([*parts, np.linspace(*span, N_QUANTILES // 2)]), *span)
         )
-        pairs = zip(values, masses, strict=True)
-        bins = [np.bincount(np.searchsorted(grid, v), m, len(grid) + 1) for v, m in pairs]
         grids.append(grid)
-        curves.append(np.cumsum(bins, axis=1)[:, :-1])
+        curves.append([Cdf.of(*own)(grid) for own in zip(values, masses, strict=True)])
     cdf, sides = np.stack(curves, axis=1), (slice(n_left), slice(n_left, None))
     dims = ("side", "column", "quantile")
     return {

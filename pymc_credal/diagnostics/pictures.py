@@ -145,7 +145,7 @@ def stack_pictures(pictures: Sequence[Picture], after: Variables | None = None) 
             stacked[name] = ("picture",), np.array(parts, type(blank))
             return
         length = max([1, *map(len, parts)])
-        rows = [[*part, *[blank] * (length - len(part))] for part in parts]
+        rows = [np.concatenate([part, np.full(length - len(part), blank)]) for part in parts]
         stacked[name] = ("picture", dim), np.array(rows, type(blank)).reshape(-1, length)
 
     # A witness may share its name with the picture of a finding along the same covariate.

@@ -10,7 +10,7 @@ from pymc_credal.backend.copies import MAX_CELLS, copy_codes, fingerprints
 from pymc_credal.backend.records import Array, Sample, Steps
 from pymc_credal.backend.samples.batches import MIN_BATCHES
 from pymc_credal.backend.samples.blocks import N_FINE_BLOCKS, is_plain
-from pymc_credal.backend.samples.features import median_above_zero
+from pymc_credal.backend.samples.features import column_medians, median_above_zero
 from pymc_credal.backend.samples.nulls import effective_count
 
 MAX_COLUMNS = 256  # whose order is looked at
@@ -81,7 +81,7 @@ def _order_features(sample: Sample) -> list[Array]:
     some = slice(None, None, -(-sample.values.shape[1] // MAX_COLUMNS))
     features = []
     for rows in serial.subsamples(len(sample)):
-        values = np.asarray(sample.values[rows, some], np.float64)
+        values = np.asarray(sample.values[rows, some], np.float64, order="F")
         rises = (values[1:] > values[:-1]).sum(axis=0)
         falls = (values[1:] < values[:-1]).sum(axis=0)
         n_steps = rises + falls
@@ -90,8 +90,9 @@ def _order_features(sample: Sample) -> list[Array]:
         values = values[:, np.maximum(rises, falls) < ONE_WAY * n_steps]
         if values.size:
             with np.errstate(all="ignore"):
-                centred = values - np.median(values, axis=0)
-                bounded = np.nan_to_num(np.tanh(centred / 3 / median_above_zero(np.abs(centred))))
+                centred = values - column_medians(values)
+                bounded = np.tanh(centred / 3 / median_above_zero(np.abs(centred)))
+            bounded[np.isnan(bounded)] = 0
             features.append(np.hstack([bounded, np.square(bounded)]))
     return features
 

@@ -14,6 +14,7 @@ from scipy.special import bdtrc
 from pymc_credal.backend import parallel
 from pymc_credal.backend.records import Array, View
 from pymc_credal.backend.samples.blocks import SLAB, is_plain
+from pymc_credal.backend.samples.features import column_medians
 from pymc_credal.backend.samples.nulls import Resampler, independent_count
 from pymc_credal.backend.samples.records import Columns
 
@@ -58,8 +59,10 @@ def find_tails(resampler: Resampler, pool: Array, columns: Columns) -> list[Tail
     ends.sort(axis=1)
     # Both ends of each column as (end, value), each turned so that it falls toward the median.
     outward = np.vstack([ends[:, ::-1][:, :depth], -ends[:, :depth]])
-    medians = np.median(resampler.embedding.pilot, axis=0)
-    counts = _counts_beyond_gaps(outward, np.r_[medians, -medians], most)
+    medians = column_medians(resampler.embedding.pilot)
+    medians, counts = np.r_[medians, -medians], np.zeros(len(outward), np.intp)
+    gapped = _may_have_gap(outward, medians)
+    counts[gapped] = _counts_beyond_gaps(outward[gapped], medians[gapped], most)
     tails = []
     for end in np.argsort(-counts, kind="stable")[: min(np.count_nonzero(counts), MAX_TAILS)]:
         values = outward[end, : counts[end] + 1] * (1 if end < width else -1)
@@ -105,6 +108,13 @@ def _merge(depth: int, first: list[Array], second: list[Array]) -> list[Array]:
     """Several samples' ends, reduced now and then so that memory stays bounded."""
     parts = first + second
     return parts if len(parts) < N_POOLED else [_ends(depth, np.hstack(parts).T)]
+
+
+def _may_have_gap(outward: Array, medians: Array) -> Array:
+    """(end,): a quick condition that every wide gap meets, and most ends do not."""
+    outside, inside = outward[:, MIN_COUNT - 1 : -1] / 8, outward[:, MIN_COUNT:] / 8
+    is_far = outside - inside > FAR * (inside - medians[:, None] / 8)
+    return np.asarray(is_far.any(axis=1) | (outward[:, MIN_COUNT - 1] == outward[:, 0]))
 
 
 def _counts_beyond_gaps(outward: Array, medians: Array, most: int) -> Array:

@@ -93,7 +93,7 @@ def fit_scales(
 ) -> FeatureMap:
     """Choose the centre, scales and bandwidths from pooled rows in random order."""
     pilot = pilot.astype(np.float64)
-    centre, scale = np.median(pilot, axis=0), np.ones(pilot.shape[1])
+    centre, scale = column_medians(pilot), np.ones(pilot.shape[1])
     if standardize:
         scale = median_above_zero(np.abs(pilot - centre))
         flat = np.flatnonzero(scale == 0)
@@ -157,6 +157,13 @@ def first_distinct(rows: Array, count: int) -> Array:
 def _ratio(values: Array, unit: Array | float) -> Array:
     with np.errstate(over="ignore"):  # an infinite ratio is only very far, and callers clip it
         return values / unit
+
+
+def column_medians(values: Array) -> Array:
+    """Of finite values. A sort is several times quicker than the partitions of `numpy.median`."""
+    middle = np.sort(values, axis=0)[(len(values) - 1) // 2 : len(values) // 2 + 1]
+    medians: Array = middle.mean(axis=0)
+    return medians
 
 
 def median_above_zero(sizes: Array) -> Array:

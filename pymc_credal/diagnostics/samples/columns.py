@@ -6,12 +6,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pymc_credal.backend.alignment import align
+from pymc_credal.backend.caching import cached_property
 from pymc_credal.backend.records import Array, View
 from pymc_credal.backend.samples.columns import DEPENDENCE
 from pymc_credal.backend.samples.links import Link
 from pymc_credal.backend.samples.ranks import TAIL, damping
 from pymc_credal.backend.samples.records import Columns
 from pymc_credal.backend.samples.run import HullTest
+from pymc_credal.diagnostics.curves import Cdf
 from pymc_credal.diagnostics.samples.subsample import Subsample
 
 MAX_FAULTS = 8
@@ -42,20 +44,15 @@ class Mixture:
     values: Array  # (row,) or (row, 2)
     masses: Array
 
-    def quantile(self, share: float) -> float:
-        return float(np.quantile(self.values, share, weights=self.masses, method="inverted_cdf"))
+    @cached_property
+    def cdf(self) -> Cdf:
+        return Cdf.of(self.values, self.masses)
 
     def mean(self) -> float:
         return float(self.masses @ self.values)
 
     def deviation(self) -> float:
         return float(self.masses @ np.abs(self.values - self.mean()))
-
-    def cdf(self, at: Array) -> Array:
-        order = np.argsort(self.values)
-        below = np.searchsorted(self.values[order], at, side="right")
-        heights: Array = np.r_[0, self.masses[order].cumsum()][below]
-        return heights
 
     def differs_from(self, other: "Mixture") -> bool:
         if not (len(self.values) and len(other.values)):
@@ -73,9 +70,9 @@ class Mixture:
 
 #: For each part of a column's features, the robust measure first. Discrete values may tie in it.
 MEASURES: dict[str, dict[str, Callable[[Mixture], float]]] = {
-    "location": {"median": lambda one: one.quantile(0.5), "mean": Mixture.mean},
+    "location": {"median": lambda one: one.cdf.quantile(0.5), "mean": Mixture.mean},
     "spread": {
-        "width of the middle 80%": lambda one: one.quantile(0.9) - one.quantile(0.1),
+        "width of the middle 80%": lambda one: one.cdf.quantile(0.9) - one.cdf.quantile(0.1),
         "mean absolute deviation": Mixture.deviation,
     },
 }
