@@ -15,6 +15,7 @@ from benchmarks.evidence.credal import N_DRAWS, column, fitter, indicators
 from benchmarks.evidence.families import Family, Regression
 from benchmarks.evidence.posteriors import Fit, with_intercept
 from benchmarks.evidence.rows import Arm, Rng, Row
+from benchmarks.evidence.sampled import compiling_afresh
 
 ROOT = Path(__file__).parents[2]
 N_RUNS = 5  # on the same data, with fresh draws
@@ -74,7 +75,7 @@ def seizures() -> tuple[np.ndarray, dict[str, np.ndarray], np.ndarray]:
     y, patient = visits["y"].to_numpy(), visits["subject"].factorize()[0]
     given = {name: visits[name].to_numpy() for name in ("lbase", "lage", "V4")}
     given["treated"] = (visits["trt"] == "progabide").to_numpy() * 1.0
-    with pm.Model():
+    with pm.Model(), compiling_afresh():
         line = with_intercept(*given.values()) @ pm.Normal("b", 0, 10, shape=5)
         line += pm.HalfNormal("tau", 2) * pm.Normal("z", shape=len(set(patient)))[patient]
         pm.NegativeBinomial("y", mu=pm.math.exp(line), alpha=pm.HalfCauchy("alpha", 5), observed=y)

@@ -78,17 +78,22 @@ def simulate(build: Callable[..., None], rng: Rng) -> Data:
     return {"y": paths(np.zeros(1), np.array([0.7]), np.ones(1), 200, rng)[0]}
 
 
+def compiling_afresh() -> Any:
+    """Code from the compiler's cache rounds unlike fresh code, and sends a chain elsewhere."""
+    import pytensor
+
+    return pytensor.config.change_flags(numba__cache=False)
+
+
 @functools.cache
 def compiled(build: Callable[..., None]) -> tuple[Any, Any]:
     import nutpie
     import pymc as pm
-    import pytensor
 
     with pm.Model() as model:
         data = simulate(build, np.random.default_rng(0))
         build(pm, **{name: pm.Data(f"{name}_data", values) for name, values in data.items()})
-    # Code from the compiler's cache rounds otherwise than fresh code, and sends a chain elsewhere.
-    with pytensor.config.change_flags(numba__cache=False):
+    with compiling_afresh():
         return model, nutpie.compile_pymc_model(model, freeze_model=False)
 
 
