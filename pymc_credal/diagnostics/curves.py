@@ -6,11 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from pymc_credal.backend.records import Array, Covariate, Variables
-from pymc_credal.backend.samples.features import column_medians
 
 N_POINTS = 64
 N_QUANTILES = 128
-MAX_COLUMNS = 6
 MAX_DISCRETE = 20  # distinct values that are shown one by one
 MAX_CODES = 256  # the same, if they are the codes of groups
 FEWEST_NEAR = 5  # rows under each point of a smooth curve
@@ -125,22 +123,6 @@ def span_of(left: Array, right: Array) -> tuple[float, float]:
 def _quantiles(values: Array, shares: Array) -> Array:
     """The nearest values. One sort is quicker than NumPy's partition for each share."""
     return np.sort(values, axis=None)[np.rint((values.size - 1) * shares).astype(np.intp)]
-
-
-def telling_columns(rows: Sequence[Array], signed: Array) -> Array:
-    """The positions of the few columns in which the two mixtures differ most."""
-    if rows[0].shape[1] <= MAX_COLUMNS:
-        return np.arange(rows[0].shape[1])
-    pooled = np.vstack([rows[index][:256] for index in np.flatnonzero(signed).tolist()])
-    centre = column_medians(pooled)
-    scale = np.abs(pooled - centre).mean(axis=0) + 1e-300
-    gaps = np.zeros((2, len(centre)))
-    for index in np.flatnonzero(signed).tolist():
-        scaled = rows[index] - centre
-        scaled /= 2 * scale
-        bounded = np.tanh(scaled.clip(-20, 20, out=scaled), dtype=np.float32)
-        gaps += signed[index] * np.array([bounded.mean(axis=0), np.square(bounded).mean(axis=0)])
-    return np.sort(np.argsort(-np.square(gaps).sum(axis=0))[:MAX_COLUMNS])
 
 
 def cdf_bands(

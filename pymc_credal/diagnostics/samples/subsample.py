@@ -7,11 +7,12 @@ import numpy as np
 
 from pymc_credal.backend import parallel
 from pymc_credal.backend.records import Array
+from pymc_credal.backend.samples.features import column_medians
 from pymc_credal.backend.samples.nulls import Resampler
 from pymc_credal.backend.samples.records import Columns
-from pymc_credal.diagnostics import curves
 
 MAX_OBSERVATIONS = 10_000  # listed in a result; past that, a random choice of them
+MAX_COLUMNS = 6  # that are plotted
 
 
 @dataclass(frozen=True)
@@ -61,9 +62,25 @@ def subsample(
     ]
     blocks = [o.batch[o.layout.of_rows(r)] for o, r in zip(resampler.samples, rows, strict=True)]
     masses = [mass / mass.sum() for mass in masses]
-    columns = list(dict.fromkeys([*leading, *curves.telling_columns(values, signed)]))
+    columns = list(dict.fromkeys([*leading, *_telling_columns(values, signed)]))
     shown = Subsample(rows, values, masses, blocks, np.array(columns), table or Columns())
-    return replace(shown, columns=np.array(_worth_plotting(shown, signed)[: curves.MAX_COLUMNS]))
+    return replace(shown, columns=np.array(_worth_plotting(shown, signed)[:MAX_COLUMNS]))
+
+
+def _telling_columns(rows: Sequence[Array], signed: Array) -> Array:
+    """The positions of the few columns in which the two mixtures differ most."""
+    if rows[0].shape[1] <= MAX_COLUMNS:
+        return np.arange(rows[0].shape[1])
+    pooled = np.vstack([rows[index][:256] for index in np.flatnonzero(signed).tolist()])
+    centre = column_medians(pooled)
+    scale = np.abs(pooled - centre).mean(axis=0) + 1e-300
+    gaps = np.zeros((2, len(centre)))
+    for index in np.flatnonzero(signed).tolist():
+        scaled = rows[index] - centre
+        scaled /= 2 * scale
+        bounded = np.tanh(scaled.clip(-20, 20, out=scaled), dtype=np.float32)
+        gaps += signed[index] * np.array([bounded.mean(axis=0), np.square(bounded).mean(axis=0)])
+    return np.sort(np.argsort(-np.square(gaps).sum(axis=0))[:MAX_COLUMNS])
 
 
 def _worth_plotting(shown: Subsample, signed: Array) -> list[int]:
