@@ -9,6 +9,7 @@ from pymc_credal.backend.records import Array, Covariate, Variables
 
 N_POINTS = 64
 N_QUANTILES = 128
+MAX_COLUMNS = 6  # that are plotted
 MAX_DISCRETE = 20  # distinct values that are shown one by one
 MAX_CODES = 256  # the same, if they are the codes of groups
 FEWEST_NEAR = 5  # rows under each point of a smooth curve

@@ -10,9 +10,9 @@ from pymc_credal.backend.records import Array
 from pymc_credal.backend.samples.features import column_medians
 from pymc_credal.backend.samples.nulls import Resampler
 from pymc_credal.backend.samples.records import Columns
+from pymc_credal.diagnostics.curves import MAX_COLUMNS
 
 MAX_OBSERVATIONS = 10_000  # listed in a result; past that, a random choice of them
-MAX_COLUMNS = 6  # that are plotted
 
 
 @dataclass(frozen=True)
