@@ -171,9 +171,11 @@ class ErrorFeatures:
             parts = self._tally(
                 _draw(self.chances[rows], self.cells[rows], count, rng), self.basis[rows]
             )
-            for total, part in zip(totals, parts, strict=False):
-                total += part
-            totals = totals or parts
+            if totals:
+                for total, part in zip(totals, parts, strict=True):
+                    total += part
+            else:
+                totals = parts
         return np.hstack(self._parts(*totals))
 
     def _expect(self, chances: Array) -> list[Array]:
