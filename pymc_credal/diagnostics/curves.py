@@ -114,6 +114,10 @@ def level_weights(covariate: Covariate) -> tuple[Array, Array, list[str]]:
 
 def span_of(left: Array, right: Array) -> tuple[float, float]:
     """A range that shows the bulk of both sides, without letting wild draws flatten the left."""
+    return _span_of_ordered(np.sort(left, axis=None), np.sort(right, axis=None))
+
+
+def _span_of_ordered(left: Array, right: Array) -> tuple[float, float]:
     low, high = _quantiles(left, np.array([0.001, 0.999]))
     other = _quantiles(right, np.array([0.005, 0.995]))
     reach = 10 * (high - low) or np.inf
@@ -121,9 +125,9 @@ def span_of(left: Array, right: Array) -> tuple[float, float]:
     return float(bounds[0]), float(bounds[1])
 
 
-def _quantiles(values: Array, shares: Array) -> Array:
+def _quantiles(ordered: Array, shares: Array) -> Array:
     """The nearest values. One sort is quicker than NumPy's partition for each share."""
-    return np.sort(values, axis=None)[np.rint((values.size - 1) * shares).astype(np.intp)]
+    return ordered[np.rint((len(ordered) - 1) * shares).astype(np.intp)]
 
 
 def cdf_bands(
@@ -133,8 +137,8 @@ def cdf_bands(
     grids, curves = [], []
     for column in range(rows[0].shape[1]):
         values = [one[:, column] for one in rows]
-        left, right = np.concatenate(values[:n_left]), np.concatenate(values[n_left:])
-        span = span_of(left, right)
+        left, right = (np.sort(np.concatenate(side)) for side in (values[:n_left], values[n_left:]))
+        span = _span_of_ordered(left, right)
         steps = np.linspace(0, 1, N_QUANTILES // 4)
         parts = [_quantiles(side, steps) for side in (left, right)]
         grid = np.sort(

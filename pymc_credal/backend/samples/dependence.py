@@ -91,8 +91,7 @@ def _order_features(sample: Sample) -> list[Array]:
         if values.size:
             with np.errstate(all="ignore"):
                 centred = values - column_medians(values)
-                bounded = np.tanh(centred / 3 / median_above_zero(np.abs(centred)))
-            bounded[np.isnan(bounded)] = 0
+                bounded = np.nan_to_num(np.tanh(centred / 3 / median_above_zero(np.abs(centred))))
             features.append(np.hstack([bounded, np.square(bounded)]))
     return features
 

@@ -60,9 +60,7 @@ def find_tails(resampler: Resampler, pool: Array, columns: Columns) -> list[Tail
     # Both ends of each column as (end, value), each turned so that it falls toward the median.
     outward = np.vstack([ends[:, ::-1][:, :depth], -ends[:, :depth]])
     medians = column_medians(resampler.embedding.pilot)
-    medians, counts = np.r_[medians, -medians], np.zeros(len(outward), np.intp)
-    gapped = _may_have_gap(outward, medians)
-    counts[gapped] = _counts_beyond_gaps(outward[gapped], medians[gapped], most)
+    counts = _counts_beyond_gaps(outward, np.r_[medians, -medians], most)
     tails = []
     for end in np.argsort(-counts, kind="stable")[: min(np.count_nonzero(counts), MAX_TAILS)]:
         values = outward[end, : counts[end] + 1] * (1 if end < width else -1)
@@ -110,17 +108,24 @@ def _merge(depth: int, first: list[Array], second: list[Array]) -> list[Array]:
     return parts if len(parts) < N_POOLED else [_ends(depth, np.hstack(parts).T)]
 
 
-def _may_have_gap(outward: Array, medians: Array) -> Array:
-    """(end,): a quick condition that every wide gap meets, and most ends do not."""
-    outside, inside = outward[:, MIN_COUNT - 1 : -1] / 8, outward[:, MIN_COUNT:] / 8
-    is_far = outside - inside > FAR * (inside - medians[:, None] / 8)
-    return np.asarray(is_far.any(axis=1) | (outward[:, MIN_COUNT - 1] == outward[:, 0]))
-
-
 def _counts_beyond_gaps(outward: Array, medians: Array, most: int) -> Array:
     """(end,): how many values lie beyond the innermost wide gap; 0 if there is none."""
     outward, medians = outward / 8, medians / 8  # so that no difference overflows
     places = np.arange(MIN_COUNT, min(most + 1, outward.shape[1] - 1))
+    outside, inside = outward[:, places - 1], outward[:, places]
+    is_far = outside - inside > FAR * (inside - medians[:, None])
+    is_alike = outside == outward[:, :1]
+    counts = np.zeros(len(outward), np.intp)
+    some = (is_far | is_alike).any(axis=1)  # most ends have neither, and need no closer look
+    is_wide = _are_wide(outward[some], medians[some], places, is_far[some], is_alike[some])
+    counts[some] = (is_wide * places).max(axis=1, initial=0)
+    return counts
+
+
+def _are_wide(
+    outward: Array, medians: Array, places: Array, is_far: Array, is_alike: Array
+) -> Array:
+    """(end, place): whether the gap outside a place sets the values beyond it apart."""
     gaps = -np.diff(outward, axis=1)
     gap, inside = gaps[:, places - 1], outward[:, places]
     reach = inside - medians[:, None]
@@ -130,16 +135,12 @@ def _counts_beyond_gaps(outward: Array, medians: Array, most: int) -> Array:
     )
     # One value repeated, where the others are spread out, is a code even if it is not very far.
     deeper = outward[:, np.minimum(places + INNER, outward.shape[1] - 1)]
-    is_alike = outward[:, places - 1] == outward[:, :1]
-    is_wide = (gap > FAR * reach) | (is_alike & (gap > (inside - deeper) / 2))
+    is_wide: Array = is_far | (is_alike & (gap > (inside - deeper) / 2))
     # In a sparse column, such as a pixel near an edge, any value but the usual one is far from it.
     is_sparse = deeper <= medians[:, None]
-    is_wide &= np.where(
-        is_sparse, is_alike & (gap > FAR * reach), gap > (outward[:, places // 2] - inside) / 4
-    )
+    is_wide &= np.where(is_sparse, is_alike & is_far, gap > (outward[:, places // 2] - inside) / 4)
     is_wide &= gap / MIN_STEPS >= step
-    counts: Array = (is_wide * places).max(axis=1, initial=0)
-    return counts
+    return is_wide
 
 
 def _count(resampler: Resampler, column: int, values: Array, columns: Columns) -> Tail:

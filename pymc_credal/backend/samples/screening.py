@@ -13,7 +13,7 @@ from pymc_credal.backend import parallel
 from pymc_credal.backend.options import Options
 from pymc_credal.backend.records import Array, Sample
 from pymc_credal.backend.samples.blocks import SLAB
-from pymc_credal.backend.samples.features import median_above_zero
+from pymc_credal.backend.samples.features import column_medians, median_above_zero
 
 N_PROBES = 64  # rows of each vertex
 MARGIN = 2  # times the furthest tested row's distance, which understates that of a fresh one
@@ -33,7 +33,7 @@ def far_vertices(
     some = rng.permutation(len(samples))[:8]
     scale = median_above_zero(np.abs(np.vstack([np.diff(probes[i], axis=0) for i in some])))
     inside = np.vstack([probes[index] for index in tested])
-    radii = partial(_radii, np.median(inside, axis=0), np.where(scale > 0, scale, np.inf))
+    radii = partial(_radii, column_medians(inside), np.where(scale > 0, scale, np.inf))
     ordered = (np.sort(radii(probes[index])) for index in others)
     near_edges = np.array([one[int((1 - REMOTE) * len(one))] for one in ordered])
     # Weights can put most of a vertex's mass on a few near rows.
