@@ -206,17 +206,17 @@ def test_a_trial_run_stores_nothing(run):
     assert store.load_all() == {}
 
 
-def test_a_figure_is_kept_until_all_its_rates_are_measured(run, tmp_path):
+def test_a_figure_is_drawn_only_when_its_table_is_measured(run, tmp_path):
     rows = [
         replace(small_row(name, table="split"), facts={"test": "t", "alternative": kind, "n": 12})
         for name, kind in [("a", False), ("b", True)]
     ]
-    store.save("split", {row.name: stamped_only(row) for row in rows})
     figure = tmp_path / "images" / "split.png"
-    assert run(rows) == run(rows, "--render") == (0, [])
-    assert run(rows, "--force", "--only", ": a") == (0, ["a ours", "a theirs"])
+    run(rows)
+    figure.unlink()
+    assert run(rows) == (0, [])
     assert not figure.exists()
-    assert run(rows) == (0, ["b ours", "b theirs"])
+    assert run(rows, "--force", "--only", ": a") == (0, ["a ours"])
     assert figure.exists()
 
 
@@ -258,8 +258,8 @@ def test_the_tolerance_allows_small_changes_and_one_odd_data_set_but_not_two():
 
 
 def stamped_only(row):
-    found = stamps.stamp(row, list(row.arms)).stamps
-    cells = {name: Cell(Design.of(arm), None, None, found[name]) for name, arm in row.arms.items()}
+    found, rate = stamps.stamp(row, list(row.arms)).stamps, store.Rate.of([])
+    cells = {name: Cell(Design.of(arm), rate, None, found[name]) for name, arm in row.arms.items()}
     return Entry(row.facts, cells)
 
 

@@ -86,9 +86,7 @@ def _publish(changed: Collection[str]) -> None:
 def _stale(
     rows: Sequence[Row], pool: Executor, tolerance: stamps.Tolerance, force: bool
 ) -> list[planning.Stale]:
-    stamped, tables = running.stamp(rows, pool), store.load_all()
-    stale = planning.stale_rows(rows, stamped, tables, tolerance, force)
-    return planning.with_whole_figures(rows, stamped, tables, stale)
+    return planning.stale_rows(rows, running.stamp(rows, pool), store.load_all(), tolerance, force)
 
 
 def _redefined() -> dict[str, Table]:
@@ -107,7 +105,7 @@ def _report_misses(entries: Mapping[str, Entry], surely: bool) -> int:
         (f"{label}: {name}", cell.rate, cell.design)
         for label, entry in entries.items()
         for name, cell in entry.cells.items()
-        if cell.design.has_target and cell.rate is not None
+        if cell.design.has_target
     ]
     missed = [(label, rate) for label, rate, design in targeted if rate.misses(design, surely)]
     for label, rate in missed:

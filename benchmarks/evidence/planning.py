@@ -34,30 +34,11 @@ def stale_rows(
             if (reason := _reason(row, name, cells.get(name), fresh, tolerance, force))
         }
         if reasons:
-            unrated = [name for name in row.arms if name in cells and cells[name].rate is None]
-            arms = _to_measure(row, [*reasons, *unrated])
+            arms = _to_measure(row, list(reasons))
             seconds = sum(_seconds(row, name, cells.get(name), fresh) for name in arms)
             name, reason = next(iter(reasons.items()))
             found.append(Stale(row, f"{name}: {reason}", arms, fresh, seconds))
     return found
-
-
-def with_whole_figures(
-    rows: Sequence[Row], stamped: Sequence[Stamped], tables: Mapping[str, Table], stale: list[Stale]
-) -> list[Stale]:
-    """Add rows with no rates, if others of their table have or will: a figure needs them all."""
-    begun = {one.row.table for one in stale}
-    begun |= {name for name, table in tables.items() if any(e.has_rates for e in table.values())}
-    by_key = {one.row.key: one for one in stale}
-    for row, fresh in zip(rows, stamped, strict=True):
-        entry = tables.get(row.table, {}).get(row.name)
-        if row.table in begun and entry is not None and not entry.has_rates:
-            arms = list(row.arms)
-            seconds = sum(_seconds(row, name, None, fresh) for name in arms)
-            by_key.setdefault(
-                row.key, Stale(row, "its figure needs its rates", arms, fresh, seconds)
-            )
-    return [by_key[row.key] for row in rows if row.key in by_key]
 
 
 def as_defined(name: str, table: Table, rows: Mapping[Key, Row]) -> Table:

@@ -19,8 +19,7 @@ def publish(tables: Mapping[str, Table], changed: Collection[str]) -> None:
         pages.write_block(PAGE, name, text)
     if set(OVERVIEW) & set(changed):
         overview_figure(tables)
-    # Until all its rates are stored, the picture that is there stays.
-    if SPLIT in changed and all(entry.has_rates for entry in tables[SPLIT].values()):
+    if SPLIT in changed:
         split_figure(tables[SPLIT])
 
 
@@ -45,7 +44,7 @@ def markdown(table: Table) -> str:
 
 
 def rate_text(cell: Cell | None) -> str:
-    if cell is None or (rate := cell.rate) is None or not rate.count:
+    if cell is None or not (rate := cell.rate).count:
         return ""
     return f"{rate.value:z.3f}{'†' * rate.is_rerun} ({rate.lower:z.3f}–{rate.upper:.3f})"
 

@@ -76,7 +76,7 @@ class Cell:
     """One arm of one row."""
 
     design: Design
-    rate: Rate | None  # None if it is not stored
+    rate: Rate
     seconds: float | None  # that the rate took, summed over workers; None if it was not timed
     stamp: Stamp | None  # None in a trial run, which stores nothing
 
@@ -87,10 +87,6 @@ class Entry:
 
     facts: dict[str, Any]
     cells: dict[str, Cell]
-
-    @property
-    def has_rates(self) -> bool:
-        return all(cell.rate is not None for cell in self.cells.values())
 
 
 Table: TypeAlias = dict[str, Entry]  # by the rows' names, in the page's order
@@ -120,9 +116,7 @@ def save(table: str, entries: Mapping[str, Entry]) -> None:
 
 def _cell(design: Any, rate: Any, seconds: float | None, stamp: Any) -> Cell:
     trials = [Trial(**trial) for trial in stamp["trials"]]
-    return Cell(
-        Design(**design), rate and Rate(**rate), seconds, Stamp(**stamp | {"trials": trials})
-    )
+    return Cell(Design(**design), Rate(**rate), seconds, Stamp(**stamp | {"trials": trials}))
 
 
 def _layout(value: Any, indent: str = "") -> str:

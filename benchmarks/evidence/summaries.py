@@ -59,8 +59,7 @@ def blocks(tables: Tables) -> dict[tuple[str, str], str]:
 def rates(tables: Tables, table: str, arm: str, start: str = "") -> list[float]:
     """Of the rows whose names have this start."""
     rows = (entry for name, entry in tables.get(table, {}).items() if name.startswith(start))
-    cells = [entry.cells[arm] for entry in rows if arm in entry.cells]
-    return [cell.rate.value for cell in cells if cell.rate is not None]
+    return [entry.cells[arm].rate.value for entry in rows if arm in entry.cells]
 
 
 def mean(values: list[float]) -> str:
@@ -75,7 +74,7 @@ def levels(tables: Tables) -> str:
             for name in names
             for row, entry in tables.get(name, {}).items()
             for arm, cell in entry.cells.items()
-            if cell.rate is not None and arm not in OTHER_ARMS
+            if arm not in OTHER_ARMS
         ]
         values = [value for value, _ in found]
         figures = f"{len(found)}", f"{np.median(values):.3f}", f"{max(values):.3f}"
@@ -102,7 +101,7 @@ def missed(tables: Tables) -> str:
         for name, table in tables.items()
         for row, entry in table.items()
         for arm, cell in entry.cells.items()
-        if cell.rate is not None and cell.rate.misses(cell.design)
+        if cell.rate.misses(cell.design)
     ]
     return pages.table(["Table", "Scenario", "Measured", "Target"], lines) if lines else "None."
 
