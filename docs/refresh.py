@@ -32,7 +32,8 @@ def refresh(page: Path) -> None:
         if block["shown"] is None:
             return block[0]
         before, after = (block.start(), block.start("shown")), (block.end("shown"), block.end())
-        return block.string[slice(*before)] + printed.getvalue() + block.string[slice(*after)]
+        output = re.sub(r" +$", "", printed.getvalue(), flags=re.MULTILINE)  # pandas pads its lines
+        return block.string[slice(*before)] + output + block.string[slice(*after)]
 
     page.write_text(BLOCK.sub(rerun, page.read_text("utf-8")), "utf-8")
 
