@@ -206,7 +206,7 @@ def test_a_trial_run_stores_nothing(run):
     assert store.load_all() == {}
 
 
-def test_a_figure_is_drawn_only_when_its_table_is_measured(run, tmp_path):
+def test_a_figure_is_drawn_only_when_its_table_is_measured_or_rendered(run, tmp_path):
     rows = [
         replace(small_row(name, table="split"), facts={"test": "t", "alternative": kind, "n": 12})
         for name, kind in [("a", False), ("b", True)]
@@ -217,6 +217,9 @@ def test_a_figure_is_drawn_only_when_its_table_is_measured(run, tmp_path):
     assert run(rows) == (0, [])
     assert not figure.exists()
     assert run(rows, "--force", "--only", ": a") == (0, ["a ours"])
+    assert figure.exists()
+    figure.unlink()
+    assert run(rows, "--render") == (0, [])
     assert figure.exists()
 
 

@@ -91,7 +91,8 @@ def _order_features(sample: Sample) -> list[Array]:
         if values.size:
             with np.errstate(all="ignore"):
                 centred = values - column_medians(values)
-                bounded = np.nan_to_num(np.tanh(centred / 3 / median_above_zero(np.abs(centred))))
+                bounded = np.tanh(centred / 3 / median_above_zero(np.abs(centred)))
+            bounded[np.isnan(bounded)] = 0  # `nan_to_num` would copy, and look for infinities too
             features.append(np.hstack([bounded, np.square(bounded)]))
     return features
 

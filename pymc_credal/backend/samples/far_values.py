@@ -111,8 +111,9 @@ def _merge(depth: int, first: list[Array], second: list[Array]) -> list[Array]:
 def _counts_beyond_gaps(outward: Array, medians: Array, most: int) -> Array:
     """(end,): how many values lie beyond the innermost wide gap; 0 if there is none."""
     outward, medians = outward / 8, medians / 8  # so that no difference overflows
-    places = np.arange(MIN_COUNT, min(most + 1, outward.shape[1] - 1))
-    outside, inside = outward[:, places - 1], outward[:, places]
+    stop = min(most + 1, outward.shape[1] - 1)
+    places = np.arange(MIN_COUNT, stop)
+    outside, inside = outward[:, MIN_COUNT - 1 : stop - 1], outward[:, MIN_COUNT:stop]
     is_far = outside - inside > FAR * (inside - medians[:, None])
     is_alike = outside == outward[:, :1]
     counts = np.zeros(len(outward), np.intp)
